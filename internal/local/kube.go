@@ -1,0 +1,203 @@
+package local
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// Kube is a running kube-apiserver, with RBAC on, and its etcd. Its data is etcd's.
+type Kube struct {
+	*Server
+	tools     Tools
+	admin     *rest.Config
+	apiServer *program
+}
+
+// StartKube starts or resumes a cluster, and waits until it serves. A new one
+// has no CRDs: see Client.InstallCRDs.
+func StartKube(ctx context.Context, opts Options) (*Kube, error) {
+	k := &Kube{tools: opts.Tools}
+	err := startServer(ctx, opts.Dir, func(s *Server) error {
+		k.Server = s
+		identity, err := remember(k.identityFile(), newIdentity)
+		if err != nil {
+			return err
+		}
+		etcd, etcdURL, err := k.describeEtcd(ctx, identity)
+		if err != nil {
+			return err
+		}
+		if k.apiServer, err = k.describeAPIServer(ctx, identity, etcdURL, opts.Args); err != nil {
+			return err
+		}
+		s.programs = []*program{etcd, k.apiServer}
+		return WriteKubeconfig(k.Kubeconfig(), k.admin, "default")
+	})
+	if err != nil {
+		return nil, err
+	}
+	return k, nil
+}
+
+// Config returns a new copy of an administrator's configuration, with no rate limit.
+func (k *Kube) Config() *rest.Config { return rest.CopyConfig(k.admin) }
+
+// Kubeconfig is the path of an administrator's kubeconfig.
+func (k *Kube) Kubeconfig() string { return k.path("kubeconfig") }
+
+// KillAPIServer is kill -9 for kube-apiserver alone. Start brings it back.
+func (k *Kube) KillAPIServer() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.apiServer.end(syscall.SIGKILL)
+}
+
+// StartControllerManager adds a kube-controller-manager with the named
+// controllers, such as "garbage-collector-controller". It stops and starts with the cluster.
+func (k *Kube) StartControllerManager(ctx context.Context, controllers ...string) error {
+	binary, err := k.tools.Path(ctx, "kube-controller-manager")
+	if err != nil {
+		return err
+	}
+	manager := stateless("kube-controller-manager", func(context.Context) error { return nil }, binary,
+		"--kubeconfig="+k.Kubeconfig(), "--controllers="+strings.Join(controllers, ","),
+		"--leader-elect=false", "--secure-port=0")
+	k.mu.Lock()
+	k.programs = append(k.programs, manager)
+	k.mu.Unlock()
+	return k.Start(ctx)
+}
+
+func (k *Kube) identityFile() string { return k.path("identity.pem") }
+
+func (k *Kube) describeEtcd(ctx context.Context, identity []byte) (etcd *program, url string, err error) {
+	binary, err := k.tools.Path(ctx, "etcd")
+	if err != nil {
+		return nil, "", err
+	}
+	port, err := rememberPort(ctx, k.path("etcd-port"))
+	if err != nil {
+		return nil, "", err
+	}
+	url = "https://" + address(port)
+	ready, err := probe(&rest.Config{
+		Host:            url,
+		TLSClientConfig: rest.TLSClientConfig{CAData: identity, CertData: identity, KeyData: identity},
+	}, "/health")
+	if err != nil {
+		return nil, "", fmt.Errorf("%s: %w", k.identityFile(), err)
+	}
+	// A lone member has no peers, but must listen for them somewhere.
+	peerURL := "https://" + address("0")
+	pem := k.identityFile()
+	args := []string{
+		"--data-dir=" + k.DataDir(),
+		"--listen-client-urls=" + url, "--advertise-client-urls=" + url,
+		"--listen-peer-urls=" + peerURL, "--initial-advertise-peer-urls=" + peerURL, "--initial-cluster=default=" + peerURL,
+		"--client-cert-auth", "--cert-file=" + pem, "--key-file=" + pem, "--trusted-ca-file=" + pem,
+		"--peer-client-cert-auth", "--peer-cert-file=" + pem, "--peer-key-file=" + pem, "--peer-trusted-ca-file=" + pem,
+		// It waits out an election before it serves.
+		"--heartbeat-interval=20", "--election-timeout=200",
+	}
+	if k.throwaway {
+		args = append(args, "--unsafe-no-fsync")
+	}
+	return &program{
+		name: "etcd", ready: ready, stopSignal: syscall.SIGTERM, orphanSignal: syscall.SIGKILL,
+		command: func() (*exec.Cmd, error) { return command(binary, args...), nil },
+	}, url, nil
+}
+
+func (k *Kube) describeAPIServer(ctx context.Context, identity []byte, etcdURL string, extraArgs []string) (*program, error) {
+	binary, err := k.tools.Path(ctx, "kube-apiserver")
+	if err != nil {
+		return nil, err
+	}
+	port, err := rememberPort(ctx, k.path("port"))
+	if err != nil {
+		return nil, err
+	}
+	token, err := rememberSecret(k.path("token"))
+	if err != nil {
+		return nil, err
+	}
+	tokens := k.path("tokens.csv")
+	if err := os.WriteFile(tokens, []byte(token+",admin,admin,system:masters\n"), 0o600); err != nil {
+		return nil, err
+	}
+	k.admin = &rest.Config{
+		Host: "https://" + address(port), BearerToken: token, QPS: -1,
+		TLSClientConfig: rest.TLSClientConfig{CAData: certificateOf(identity)},
+	}
+	// The first namespaces can appear a moment after /readyz passes.
+	ready, err := probe(k.admin, "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system")
+	if err != nil {
+		return nil, err
+	}
+	pem := k.identityFile()
+	return stateless("kube-apiserver", ready, binary, append([]string{
+		"--bind-address=" + loopback, "--secure-port=" + port, "--tls-cert-file=" + pem, "--tls-private-key-file=" + pem,
+		// The "kubernetes" Service may not point at loopback, and no pod runs here to use it.
+		"--advertise-address=" + loopback, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
+		"--etcd-servers=" + etcdURL, "--etcd-cafile=" + pem, "--etcd-certfile=" + pem, "--etcd-keyfile=" + pem,
+		"--authorization-mode=RBAC", "--token-auth-file=" + tokens,
+		"--service-account-issuer=https://kubernetes.default.svc",
+		"--service-account-key-file=" + pem, "--service-account-signing-key-file=" + pem,
+	}, extraArgs...)...), nil
+}
+
+// stateless describes a program with nothing to save. It is always killed,
+// since a graceful kube-apiserver waits up to a minute for open watches.
+func stateless(name string, ready func(context.Context) error, binary string, args ...string) *program {
+	return &program{
+		name: name, ready: ready, stopSignal: syscall.SIGKILL, orphanSignal: syscall.SIGKILL,
+		command: func() (*exec.Cmd, error) { return command(binary, args...), nil },
+	}
+}
+
+// probe returns a check that every path answers 200.
+func probe(config *rest.Config, paths ...string) (func(context.Context) error, error) {
+	client, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) error {
+		for _, path := range paths {
+			request, err := http.NewRequestWithContext(ctx, http.MethodGet, config.Host+path, nil)
+			if err != nil {
+				return err
+			}
+			response, err := client.Do(request)
+			if err != nil {
+				return err
+			}
+			body, _ := io.ReadAll(response.Body)
+			response.Body.Close()
+			if response.StatusCode != http.StatusOK {
+				return fmt.Errorf("%s answered %s: %s", path, response.Status, body)
+			}
+		}
+		return nil
+	}, nil
+}
+
+// WriteKubeconfig saves the address, CA and token of config, with a default namespace.
+func WriteKubeconfig(path string, config *rest.Config, namespace string) error {
+	const name = "statusfold-local"
+	return clientcmd.WriteToFile(clientcmdapi.Config{
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
+		CurrentContext: name,
+	}, path)
+}

@@ -1,0 +1,210 @@
+// Package local runs real servers on loopback, for "statusfold up" and for
+// tests: Postgres, NATS with JetStream, and kube-apiserver with etcd. Each
+// resumes from its folder, and ends when the process that started it does.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+)
+
+// Options says where a server lives.
+type Options struct {
+	// Dir is the server's own folder, for its data, address, credentials and log.
+	// If empty, the server is a throwaway: it never syncs to disk, and its
+	// temporary folder goes with Close or with this process.
+	Dir   string
+	Tools Tools
+	// Args are added to the command line of postgres, nats-server or kube-apiserver.
+	Args []string
+}
+
+// Server is the life cycle that Postgres, NATS and Kube share. A server keeps
+// its address and credentials through Stop, Kill, Wipe and Restore.
+type Server struct {
+	dir       string
+	throwaway bool
+	lock      io.Closer
+	crashed   chan error
+
+	mu       sync.Mutex
+	programs []*program // in starting order
+	// initialize, if set, creates the data folder when there is none.
+	initialize func(context.Context) error
+}
+
+// startServer claims the folder, lets configure describe the programs, and starts them.
+func startServer(ctx context.Context, dir string, configure func(*Server) error) error {
+	s := &Server{throwaway: dir == "", crashed: make(chan error, 1)}
+	var err error
+	if s.throwaway {
+		if dir, err = os.MkdirTemp("", "statusfold-"); err != nil {
+			return err
+		}
+	}
+	if s.dir, err = filepath.Abs(dir); err != nil {
+		return err
+	}
+	if s.lock, err = Lock(s.dir); err != nil {
+		return err
+	}
+	if err = configure(s); err == nil {
+		err = s.Start(ctx)
+	}
+	if err != nil {
+		return errors.Join(err, s.Close())
+	}
+	return nil
+}
+
+// Start starts whatever is not running, and waits until it serves.
+func (s *Server) Start(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.initialize != nil && !exists(s.DataDir()) {
+		if err := s.initialize(ctx); err != nil {
+			return err
+		}
+	}
+	for _, p := range s.programs {
+		if p.running() {
+			continue
+		}
+		if err := s.startProgram(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Server) startProgram(ctx context.Context, p *program) error {
+	throwawayDir := ""
+	if s.throwaway {
+		throwawayDir = s.dir
+	}
+	run, err := p.launch(s.path(p.name+".log"), throwawayDir)
+	if err != nil {
+		return fmt.Errorf("start %s: %w", p.name, err)
+	}
+	p.process = run
+	if err := p.awaitReady(ctx); err != nil {
+		p.end(p.orphanSignal)
+		return err
+	}
+	go func() {
+		<-run.done
+		if run.stopping.Load() {
+			return
+		}
+		select {
+		case s.crashed <- run.err:
+		default:
+		}
+	}()
+	return nil
+}
+
+// Crashed delivers an error, with the end of the log, when one of the server's
+// processes ends without being asked to.
+func (s *Server) Crashed() <-chan error { return s.crashed }
+
+// Stop shuts the server down cleanly, and waits for it.
+func (s *Server) Stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range slices.Backward(s.programs) {
+		p.end(p.stopSignal)
+	}
+}
+
+// Kill is kill -9, and waits until the processes are gone.
+func (s *Server) Kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range slices.Backward(s.programs) {
+		p.end(syscall.SIGKILL)
+	}
+}
+
+// Close stops the server for good, and releases its folder.
+func (s *Server) Close() error {
+	s.Stop()
+	err := s.lock.Close()
+	if s.throwaway {
+		return errors.Join(err, os.RemoveAll(s.dir))
+	}
+	return err
+}
+
+// PIDs lists the running processes, in starting order.
+func (s *Server) PIDs() []int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var pids []int
+	for _, p := range s.programs {
+		if p.running() {
+			pids = append(pids, p.process.cmd.Process.Pid)
+		}
+	}
+	return pids
+}
+
+// DataDir is the folder that Wipe, Backup and Restore act on.
+func (s *Server) DataDir() string { return s.path("data") }
+
+// Wipe deletes a stopped server's data.
+func (s *Server) Wipe() error {
+	return s.whileStopped(func() error { return os.RemoveAll(s.DataDir()) })
+}
+
+// Backup copies a stopped server's data into the folder backup.
+func (s *Server) Backup(ctx context.Context, backup string) error {
+	return s.whileStopped(func() error {
+		if err := os.MkdirAll(backup, 0o700); err != nil {
+			return err
+		}
+		return replaceFolder(ctx, filepath.Join(backup, "data"), s.DataDir())
+	})
+}
+
+// Restore replaces a stopped server's data with what Backup put in the folder backup.
+func (s *Server) Restore(ctx context.Context, backup string) error {
+	return s.whileStopped(func() error { return replaceFolder(ctx, s.DataDir(), filepath.Join(backup, "data")) })
+}
+
+func (s *Server) whileStopped(action func() error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.programs {
+		if p.running() {
+			return fmt.Errorf("%s is running: stop it before touching its data", p.name)
+		}
+	}
+	return action()
+}
+
+func (s *Server) path(name string) string { return filepath.Join(s.dir, name) }
+
+// replaceFolder leaves target as it is if the copy fails. It uses cp, since
+// os.CopyFS drops the owner and modes that Postgres insists on.
+func replaceFolder(ctx context.Context, target, source string) error {
+	staging := target + ".new"
+	if err := os.RemoveAll(staging); err != nil {
+		return err
+	}
+	if out, err := exec.CommandContext(ctx, "cp", "-Rp", "--", source, staging).CombinedOutput(); err != nil {
+		return fmt.Errorf("copy %s: %w: %s", source, err, lastLines(out))
+	}
+	if err := os.RemoveAll(target); err != nil {
+		return err
+	}
+	return os.Rename(staging, target)
+}
