@@ -33,6 +33,9 @@ func StartKube(ctx context.Context, opts Options) (*Kube, error) {
 		if err != nil {
 			return err
 		}
+		if err := os.WriteFile(k.certificateFile(), certificateOf(identity), 0o600); err != nil {
+			return err
+		}
 		etcd, etcdURL, err := k.describeEtcd(ctx, identity)
 		if err != nil {
 			return err
@@ -80,6 +83,9 @@ func (k *Kube) StartControllerManager(ctx context.Context, controllers ...string
 
 func (k *Kube) identityFile() string { return k.path("identity.pem") }
 
+// certificateFile exists because etcd refuses a CA file that also holds a key.
+func (k *Kube) certificateFile() string { return k.path("certificate.pem") }
+
 func (k *Kube) describeEtcd(ctx context.Context, identity []byte) (etcd *program, url string, err error) {
 	binary, err := k.tools.Path(ctx, "etcd")
 	if err != nil {
@@ -99,13 +105,13 @@ func (k *Kube) describeEtcd(ctx context.Context, identity []byte) (etcd *program
 	}
 	// A lone member has no peers, but must listen for them somewhere.
 	peerURL := "https://" + address("0")
-	pem := k.identityFile()
+	cert, key := k.certificateFile(), k.identityFile()
 	args := []string{
 		"--data-dir=" + k.DataDir(),
 		"--listen-client-urls=" + url, "--advertise-client-urls=" + url,
 		"--listen-peer-urls=" + peerURL, "--initial-advertise-peer-urls=" + peerURL, "--initial-cluster=default=" + peerURL,
-		"--client-cert-auth", "--cert-file=" + pem, "--key-file=" + pem, "--trusted-ca-file=" + pem,
-		"--peer-client-cert-auth", "--peer-cert-file=" + pem, "--peer-key-file=" + pem, "--peer-trusted-ca-file=" + pem,
+		"--client-cert-auth", "--cert-file=" + cert, "--key-file=" + key, "--trusted-ca-file=" + cert,
+		"--peer-client-cert-auth", "--peer-cert-file=" + cert, "--peer-key-file=" + key, "--peer-trusted-ca-file=" + cert,
 		// It waits out an election before it serves.
 		"--heartbeat-interval=20", "--election-timeout=200",
 	}
@@ -144,15 +150,15 @@ func (k *Kube) describeAPIServer(ctx context.Context, identity []byte, etcdURL s
 	if err != nil {
 		return nil, err
 	}
-	pem := k.identityFile()
+	cert, key := k.certificateFile(), k.identityFile()
 	return stateless("kube-apiserver", ready, binary, append([]string{
-		"--bind-address=" + loopback, "--secure-port=" + port, "--tls-cert-file=" + pem, "--tls-private-key-file=" + pem,
+		"--bind-address=" + loopback, "--secure-port=" + port, "--tls-cert-file=" + cert, "--tls-private-key-file=" + key,
 		// The "kubernetes" Service may not point at loopback, and no pod runs here to use it.
 		"--advertise-address=" + loopback, "--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/16",
-		"--etcd-servers=" + etcdURL, "--etcd-cafile=" + pem, "--etcd-certfile=" + pem, "--etcd-keyfile=" + pem,
+		"--etcd-servers=" + etcdURL, "--etcd-cafile=" + cert, "--etcd-certfile=" + cert, "--etcd-keyfile=" + key,
 		"--authorization-mode=RBAC", "--token-auth-file=" + tokens,
 		"--service-account-issuer=https://kubernetes.default.svc",
-		"--service-account-key-file=" + pem, "--service-account-signing-key-file=" + pem,
+		"--service-account-key-file=" + key, "--service-account-signing-key-file=" + key,
 	}, extraArgs...)...), nil
 }
 

@@ -15,22 +15,21 @@ import (
 var (
 	postgresURL perBinary[string]
 	databases   atomic.Int64
-	// localPostgres keeps the server's lock file from being collected.
-	localPostgres *local.Postgres
 )
 
 // Postgres returns a superuser's URL for a new, empty database, which is dropped
 // when the test ends. A test binary has one server, so roles are shared.
 func Postgres(tb testing.TB) string {
 	tb.Helper()
-	adminURL := postgresURL.get(tb, func() (_ string, err error) {
+	adminURL := postgresURL.get(tb, func() (string, error) {
 		if dockerAnswers() {
 			return postgresContainer(context.Background())
 		}
-		if localPostgres, err = local.StartPostgres(context.Background(), Options(tb)); err != nil {
+		server, err := local.StartPostgres(context.Background(), Options(tb))
+		if err != nil {
 			return "", err
 		}
-		return localPostgres.URL(), nil
+		return server.URL(), nil
 	})
 
 	name := fmt.Sprintf("test_%d", databases.Add(1))

@@ -1,0 +1,85 @@
+package local_test
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/statusfold/statusfold/examples"
+	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/internal/testenv"
+)
+
+func TestManifests(t *testing.T) {
+	t.Parallel()
+	cluster := testenv.Kube(t)
+	must(t, cluster.Client.InstallCRDs(t.Context()))
+	must(t, cluster.Client.Apply(t.Context(), local.KeepExisting, examples.FS))
+	const record = "shop/storefront-www"
+	conditions := func() int {
+		list, _, _ := unstructured.NestedSlice(cluster.Get(t, "dnsrecord", record).Object, "status", "conditions")
+		return len(list)
+	}
+
+	t.Run("status and owners are filled in", func(t *testing.T) {
+		if got := conditions(); got != 2 {
+			t.Errorf("the record has %d conditions, want 2", got)
+		}
+		owner := cluster.Get(t, "dnsrecord", record).GetOwnerReferences()[0]
+		if want := cluster.Get(t, "dnspolicy", "shop/web").GetUID(); owner.UID != want {
+			t.Errorf("the owner's UID is %q, want %q", owner.UID, want)
+		}
+	})
+
+	t.Run("only Overwrite undoes edits", func(t *testing.T) {
+		cluster.PatchStatus(t, "dnsrecord", record, "status: {conditions: []}")
+		cluster.Delete(t, "node", "db-1")
+		must(t, cluster.Client.Apply(t.Context(), local.KeepExisting, examples.FS))
+		if conditions() != 0 || cluster.Get(t, "node", "db-1") == nil {
+			t.Error("KeepExisting must keep the edit, and create the missing node")
+		}
+		must(t, cluster.Client.Apply(t.Context(), local.Overwrite, examples.FS))
+		if conditions() != 2 {
+			t.Error("Overwrite kept the edit")
+		}
+	})
+
+	const dependent = `
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: dependent
+  ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: owner}]
+`
+	t.Run("a missing owner is named", func(t *testing.T) {
+		err := cluster.Client.Apply(t.Context(), local.Overwrite, fstest.MapFS{"a.yaml": {Data: []byte(dependent)}})
+		if err == nil || !strings.Contains(err.Error(), "its owner ConfigMap owner is neither") {
+			t.Errorf("got %v", err)
+		}
+	})
+
+	t.Run("an owner may come later, and is collected with its dependent", func(t *testing.T) {
+		cluster.Apply(t, dependent+"---\n# empty\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: owner}")
+		must(t, cluster.StartControllerManager(t.Context(), "garbage-collector-controller"))
+		if cluster.Get(t, "configmap", "dependent") == nil {
+			t.Fatal("the dependent is missing")
+		}
+		cluster.Delete(t, "configmap", "owner")
+		testenv.Eventually(t, "the dependent to be collected", func() error {
+			if cluster.Get(t, "configmap", "dependent") != nil {
+				return errors.New("it is still there")
+			}
+			return nil
+		})
+	})
+}
+
+func TestABadManifestIsLocated(t *testing.T) {
+	_, err := local.ReadManifests(fstest.MapFS{"dir/a.yaml": {Data: []byte("apiVersion: v1\nkind: Node\n---\nkind: [")}})
+	if err == nil || !strings.HasPrefix(err.Error(), "dir/a.yaml: document 2: ") {
+		t.Errorf("got %v", err)
+	}
+}
