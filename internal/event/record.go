@@ -1,0 +1,124 @@
+package event
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Op is what a record of the log says.
+type Op string
+
+// Upserts and deletes are events. The rest are control records.
+const (
+	OpUpsert   Op = "upsert"
+	OpDelete   Op = "delete"
+	OpKind     Op = "kind"
+	OpSettings Op = "settings"
+	OpVersions Op = "versions"
+)
+
+// IsEvent tells a change to an object from a control record.
+func (op Op) IsEvent() bool { return op == OpUpsert || op == OpDelete }
+
+// Change is one object's new state, or its deletion.
+type Change struct {
+	Key
+	Version    string `json:"version,omitempty"`
+	UID        string `json:"uid,omitempty"`
+	Generation int64  `json:"generation,omitempty"`
+	// Actor and ResourceVersion are for people: nothing compares or orders by them.
+	Actor           string `json:"actor,omitempty"`
+	ResourceVersion string `json:"resourceVersion,omitempty"`
+	// Object is the trimmed form. A deletion has none, and nor has a stub.
+	Object json.RawMessage `json:"object,omitempty"`
+	// Error says why this version cannot be used. The last good one stays in force.
+	Error string `json:"error,omitempty"`
+}
+
+// Record is one entry of a cluster's log. A kind's record has the kind as its key.
+type Record struct {
+	Seq int64
+	At  time.Time
+	Op  Op
+	Change
+	// LastGood is the seq of the version that stays in force despite Error, or 0.
+	LastGood int64
+	Control  *Control
+}
+
+// Control is the content of a control record. The record's Op says which of the first three is set.
+type Control struct {
+	Kind     *KindState     `json:"kind,omitempty"`
+	Settings *Settings      `json:"settings,omitempty"`
+	Versions map[string]int `json:"versions,omitempty"`
+	// Frozen has each projection that waits for a kind after this record, with
+	// the last seq that it folded. A restart resumes from there.
+	Frozen map[string]int64 `json:"frozen,omitempty"`
+}
+
+// DefaultFirewallNamespace is where the upstream operator keeps node states.
+const DefaultFirewallNamespace = "ingress-node-firewall-system"
+
+// Settings are the watcher's flags that affect a fold.
+type Settings struct {
+	Projections       []string `json:"projections"`
+	FirewallNamespace string   `json:"firewallNamespace"`
+	Conditions        []string `json:"conditions,omitempty"`
+	NegativePolarity  []string `json:"negativePolarity,omitempty"`
+}
+
+// Equal treats a nil list and an empty one alike.
+func (s Settings) Equal(other Settings) bool {
+	return s.FirewallNamespace == other.FirewallNamespace && slices.Equal(s.Projections, other.Projections) &&
+		slices.Equal(s.Conditions, other.Conditions) && slices.Equal(s.NegativePolarity, other.NegativePolarity)
+}
+
+// KindStatus is how much the log knows about a kind.
+type KindStatus string
+
+// The log has all objects of a kind only while it is Served or NotServed.
+const (
+	Unwatched KindStatus = ""
+	Unknown   KindStatus = "unknown"
+	Served    KindStatus = "served"
+	NotServed KindStatus = "not-served"
+)
+
+// KindState describes a kind. While it is Unknown, the fields from Version on are the last snapshot's.
+type KindState struct {
+	Status KindStatus `json:"status,omitempty"`
+	// Reason says why the kind is Unknown.
+	Reason string `json:"reason,omitempty"`
+	// Denied marks a reason that waiting will not cure: the API server forbids the kind, or has none such.
+	Denied bool `json:"denied,omitempty"`
+
+	Version    string   `json:"version,omitempty"`
+	Plural     string   `json:"plural,omitempty"`
+	ShortNames []string `json:"shortNames,omitempty"`
+	Namespaced bool     `json:"namespaced,omitempty"`
+	// Paths are the fields that the watcher's trim keeps.
+	Paths []string `json:"paths,omitempty"`
+	// Observed kinds are named in --conditions.
+	Observed bool `json:"observed,omitempty"`
+}
+
+// Known reports whether the log has every object of the kind.
+func (s KindState) Known() bool { return s.Status == Served || s.Status == NotServed }
+
+// Provides reports whether a fold that reads those paths may trust the kind.
+func (s KindState) Provides(paths []string) bool {
+	return s.Status == NotServed || s.Status == Served && s.Lacks(paths) == ""
+}
+
+// Lacks returns the first of the paths that the trim does not keep, or "".
+func (s KindState) Lacks(paths []string) string {
+	for _, path := range paths {
+		covers := func(kept string) bool { return path == kept || strings.HasPrefix(path, kept+".") }
+		if !slices.ContainsFunc(s.Paths, covers) {
+			return path
+		}
+	}
+	return ""
+}

@@ -1,0 +1,246 @@
+package fold
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// Engine folds one cluster's log. It is not safe for concurrent use.
+type Engine struct {
+	projections []*Projection
+	// runners has an entry per projection, nil while that is off.
+	runners []*runner
+
+	objects  map[event.GroupKind]map[Key]*Object
+	kinds    map[event.GroupKind]event.KindState
+	settings event.Settings
+	versions map[string]int
+}
+
+// Changes is what one record caused.
+type Changes struct {
+	Outputs     []Output
+	Transitions []Transition
+	// Faults are bugs in a projection. The outputs concerned stay as they were.
+	Faults []error
+}
+
+// New returns an engine at the start of a log. A projection runs once a version
+// record has named it, the settings turn it on, and its input kinds are known.
+func New(projections []*Projection) *Engine {
+	return &Engine{projections: projections, runners: make([]*runner, len(projections)),
+		objects: map[event.GroupKind]map[Key]*Object{}, kinds: map[event.GroupKind]event.KindState{}}
+}
+
+// Apply folds the log's next record. It completes a new record, for storing, with
+// what only the engine knows: Error and LastGood, or Control.Frozen.
+func (e *Engine) Apply(rec *event.Record) Changes {
+	var changes Changes
+	if rec.Op.IsEvent() {
+		e.takeEvent(rec)
+	} else {
+		e.takeControl(rec)
+		e.switchRunners(rec, &changes)
+		rec.Control.Frozen = nil
+	}
+	for _, r := range e.runners {
+		if r == nil {
+			continue
+		}
+		if !rec.Op.IsEvent() {
+			if r.frozen = !r.ready(); r.frozen {
+				if rec.Control.Frozen == nil {
+					rec.Control.Frozen = map[string]int64{}
+				}
+				rec.Control.Frozen[r.Name] = r.folded
+			}
+		}
+		if r.frozen {
+			continue
+		}
+		if !rec.Op.IsEvent() || len(r.pendingObjects) > 0 {
+			changes.Faults = append(changes.Faults, r.settle()...)
+			r.emit(rec, &changes)
+		}
+		r.folded = rec.Seq
+	}
+	slices.SortFunc(changes.Outputs, func(a, b Output) int { return a.Compare(&b) })
+	slices.SortFunc(changes.Transitions, func(a, b Transition) int {
+		return cmp.Or(strings.Compare(a.Projection, b.Projection), a.Key.Compare(b.Key), strings.Compare(a.Type, b.Type))
+	})
+	return changes
+}
+
+func (e *Engine) takeEvent(rec *event.Record) {
+	objects := e.objects[rec.GroupKind]
+	if objects == nil {
+		objects = map[Key]*Object{}
+		e.objects[rec.GroupKind] = objects
+	}
+	if rec.Op == event.OpDelete {
+		delete(objects, rec.Key)
+	} else {
+		object := &Object{Seq: rec.Seq, good: &version{seq: rec.Seq, object: rec.Object}}
+		if rec.Error == "" {
+			rec.Error = e.refusal(rec.GroupKind, object.good)
+		}
+		if rec.Error != "" {
+			object.good = nil
+			if before := objects[rec.Key]; before != nil && before.UID == rec.UID && before.good != nil {
+				object.good, rec.LastGood = before.good, before.good.seq
+			}
+		}
+		object.Change = rec.Change
+		objects[rec.Key] = object
+	}
+	e.queue(rec)
+}
+
+func (e *Engine) queue(rec *event.Record) {
+	for _, r := range e.runners {
+		if r != nil {
+			r.queue(rec.Key, rec.Seq)
+		}
+	}
+}
+
+// refusal says why a running projection cannot read a version, or "".
+func (e *Engine) refusal(kind event.GroupKind, v *version) string {
+	for _, r := range e.runners {
+		if r == nil {
+			continue
+		}
+		for _, source := range r.Inputs {
+			if source.GroupKind != kind {
+				continue
+			}
+			if _, err := v.decoded(source); err != nil {
+				return event.Cut(event.CleanText(err.Error()), MaxMessageBytes)
+			}
+		}
+	}
+	return ""
+}
+
+func (e *Engine) takeControl(rec *event.Record) {
+	before := e.versions
+	switch rec.Op {
+	case event.OpKind:
+		e.kinds[rec.GroupKind] = *rec.Control.Kind
+	case event.OpSettings:
+		e.settings = *rec.Control.Settings
+	default:
+		e.versions = rec.Control.Versions
+	}
+	for _, r := range e.runners {
+		if r != nil {
+			r.pendingControls[rec.Key] = true
+			r.pendingVersion = r.pendingVersion || before[r.Name] != e.versions[r.Name]
+		}
+	}
+}
+
+func (e *Engine) switchRunners(rec *event.Record, changes *Changes) {
+	for i, p := range e.projections {
+		switch on := e.versions[p.Name] != 0 && p.RunsUnder(e.settings); {
+		case on && e.runners[i] == nil:
+			e.runners[i] = newRunner(e, p)
+		case !on && e.runners[i] != nil:
+			e.runners[i].retire(rec, changes)
+			e.runners[i] = nil
+		}
+	}
+}
+
+// computes reports whether a projection gives an object a condition of that type.
+func (e *Engine) computes(key Key, conditionType string) bool {
+	return slices.ContainsFunc(e.runners, func(r *runner) bool {
+		if r == nil {
+			return false
+		}
+		status := r.held[slot{role: RoleStatus, ID: ID{Key: key}}]
+		return status != nil && (Find(status.conditions, conditionType) != nil ||
+			slices.Contains(r.StatusOf(key.GroupKind).Conditions, conditionType))
+	})
+}
+
+// Object returns an object's latest event, or nil if it does not exist.
+func (e *Engine) Object(key Key) *Object { return e.objects[key.GroupKind][key] }
+
+// Keys lists a kind's objects, in order.
+func (e *Engine) Keys(kind event.GroupKind) []Key {
+	return slices.SortedFunc(maps.Keys(e.objects[kind]), Key.Compare)
+}
+
+// Holds reports whether logging the change would add nothing.
+func (e *Engine) Holds(change *event.Change) bool {
+	object := e.Object(change.Key)
+	if object == nil || object.UID != change.UID || object.Generation != change.Generation || !bytes.Equal(object.Object, change.Object) {
+		return false
+	}
+	if change.Error == "" && object.Error != "" {
+		// An upgrade, or a projection that is now off, may have lifted the refusal.
+		return object.Error == e.refusal(change.GroupKind, &version{object: change.Object})
+	}
+	return object.Error == change.Error
+}
+
+// Kinds returns every kind's state. The map is the engine's own.
+func (e *Engine) Kinds() map[event.GroupKind]event.KindState { return e.kinds }
+
+// Settings returns the settings in force.
+func (e *Engine) Settings() event.Settings { return e.settings }
+
+// Versions returns the last version record's content.
+func (e *Engine) Versions() map[string]int { return e.versions }
+
+// Current lists the projections whose outputs reflect the whole log.
+func (e *Engine) Current() []string {
+	current := []string{}
+	for _, r := range e.runners {
+		if r != nil && !r.frozen {
+			current = append(current, r.Name)
+		}
+	}
+	return current
+}
+
+// UnknownKind is a kind that folds cannot rely on now.
+type UnknownKind struct {
+	event.GroupKind
+	Reason string `json:"reason"`
+}
+
+// UnknownKinds lists the watched or needed kinds that are unknown, in order.
+func (e *Engine) UnknownKinds() []UnknownKind {
+	reasons := map[event.GroupKind]string{}
+	for _, r := range e.runners {
+		if r == nil {
+			continue
+		}
+		for _, source := range r.Inputs {
+			switch state := e.kinds[source.GroupKind]; {
+			case state.Status == event.Unwatched:
+				reasons[source.GroupKind] = "the watcher has not reported on it"
+			case state.Status == event.Served && !state.Provides(source.Paths):
+				reasons[source.GroupKind] = fmt.Sprintf("the watcher does not keep %s: upgrade it", state.Lacks(source.Paths))
+			}
+		}
+	}
+	for kind, state := range e.kinds {
+		if state.Status == event.Unknown {
+			reasons[kind] = state.Reason
+		}
+	}
+	unknown := []UnknownKind{}
+	for _, kind := range slices.SortedFunc(maps.Keys(reasons), event.GroupKind.Compare) {
+		unknown = append(unknown, UnknownKind{GroupKind: kind, Reason: reasons[kind]})
+	}
+	return unknown
+}

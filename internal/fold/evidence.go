@@ -1,0 +1,81 @@
+package fold
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// Evidence is cut to these sizes, so that a version's size does not grow with what its fold reads.
+const (
+	maxFindings     = 20
+	maxReads        = 50
+	maxProblemBytes = 512
+)
+
+// Evidence is what the folds behind a version read.
+type Evidence struct {
+	// Reads are the events that gave the objects read their state, blamed ones first.
+	Reads []int64 `json:"-"`
+	// Findings are the objects that the folds blamed.
+	Findings []Finding `json:"findings,omitempty"`
+	// Absent are the objects that they looked for in vain.
+	Absent []Key `json:"absent,omitempty"`
+	// More counts the objects read that are not listed.
+	More int `json:"more,omitempty"`
+}
+
+// Finding blames an object.
+type Finding struct {
+	Key
+	Problem string `json:"problem"`
+}
+
+// evidenceOf follows a cell's reads through derived rows down to the inputs.
+func evidenceOf(start *cell) Evidence {
+	var e Evidence
+	objects := map[Key]*Object{}
+	for queue, seen := []*cell{start}, map[*cell]bool{start: true}; len(queue) > 0; queue = queue[1:] {
+		c := queue[0]
+		e.Findings, e.Absent = append(e.Findings, c.blamed...), append(e.Absent, c.absent...)
+		for _, r := range c.found {
+			switch {
+			case r.object != nil:
+				objects[r.id.Key] = r.object
+			case !seen[r.maker]:
+				seen[r.maker] = true
+				queue = append(queue, r.maker)
+			}
+		}
+	}
+	slices.SortFunc(e.Findings, func(a, b Finding) int {
+		return cmp.Or(a.Key.Compare(b.Key), strings.Compare(a.Problem, b.Problem))
+	})
+	slices.SortFunc(e.Absent, Key.Compare)
+	e.Findings, e.Absent = firstDistinct(e.Findings, maxFindings), firstDistinct(e.Absent, maxFindings)
+
+	for i, finding := range e.Findings {
+		e.Findings[i].Problem = event.Cut(event.CleanText(finding.Problem), maxProblemBytes)
+		if object := objects[finding.Key]; object != nil {
+			e.Reads = append(e.Reads, object.Seq)
+			delete(objects, finding.Key)
+		}
+	}
+	newestFirst := func(a, b *Object) int { return cmp.Compare(b.Seq, a.Seq) }
+	for _, object := range slices.SortedFunc(maps.Values(objects), newestFirst) {
+		if len(e.Reads) == maxReads {
+			e.More++
+			continue
+		}
+		e.Reads = append(e.Reads, object.Seq)
+	}
+	return e
+}
+
+func firstDistinct[T comparable](sorted []T, limit int) []T {
+	sorted = slices.Compact(sorted)
+	return sorted[:min(len(sorted), limit)]
+}

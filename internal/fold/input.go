@@ -1,0 +1,120 @@
+package fold
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/trim"
+)
+
+// InputOf describes an input kind whose objects decode into T.
+type InputOf[T any] struct {
+	Resource event.Resource
+	// Check refuses an invalid object, and may fill in T's unexported fields. It may be nil.
+	Check func(*T) error
+	// Scrub and Wants are as in [Source].
+	Scrub trim.Scrub
+	Wants func(*T) []Need
+}
+
+// Input declares an input kind. The watcher keeps exactly the fields that T's
+// JSON tags name. While the kind is unknown, the whole projection stands still.
+func Input[T any](p *Projection, in InputOf[T]) Table[T] {
+	decode := func(object json.RawMessage) (*T, error) {
+		value := new(T)
+		if err := json.Unmarshal(object, value); err != nil {
+			return nil, plainDecodeError(err)
+		}
+		if in.Check != nil {
+			if err := in.Check(value); err != nil {
+				return nil, err
+			}
+		}
+		return value, nil
+	}
+	source := &Source{
+		Need:   Need{Resource: in.Resource, Paths: pathsOf(reflect.TypeFor[T](), "")},
+		Scrub:  in.Scrub,
+		decode: func(object json.RawMessage) (any, error) { return decode(object) },
+	}
+	if in.Wants != nil {
+		source.Wants = func(object json.RawMessage) ([]Need, error) {
+			value, err := decode(object)
+			if err != nil {
+				return nil, err
+			}
+			return in.Wants(value), nil
+		}
+	}
+	p.Inputs = append(p.Inputs, source)
+	return Table[T]{p.declare(&tableDef{source: source, wrap: wrapInput[T]})}
+}
+
+// Everything declares an input that has every object in the log, undecoded, for
+// kinds that are chosen at run time. It never stops the projection: its folds
+// must ask [View.Kind] before they trust a kind to be complete.
+func Everything(p *Projection) Table[json.RawMessage] {
+	return Table[json.RawMessage]{p.declare(&tableDef{wrap: wrapInput[json.RawMessage]})}
+}
+
+func wrapInput[T any](header Header, value any) any {
+	row := &Row[T]{Header: header}
+	if value, decoded := value.(*T); decoded {
+		row.Value = *value
+	}
+	return row
+}
+
+// pathsOf lists the JSON fields that decoding into t reads.
+func pathsOf(t reflect.Type, prefix string) []string {
+	if !reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+		switch t.Kind() {
+		case reflect.Pointer, reflect.Slice:
+			return pathsOf(t.Elem(), prefix)
+		case reflect.Struct:
+			if paths := fieldPaths(t, prefix); len(paths) > 0 || prefix == "" {
+				return paths
+			}
+		default:
+		}
+	}
+	return []string{strings.TrimSuffix(prefix, ".")}
+}
+
+func fieldPaths(t reflect.Type, prefix string) []string {
+	var paths []string
+	for field := range t.Fields() {
+		switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+		case name == "" && field.Anonymous:
+			paths = append(paths, pathsOf(field.Type, prefix)...)
+		case name != "" && name != "-":
+			paths = append(paths, pathsOf(field.Type, prefix+name+".")...)
+		}
+	}
+	return paths
+}
+
+// plainDecodeError speaks of the object's fields instead of Go's types.
+func plainDecodeError(err error) error {
+	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
+	if !ok {
+		return err
+	}
+	want := "a whole number in range"
+	switch wrong.Type.Kind() {
+	case reflect.String:
+		want = "a string"
+	case reflect.Bool:
+		want = "true or false"
+	case reflect.Slice:
+		want = "a list"
+	case reflect.Struct, reflect.Map:
+		want = "an object"
+	default:
+	}
+	return fmt.Errorf("%s must be %s, not %s", wrong.Field, want, wrong.Value)
+}

@@ -1,0 +1,201 @@
+package fold
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// Role says what an output is for.
+type Role string
+
+// Only statuses and objects are written to Kubernetes.
+const (
+	RoleStatus   Role = "status"
+	RoleObject   Role = "object"
+	RoleObserved Role = "observed"
+	RolePart     Role = "part"
+	RoleHold     Role = "hold"
+)
+
+// Hash identifies a document by its bytes.
+type Hash = [16]byte
+
+// HashOf returns the first half of the document's SHA-256.
+func HashOf(document []byte) Hash {
+	sum := sha256.Sum256(document)
+	return Hash(sum[:len(Hash{})])
+}
+
+// Output is one version of what a projection says about a target.
+type Output struct {
+	Projection string
+	Role       Role
+	ID
+
+	// Seq and At are those of the record whose fold made this version.
+	Seq int64
+	At  time.Time
+	// Cause is the event behind it, or 0 if that was a control record.
+	Cause int64
+	// Changed is false if only the notes or the generation differ from the last version.
+	Changed bool
+
+	// UID and Generation are those of the target that a status was computed for.
+	UID        string
+	Generation int64
+	// Body has the target's own shape, without name, namespace or parts. It is nil where the output ends.
+	Body json.RawMessage
+	// Notes holds [Notes]. A part has none.
+	Notes               json.RawMessage
+	BodyHash, NotesHash Hash
+	// Health is the worst of its conditions', or "" with none.
+	Health   Health
+	Evidence Evidence
+
+	written, conditions []Condition
+}
+
+// Compare orders outputs by projection, target and role.
+func (o *Output) Compare(other *Output) int {
+	return cmp.Or(strings.Compare(o.Projection, other.Projection), o.ID.Compare(other.ID), cmp.Compare(o.Role, other.Role))
+}
+
+// Notes is what is stored beside a body, and never written.
+type Notes struct {
+	// Version is the target's API version.
+	Version string `json:"version,omitempty"`
+	// Conditions has the written conditions and then the verdicts, with their health and without times.
+	Conditions []Condition `json:"conditions,omitempty"`
+	// PartsField is the field of the status that lists the output's parts.
+	PartsField string `json:"partsField,omitempty"`
+	// Hold is a hold's reason.
+	Hold     string          `json:"hold,omitempty"`
+	Warnings []string        `json:"warnings,omitempty"`
+	Detail   json.RawMessage `json:"detail,omitempty"`
+}
+
+// draft is an output before it is stamped with times and marshalled.
+type draft struct {
+	uid          string
+	generation   int64
+	metadata     *Metadata
+	spec, status any
+	detail       any
+	written      []Condition
+	notes        Notes
+}
+
+func newDraft(v *View, kind event.GroupKind, result Result) draft {
+	d := draft{status: result.Status, detail: result.Detail, notes: Notes{Warnings: result.Warnings}}
+	for i, condition := range slices.Concat(result.Conditions, result.Verdicts) {
+		condition = condition.storable()
+		if i < len(result.Conditions) {
+			d.written = append(d.written, condition)
+		}
+		condition.LastTransitionTime, condition.ObservedGeneration = "", 0
+		d.notes.Conditions = append(d.notes.Conditions, condition)
+	}
+	if len(d.notes.Conditions) > 0 {
+		negative := v.Settings().NegativePolarity
+		for i, condition := range d.notes.Conditions {
+			d.notes.Conditions[i].Health = HealthOf(kind, condition.Type, condition.Status, negative)
+		}
+	}
+	return d
+}
+
+func (d draft) render(previous *held, at string) (Output, error) {
+	out := Output{UID: d.uid, Generation: d.generation, conditions: d.notes.Conditions, Health: worst(d.notes.Conditions)}
+	out.written = slices.Clone(d.written)
+	for i, condition := range out.written {
+		if condition.LastTransitionTime != "" {
+			continue
+		}
+		out.written[i].LastTransitionTime = at
+		if previous != nil && previous.uid == d.uid {
+			if before := Find(previous.written, condition.Type); before != nil && before.Status == condition.Status {
+				out.written[i].LastTransitionTime = before.LastTransitionTime
+			}
+		}
+	}
+
+	var status json.RawMessage
+	var err error
+	if d.status != nil {
+		if status, err = json.Marshal(d.status); err != nil {
+			return Output{}, err
+		}
+	} else if d.metadata == nil {
+		status = []byte("{}")
+	}
+	if len(out.written) > 0 {
+		conditions, err := json.Marshal(out.written)
+		if err != nil {
+			return Output{}, err
+		}
+		status = withField(status, "conditions", conditions)
+	}
+	if out.Body, err = marshal(body{Metadata: d.metadata, Spec: d.spec, Status: status}); err != nil {
+		return Output{}, err
+	}
+	if d.detail != nil {
+		if d.notes.Detail, err = json.Marshal(d.detail); err != nil {
+			return Output{}, err
+		}
+	}
+	out.Notes, err = marshal(d.notes)
+	return out, err
+}
+
+type body struct {
+	Metadata *Metadata       `json:"metadata,omitempty"`
+	Spec     any             `json:"spec,omitempty"`
+	Status   json.RawMessage `json:"status,omitempty"`
+}
+
+// withField adds a field to a compact JSON object.
+func withField(object json.RawMessage, field string, value []byte) json.RawMessage {
+	rest := []byte("}")
+	if len(object) > len("{}") {
+		rest = slices.Concat([]byte(","), object[1:])
+	}
+	return slices.Concat([]byte(`{"`+field+`":`), value, rest)
+}
+
+// held is what the engine remembers of an output's current version.
+type held struct {
+	uid                 string
+	generation          int64
+	body, notes         Hash
+	written, conditions []Condition
+}
+
+func heldOf(o *Output) *held {
+	return &held{uid: o.UID, generation: o.Generation, body: o.BodyHash, notes: o.NotesHash,
+		written: o.written, conditions: o.conditions}
+}
+
+// decodeConditions recovers, from a stored output, what render leaves on a fresh one.
+func (o *Output) decodeConditions() error {
+	if o.Role == RolePart {
+		return nil
+	}
+	var notes Notes
+	var stored struct {
+		Status struct {
+			Conditions []Condition `json:"conditions"`
+		} `json:"status"`
+	}
+	if err := json.Unmarshal(o.Notes, &notes); err != nil {
+		return err
+	}
+	err := json.Unmarshal(o.Body, &stored)
+	o.written, o.conditions = stored.Status.Conditions, notes.Conditions
+	return err
+}

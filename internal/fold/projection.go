@@ -1,0 +1,116 @@
+// Package fold is the engine that turns a log into outputs. It does no I/O and reads no clock.
+//
+// A projection declares tables. An input table holds one kind's objects; every
+// other table is folded from an earlier one, its driver, by a function that runs
+// once per row of the driver. A fold reads other rows only through its [View],
+// which records each read, and runs again when any of them would give another answer.
+package fold
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/target"
+	"github.com/statusfold/statusfold/internal/trim"
+)
+
+// Projection is one family of status rules. It holds no state, so engines share it.
+type Projection struct {
+	Name string
+	// Version must rise whenever the same log would give other outputs.
+	Version int
+	// Always makes it run whatever --projections says.
+	Always bool
+
+	// Inputs, Statuses and Generators are filled in as tables are declared.
+	Inputs     []*Source
+	Statuses   []StatusTarget
+	Generators []target.Generator
+
+	tables []*tableDef
+}
+
+// Need is a kind, and the fields that are read of it.
+type Need struct {
+	event.Resource
+	Paths []string
+}
+
+// Source is an input kind, as a watcher sees it.
+type Source struct {
+	Need
+	// Scrub applies wherever the kind is watched, even with this projection off. It may be nil.
+	Scrub trim.Scrub
+	// Wants returns the further kinds that a trimmed object asks to have watched. It may be nil.
+	Wants func(object json.RawMessage) ([]Need, error)
+
+	decode func(object json.RawMessage) (any, error)
+}
+
+// StatusTarget is a kind whose status a projection computes. A zero Resource stands for any kind.
+type StatusTarget struct {
+	Resource event.Resource
+	target.Status
+}
+
+// StatusOf returns the part of a kind's status that is this projection's.
+func (p *Projection) StatusOf(kind event.GroupKind) target.Status {
+	for _, generator := range p.Generators {
+		if generator.Resource.GroupKind == kind {
+			return generator.Status
+		}
+	}
+	for _, status := range p.Statuses {
+		if status.Resource.GroupKind == kind {
+			return status.Status
+		}
+	}
+	return target.Status{}
+}
+
+// RunsUnder reports whether the settings turn the projection on.
+func (p *Projection) RunsUnder(settings event.Settings) bool {
+	return p.Always || slices.Contains(settings.Projections, p.Name)
+}
+
+// Versions returns what a version record says of these projections.
+func Versions(projections []*Projection) map[string]int {
+	versions := make(map[string]int, len(projections))
+	for _, p := range projections {
+		versions[p.Name] = p.Version
+	}
+	return versions
+}
+
+// tableDef is a table's declaration, with its row type erased.
+type tableDef struct {
+	projection *Projection
+	position   int
+	indexes    []func(data any) []string
+	// driven are the tables that are folded from this one.
+	driven []*tableDef
+
+	// An input has wrap, and a source unless it takes every kind.
+	source *Source
+	wrap   func(header Header, value any) any
+
+	// Any other table has a fold, and a role if its rows are stored.
+	fold   func(v *View, driver any) []item
+	role   Role
+	render func(data any, previous *held, at string) (Output, error)
+	// whole is the status that this table's parts are assembled into.
+	whole *tableDef
+}
+
+// item is a row that a fold wants to exist.
+type item struct {
+	id   ID
+	data any
+}
+
+func (p *Projection) declare(def *tableDef) *tableDef {
+	def.projection, def.position = p, len(p.tables)
+	p.tables = append(p.tables, def)
+	return def
+}

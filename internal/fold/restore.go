@@ -1,0 +1,81 @@
+package fold
+
+import (
+	"fmt"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// State is enough of a log to go on from one seq, without replaying it.
+type State struct {
+	Seq int64
+	// Frozen is that of the last control record.
+	Frozen map[string]int64
+	// Records are, in seq order, the last for each object, kind, the settings and
+	// the versions as of Seq and as of each seq in Frozen, with their LastGood.
+	// Superseded ones among them do no harm.
+	Records []event.Record
+	// Outputs are the versions in force at Seq, parts and holds included.
+	Outputs []Output
+}
+
+// Restore returns an engine that goes on exactly as one that had folded the whole log would.
+func Restore(projections []*Projection, state State) (*Engine, error) {
+	e := New(projections)
+	for i := range state.Records {
+		if rec := &state.Records[i]; rec.Op == event.OpSettings || rec.Op == event.OpVersions {
+			e.takeControl(rec)
+		}
+	}
+	e.switchRunners(nil, nil)
+	e.settings, e.versions = event.Settings{}, nil
+
+	byName := map[string]*runner{}
+	for _, r := range e.runners {
+		if r != nil {
+			byName[r.Name] = r
+		}
+	}
+	for i := range state.Outputs {
+		out := &state.Outputs[i]
+		if r := byName[out.Projection]; r != nil {
+			if err := out.decodeConditions(); err != nil {
+				return nil, fmt.Errorf("the stored output for %s is damaged (run `statusfold rebuild`): %w", out.Key, err)
+			}
+			r.held[slot{role: out.Role, ID: out.ID}] = heldOf(out)
+		}
+	}
+
+	// Each projection is folded once, as of where it stands, to learn what its folds read.
+	resume := func(next int64) {
+		for name, r := range byName {
+			stop, frozen := state.Frozen[name]
+			if !frozen {
+				stop = state.Seq
+			}
+			if stop >= next {
+				continue
+			}
+			if stop > 0 {
+				r.settle()
+				r.touched = map[slot]*touch{}
+			}
+			r.folded, r.frozen = stop, frozen
+			delete(byName, name)
+		}
+	}
+	for i := range state.Records {
+		rec := state.Records[i]
+		resume(rec.Seq)
+		if !rec.Op.IsEvent() {
+			e.takeControl(&rec)
+			continue
+		}
+		if before := e.Object(rec.Key); rec.Error != "" && before != nil && before.good != nil && before.good.seq != rec.LastGood {
+			delete(e.objects[rec.GroupKind], rec.Key) // it was deleted in between
+		}
+		e.takeEvent(&rec)
+	}
+	resume(state.Seq + 1)
+	return e, nil
+}

@@ -1,0 +1,164 @@
+package fold
+
+import (
+	"encoding/json"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/target"
+)
+
+// Key names an object.
+type Key = event.Key
+
+// Item is a row that a fold returns. No two runs of one fold may want the same Key and Part at once.
+type Item[T any] struct {
+	Key   Key
+	Part  string
+	Value T
+}
+
+// Derive declares a table of intermediate results, which live in memory only.
+// Its readers run again only if a value changes, as reflect.DeepEqual sees it.
+func Derive[D, T any](driver Table[D], fold func(*View, *Row[D]) []Item[T]) Table[T] {
+	def := driver.def.projection.declare(&tableDef{fold: func(v *View, data any) []item {
+		results := fold(v, data.(*Row[D]))
+		items := make([]item, len(results))
+		for i, result := range results {
+			id := ID{Key: result.Key, Part: result.Part}
+			items[i] = item{id: id, data: &Row[T]{Header: Header{ID: id}, Value: result.Value}}
+		}
+		return items
+	}})
+	driver.def.driven = append(driver.def.driven, def)
+	return Table[T]{def}
+}
+
+// Parts is [Derive] for the keyed parts of an output: each value is stored, as JSON,
+// with a history and evidence of its own. Key is the output's, and Part is not empty.
+func Parts[D, T any](driver Table[D], fold func(*View, *Row[D]) []Item[T]) Table[T] {
+	parts := Derive(driver, fold)
+	parts.def.role = RolePart
+	parts.def.render = func(data any, _ *held, _ string) (Output, error) {
+		body, err := marshal(data.(*Row[T]).Value)
+		return Output{Body: body}, err
+	}
+	return parts
+}
+
+// Result is what a fold says about a target's status.
+type Result struct {
+	// Status marshals to the status, without its conditions. It may be nil.
+	Status any
+	// Conditions go into status.conditions.
+	Conditions []Condition
+	// Verdicts are conditions that make transitions, but are never written.
+	Verdicts []Condition
+	// Detail is stored beside the body, and never written. It may be nil.
+	Detail any
+	// Warnings are for `plan` to print.
+	Warnings []string
+}
+
+// Assembly places parts in their output's status. The zero value places none.
+type Assembly struct {
+	parts *tableDef
+	field string
+}
+
+// Into lists an object's parts, ordered by Part, in that field of its status.
+func (t Table[T]) Into(field string) Assembly { return Assembly{parts: t.def, field: field} }
+
+// Status declares the status of each object of an input. A nil result leaves the object as it is.
+func Status[D any](targets Table[D], ours target.Status, assembly Assembly, fold func(*View, *Row[D]) *Result) {
+	declared := StatusTarget{Status: ours}
+	if source := targets.def.source; source != nil {
+		declared.Resource = source.Resource
+	}
+	p := targets.def.projection
+	p.Statuses = append(p.Statuses, declared)
+	def := describe(targets, RoleStatus, assembly.field, fold)
+	if assembly.parts != nil {
+		assembly.parts.whole = def
+	}
+}
+
+// Observe is [Status] for a status that is only recorded, and never written or compared.
+func Observe[D any](objects Table[D], fold func(*View, *Row[D]) *Result) {
+	describe(objects, RoleObserved, "", fold)
+}
+
+func describe[D any](targets Table[D], role Role, partsField string, fold func(*View, *Row[D]) *Result) *tableDef {
+	return store(targets, role, func(v *View, object *Row[D]) []Item[draft] {
+		result := fold(v, object)
+		if result == nil {
+			return nil
+		}
+		d := newDraft(v, object.GroupKind, *result)
+		d.notes.Version, d.notes.PartsField = object.Version, partsField
+		d.uid, d.generation = object.UID, object.Generation
+		return []Item[draft]{{Key: object.Key, Value: d}}
+	})
+}
+
+// Generated is a whole object that a fold wants to exist.
+type Generated struct {
+	Key Key
+	// Version is the API version of its spec.
+	Version  string
+	Metadata Metadata
+	Spec     any
+	Result
+}
+
+// Metadata is what a generated object has besides its name and namespace.
+type Metadata struct {
+	Labels          map[string]string       `json:"labels,omitempty"`
+	Annotations     map[string]string       `json:"annotations,omitempty"`
+	OwnerReferences []metav1.OwnerReference `json:"ownerReferences,omitempty"`
+}
+
+// Generate declares whole objects. The writer deletes those that it owns and no fold wants.
+func Generate[D any](driver Table[D], generator target.Generator, fold func(*View, *Row[D]) []Generated) {
+	p := driver.def.projection
+	p.Generators = append(p.Generators, generator)
+	store(driver, RoleObject, func(v *View, row *Row[D]) []Item[draft] {
+		var items []Item[draft]
+		for _, object := range fold(v, row) {
+			d := newDraft(v, object.Key.GroupKind, object.Result)
+			d.notes.Version, d.metadata, d.spec = object.Version, &object.Metadata, object.Spec
+			items = append(items, Item[draft]{Key: object.Key, Value: d})
+		}
+		return items
+	})
+}
+
+// Hold declares when the writer must keep off the generated objects that stem from
+// a key (see [target.Generator]), and why. A hold on the zero Key stops all of the projection's writes.
+func Hold[D any](driver Table[D], fold func(*View, *Row[D]) (key Key, reason string)) {
+	store(driver, RoleHold, func(v *View, row *Row[D]) []Item[draft] {
+		key, reason := fold(v, row)
+		if reason == "" {
+			return nil
+		}
+		return []Item[draft]{{Key: key, Value: draft{notes: Notes{Hold: reason}}}}
+	})
+}
+
+func store[D any](driver Table[D], role Role, fold func(*View, *Row[D]) []Item[draft]) *tableDef {
+	def := Derive(driver, fold).def
+	def.role = role
+	def.render = func(data any, previous *held, at string) (Output, error) {
+		return data.(*Row[draft]).Value.render(previous, at)
+	}
+	return def
+}
+
+func marshal(value any) (json.RawMessage, error) {
+	document, err := json.Marshal(value)
+	if err != nil {
+		return nil, err
+	}
+	return event.Sanitize(document)
+}

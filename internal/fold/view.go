@@ -1,0 +1,188 @@
+package fold
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// ID names a row. Part is "" except in a table with several rows per object.
+type ID struct {
+	event.Key
+	Part string
+}
+
+// Compare orders rows by key, then part.
+func (id ID) Compare(other ID) int {
+	return cmp.Or(id.Key.Compare(other.Key), strings.Compare(id.Part, other.Part))
+}
+
+// Header is what the engine knows of a row. Only inputs have more than the ID.
+type Header struct {
+	ID
+	// Version, UID and Generation are those of the object's latest version, good or not.
+	Version    string
+	UID        string
+	Generation int64
+	// Error says why the latest version was refused. The row's value is then the last good one.
+	Error string
+	// Unread marks an object with no good version, whose value is zero. It exists, so Get
+	// finds it and it drives folds, but it is in no index and no selection.
+	Unread bool
+}
+
+// Row is one entry of a table. Rows are shared: never change one.
+type Row[T any] struct {
+	Header
+	Value T
+}
+
+// Table is a declared collection of rows.
+type Table[T any] struct{ def *tableDef }
+
+// Index finds a table's rows by values that are computed from them.
+type Index[T any] struct {
+	def      *tableDef
+	position int
+}
+
+// Index declares an index. values may return any number of values for a row.
+func (t Table[T]) Index(values func(*Row[T]) []string) Index[T] {
+	t.def.indexes = append(t.def.indexes, func(data any) []string { return values(data.(*Row[T])) })
+	return Index[T]{def: t.def, position: len(t.def.indexes) - 1}
+}
+
+// Join makes one index value of several, such that different lists give different values.
+func Join(values ...string) string { return strings.Join(values, "\x00") }
+
+// Get returns an object's row, or nil.
+func (t Table[T]) Get(v *View, key event.Key) *Row[T] { return t.GetPart(v, key, "") }
+
+// GetPart returns the row of one of an object's parts, or nil.
+func (t Table[T]) GetPart(v *View, key event.Key, part string) *Row[T] {
+	found := v.get(v.run.tables[t.def.position], ID{Key: key, Part: part})
+	if found == nil {
+		if t.def.wrap != nil {
+			v.cell.absent = append(v.cell.absent, key)
+		}
+		return nil
+	}
+	v.found(found)
+	return found.data.(*Row[T])
+}
+
+// Select returns the rows that match, in order. Only a change to such a row
+// runs the fold again. match is kept, so it must be pure and must not use the view.
+func (t Table[T]) Select(v *View, match func(*Row[T]) bool) []*Row[T] {
+	table := v.run.tables[t.def.position]
+	return selectRows(v, &table.all, table.rows, match)
+}
+
+// ByIndex returns the rows with that value, in order.
+func (ix Index[T]) ByIndex(v *View, value string) []*Row[T] { return ix.Select(v, value, nil) }
+
+// Select is [Table.Select] among the rows with that value.
+func (ix Index[T]) Select(v *View, value string, match func(*Row[T]) bool) []*Row[T] {
+	b := v.run.tables[ix.def.position].bucket(ix.position, value)
+	return selectRows(v, b, b.rows, match)
+}
+
+// Count returns the number of rows with that value, in constant time.
+// Only a row that gains or loses the value runs the fold again.
+func (ix Index[T]) Count(v *View, value string) int {
+	b := v.run.tables[ix.def.position].bucket(ix.position, value)
+	v.record(b, nil, true)
+	return len(b.rows)
+}
+
+func selectRows[T any](v *View, b *bucket, among map[ID]*row, match func(*Row[T]) bool) []*Row[T] {
+	matches := func(data any) bool {
+		row := data.(*Row[T])
+		return !row.Unread && (match == nil || match(row))
+	}
+	v.record(b, matches, false)
+	var rows []*Row[T]
+	for _, r := range among {
+		if matches(r.data) {
+			v.found(r)
+			rows = append(rows, r.data.(*Row[T]))
+		}
+	}
+	slices.SortFunc(rows, func(a, b *Row[T]) int { return a.ID.Compare(b.ID) })
+	return rows
+}
+
+// View is one run of a fold's window on the tables.
+type View struct {
+	run  *runner
+	cell *cell
+	// used counts the cell's reads that this run has made.
+	used int
+}
+
+// Settings returns the cluster's settings.
+func (v *View) Settings() event.Settings {
+	if r := v.get(v.run.controls, ID{}); r != nil {
+		return r.data.(event.Settings)
+	}
+	return event.Settings{}
+}
+
+// Kind returns a kind's state. The kinds of a projection's declared inputs are always known.
+func (v *View) Kind(kind event.GroupKind) event.KindState {
+	if r := v.get(v.run.controls, ID{Key: kind.Key("", "")}); r != nil {
+		return r.data.(event.KindState)
+	}
+	return event.KindState{}
+}
+
+// Blame marks an object as a reason for a bad verdict, with a short phrase such
+// as "Ready is False: the provider refused". `why` lists those first.
+func (v *View) Blame(key event.Key, problem string) {
+	v.cell.blamed = append(v.cell.blamed, Finding{Key: key, Problem: problem})
+}
+
+// Previous returns the conditions that this projection last gave the object that
+// drives the fold. It lets a fold over [Everything] stand still while a kind is unknown.
+func (v *View) Previous() []Condition {
+	driver := v.cell.driver
+	previous := v.run.held[slot{role: RoleStatus, ID: ID{Key: driver.id.Key}}]
+	if previous == nil || driver.object == nil || previous.uid != driver.object.UID {
+		return nil
+	}
+	return previous.written
+}
+
+func (v *View) get(t *table, id ID) *row {
+	v.record(t.bucketOf(id), nil, false)
+	return t.rows[id]
+}
+
+// found notes a row as evidence. One that changed since the last settling may be the cause.
+func (v *View) found(r *row) {
+	v.cell.found = append(v.cell.found, r)
+	if r.cause > v.run.folded {
+		v.cell.cause = max(v.cell.cause, r.cause)
+	}
+}
+
+// record subscribes the cell to a bucket. A fold mostly repeats its last run's reads, so those are reused.
+func (v *View) record(b *bucket, matches func(any) bool, countOnly bool) {
+	c := v.cell
+	if v.used == len(c.reads) {
+		c.reads = append(c.reads, &read{cell: c})
+	}
+	r := c.reads[v.used]
+	v.used++
+	r.matches, r.countOnly = matches, countOnly
+	if r.bucket != b {
+		r.cancel()
+		r.bucket = b
+		if b.readers == nil {
+			b.readers = map[*read]struct{}{}
+		}
+		b.readers[r] = struct{}{}
+	}
+}

@@ -1,0 +1,60 @@
+// Package projection lists the projections that statusfold is built with.
+package projection
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/trim"
+)
+
+// All returns every projection. A new one is one line here.
+var All = sync.OnceValue(func() []*fold.Projection {
+	return []*fold.Projection{}
+})
+
+// Names lists the projections that --projections and --write can name.
+func Names() []string {
+	var names []string
+	for _, p := range All() {
+		if !p.Always {
+			names = append(names, p.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Choose turns a flag's list, which may say "all" or "none", into sorted projection names.
+func Choose(list []string) ([]string, error) {
+	chosen := []string{}
+	for _, name := range list {
+		switch name = strings.ToLower(strings.TrimSpace(name)); {
+		case name == "all":
+			chosen = append(chosen, Names()...)
+		case slices.Contains(Names(), name):
+			chosen = append(chosen, name)
+		case name != "" && name != "none":
+			return nil, fmt.Errorf("unknown projection %q: choose from %s, or all", name, strings.Join(Names(), ", "))
+		}
+	}
+	slices.Sort(chosen)
+	return slices.Compact(chosen), nil
+}
+
+// Trimmer keeps those paths of a kind, less what any projection, running or not, forbids to store.
+func Trimmer(kind event.GroupKind, paths []string) *trim.Trimmer {
+	var scrubs []trim.Scrub
+	for _, p := range All() {
+		for _, source := range p.Inputs {
+			if source.GroupKind == kind && source.Scrub != nil {
+				scrubs = append(scrubs, source.Scrub)
+			}
+		}
+	}
+	return trim.New(paths, scrubs...)
+}
