@@ -37,9 +37,10 @@ func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 		return value, nil
 	}
 	source := &Source{
-		Need:   Need{Resource: in.Resource, Paths: pathsOf(reflect.TypeFor[T](), "")},
-		Scrub:  in.Scrub,
-		decode: func(object json.RawMessage) (any, error) { return decode(object) },
+		Need:       Need{Resource: in.Resource, Paths: pathsOf(reflect.TypeFor[T](), "")},
+		Scrub:      in.Scrub,
+		CheckTypes: func(object json.RawMessage) error { return plainDecodeError(json.Unmarshal(object, new(T))) },
+		decode:     func(object json.RawMessage) (any, error) { return decode(object) },
 	}
 	if in.Wants != nil {
 		source.Wants = func(object json.RawMessage) ([]Need, error) {

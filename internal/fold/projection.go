@@ -44,6 +44,8 @@ type Source struct {
 	Scrub trim.Scrub
 	// Wants returns the further kinds that a trimmed object asks to have watched. It may be nil.
 	Wants func(object json.RawMessage) ([]Need, error)
+	// CheckTypes refuses a trimmed object that does not decode. One that is merely invalid passes.
+	CheckTypes func(object json.RawMessage) error
 
 	decode func(object json.RawMessage) (any, error)
 }
