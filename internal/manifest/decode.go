@@ -1,0 +1,183 @@
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+	kyaml "k8s.io/apimachinery/pkg/util/yaml"
+)
+
+var errTooDeep = fmt.Errorf("it is nested deeper than the limit of %d levels", MaxDepth)
+
+// Decode reads one stream of YAML or JSON documents, and opens its lists. name is for messages.
+func Decode(name string, stream io.Reader) ([]Object, error) {
+	text, err := readText(stream)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	d := decoder{name: name, aliasBudget: MaxAliasBytes}
+	sections := kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for {
+		section, err := sections.Read()
+		if errors.Is(err, io.EOF) {
+			return d.objects, nil
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", d.origin(), err)
+		}
+		documents, syntaxErr := d.toJSON(section)
+		for _, document := range documents {
+			if err := d.take(document); err != nil {
+				return nil, err
+			}
+		}
+		if syntaxErr != nil {
+			return nil, fmt.Errorf("%s: %w", d.origin(), syntaxErr)
+		}
+		d.lines += bytes.Count(section, []byte("\n")) + 1 // and the "---"
+	}
+}
+
+func readText(stream io.Reader) ([]byte, error) {
+	raw, err := io.ReadAll(io.LimitReader(stream, MaxFileBytes+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(raw) > MaxFileBytes {
+		return nil, fmt.Errorf("it is larger than the limit of %d MiB: split it into several files", MaxFileBytes>>20)
+	}
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), raw)
+	if err != nil {
+		return nil, fmt.Errorf("line %d is not UTF-8: save the file as UTF-8", bytes.Count(text, []byte("\n"))+1)
+	}
+	return text, nil
+}
+
+type decoder struct {
+	name    string
+	objects []Object
+	// documents and lines count what came before. Empty documents do not count.
+	documents, lines int
+	aliasBudget      int
+}
+
+func (d *decoder) origin() string { return fmt.Sprintf("%s: document %d", d.name, d.documents+1) }
+
+// toJSON returns the documents between two "---" lines: a run of JSON values, or one of YAML.
+// With an error, it returns those that came before it.
+func (d *decoder) toJSON(section []byte) ([]json.RawMessage, error) {
+	var documents []json.RawMessage
+	var jsonErr error
+	if kyaml.IsJSONBuffer(section) {
+		if documents, jsonErr = d.splitJSON(section); jsonErr == nil {
+			return documents, nil
+		}
+	}
+	document, err := d.fromYAML(section)
+	switch {
+	case err == nil:
+		return []json.RawMessage{document}, nil
+	case jsonErr != nil && bytes.HasPrefix(bytes.TrimLeft(section, "{ \t\n"), []byte(`"`)):
+		return documents, jsonErr // YAML starts with a brace too, but seldom quotes its keys
+	}
+	return nil, err
+}
+
+func (d *decoder) splitJSON(section []byte) ([]json.RawMessage, error) {
+	var documents []json.RawMessage
+	for values := json.NewDecoder(bytes.NewReader(section)); ; {
+		var document json.RawMessage
+		err := values.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			// The decoder's own offsets leave out what lies between values.
+			rest := section[values.InputOffset():]
+			if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(rest, &document)); ok {
+				before := section[:values.InputOffset()+max(syntax.Offset-1, 0)]
+				err = fmt.Errorf("line %d: %w", d.lines+bytes.Count(before, []byte("\n"))+1, syntax)
+			}
+			return documents, fmt.Errorf("json: %w", err)
+		}
+		documents = append(documents, document)
+	}
+}
+
+func (d *decoder) take(document json.RawMessage) error {
+	var value any
+	switch err := kjson.Unmarshal(document, &value); {
+	case err != nil:
+		return fmt.Errorf("%s: %w", d.origin(), err)
+	case value == nil:
+		return nil
+	case deeperThan(value, MaxDepth):
+		return fmt.Errorf("%s: %w", d.origin(), errTooDeep)
+	}
+	err := d.add(value, d.origin(), nil)
+	d.documents++
+	return err
+}
+
+// add takes an object, or the items of a list. parent is the list that holds it, or nil.
+func (d *decoder) add(value any, origin string, parent *unstructured.Unstructured) error {
+	fields, ok := value.(map[string]any)
+	if !ok {
+		return fmt.Errorf("%s: it is not a Kubernetes object, with an apiVersion and a kind", origin)
+	}
+	object := &unstructured.Unstructured{Object: fields}
+	// The API server leaves the type off the items of a NodeList and its like.
+	if parent != nil && fields["kind"] == nil && fields["apiVersion"] == nil {
+		object.SetKind(strings.TrimSuffix(parent.GetKind(), "List"))
+		object.SetAPIVersion(parent.GetAPIVersion())
+	}
+	if object.GetKind() == "" {
+		return fmt.Errorf("%s: kind is missing, or is not a string", origin)
+	}
+	if object.GetAPIVersion() == "" {
+		return fmt.Errorf("%s: apiVersion is missing, or is not a string", origin)
+	}
+	// A custom kind's name may end in List too, but its objects have names.
+	if !strings.HasSuffix(object.GetKind(), "List") || object.GetName() != "" && !object.IsList() {
+		d.objects = append(d.objects, Object{Unstructured: object, Origin: origin})
+		return nil
+	}
+	items, ok := fields["items"].([]any)
+	if !ok && fields["items"] != nil {
+		return fmt.Errorf("%s: items must be a list", origin)
+	}
+	for i, item := range items {
+		if err := d.add(item, fmt.Sprintf("%s, item %d", origin, i+1), object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func deeperThan(value any, levels int) bool {
+	switch value := value.(type) {
+	case map[string]any:
+		for _, field := range value {
+			if levels == 0 || deeperThan(field, levels-1) {
+				return true
+			}
+		}
+	case []any:
+		for _, item := range value {
+			if levels == 0 || deeperThan(item, levels-1) {
+				return true
+			}
+		}
+	}
+	return false
+}
