@@ -9,12 +9,17 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
+	"github.com/statusfold/statusfold/internal/projection/firewall"
 	"github.com/statusfold/statusfold/internal/trim"
 )
 
 // All returns every projection. A new one is one line here.
 var All = sync.OnceValue(func() []*fold.Projection {
-	return []*fold.Projection{}
+	return []*fold.Projection{
+		dnspolicy.New(),
+		firewall.New(),
+	}
 })
 
 // Names lists the projections that --projections and --write can name.

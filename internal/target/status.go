@@ -107,15 +107,18 @@ func (s Status) normalized(status map[string]any) map[string]any {
 	return status
 }
 
-func conditionsOf(status map[string]any) []map[string]any {
-	items, _ := status["conditions"].([]any)
-	conditions := make([]map[string]any, 0, len(items))
+func conditionsOf(status map[string]any) []map[string]any { return Objects(status["conditions"]) }
+
+// Objects returns the objects in a decoded JSON list, and nothing for any other value.
+func Objects(list any) []map[string]any {
+	items, _ := list.([]any)
+	objects := make([]map[string]any, 0, len(items))
 	for _, item := range items {
-		if condition, ok := item.(map[string]any); ok {
-			conditions = append(conditions, condition)
+		if object, ok := item.(map[string]any); ok {
+			objects = append(objects, object)
 		}
 	}
-	return conditions
+	return objects
 }
 
 func typeOf(condition map[string]any) string {
