@@ -147,8 +147,11 @@ func (v *View) Blame(key event.Key, problem string) {
 // Previous returns the conditions that this projection last gave the object that
 // drives the fold. It lets a fold over [Everything] stand still while a kind is unknown.
 func (v *View) Previous() []Condition {
-	driver := v.cell.driver
-	previous := v.run.held[slot{role: RoleStatus, ID: ID{Key: driver.id.Key}}]
+	driver, role := v.cell.driver, RoleStatus
+	if v.cell.table.def.role == RoleObserved {
+		role = RoleObserved
+	}
+	previous := v.run.held[slot{role: role, ID: ID{Key: driver.id.Key}}]
 	if previous == nil || driver.object == nil || previous.uid != driver.object.UID {
 		return nil
 	}
