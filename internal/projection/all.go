@@ -9,8 +9,10 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/projection/conditions"
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/projection/placement"
 	"github.com/statusfold/statusfold/internal/trim"
 )
 
@@ -19,6 +21,8 @@ var All = sync.OnceValue(func() []*fold.Projection {
 	return []*fold.Projection{
 		dnspolicy.New(),
 		firewall.New(),
+		placement.New(),
+		conditions.New(),
 	}
 })
 
