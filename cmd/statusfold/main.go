@@ -1,0 +1,13 @@
+// Command statusfold shows what an object's status is, what it was, and why.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/statusfold/statusfold/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

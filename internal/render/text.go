@@ -1,0 +1,84 @@
+package render
+
+import (
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/term"
+
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// Text makes text safe for one line of a terminal: control characters become visible escapes such as \n and \x1b.
+func Text(text string) string { return escaped(text, "") }
+
+// Lines is [Text] that keeps line breaks and tabs.
+func Lines(text string) string { return escaped(text, "\n\t") }
+
+func escaped(text, keep string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if unprintable(r) && !strings.ContainsRune(keep, r) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func unprintable(r rune) bool {
+	return !strconv.IsPrint(r) && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp, unicode.Noncharacter_Code_Point)
+}
+
+// Colour is an ANSI colour. The zero value is none.
+type Colour string
+
+// Colours that commands use.
+const (
+	Red    Colour = "31"
+	Green  Colour = "32"
+	Yellow Colour = "33"
+	Bold   Colour = "1"
+)
+
+// ColourOf returns the colour for a health.
+func ColourOf(health fold.Health) Colour {
+	return map[fold.Health]Colour{fold.Good: Green, fold.Bad: Red, fold.Uncertain: Yellow}[health]
+}
+
+// Painter colours text, if it is true.
+type Painter bool
+
+// PainterFor colours only a terminal, and not under NO_COLOR.
+func PainterFor(w io.Writer) Painter {
+	file, ok := w.(*os.File)
+	return Painter(ok && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb" && term.IsTerminal(int(file.Fd())))
+}
+
+// Paint colours text that is already safe to print.
+func (p Painter) Paint(colour Colour, text string) string {
+	if !p || colour == "" || text == "" {
+		return text
+	}
+	return "\x1b[" + string(colour) + "m" + text + "\x1b[0m"
+}
+
+// Conditions sums conditions up as "Accepted=True Enforced=False", with the message of the first of the least healthy.
+func Conditions(conditions []fold.Condition) (summary, message string) {
+	pairs := make([]string, len(conditions))
+	var worst fold.Health
+	for i, c := range conditions {
+		pairs[i] = c.Type + "=" + c.Status
+		if c.Health.Unhealthy() && worst != fold.Bad && c.Health != worst {
+			worst, message = c.Health, c.Message
+			if message == "" {
+				message = c.Reason
+			}
+		}
+	}
+	return strings.Join(pairs, " "), message
+}
