@@ -89,3 +89,8 @@ func CheckClusterName(name string) error {
 	}
 	return nil
 }
+
+// NameTaken refuses a watcher or writer that brings another cluster under a name in use.
+func NameTaken(cluster string) error {
+	return fmt.Errorf("the name %q belongs to another Kubernetes cluster (its kube-system UID differs): choose another --cluster", cluster)
+}

@@ -95,6 +95,7 @@ func worst(conditions []Condition) Health {
 // Transition is a condition changing its status. From or To is nil where the condition is absent.
 type Transition struct {
 	Projection string
+	Role       Role
 	Key        Key
 	Seq        int64
 	At         time.Time
@@ -110,7 +111,8 @@ type Transition struct {
 func transitions(before []Condition, after *Output) []Transition {
 	var found []Transition
 	add := func(t Transition) {
-		t.Projection, t.Key, t.Seq, t.At, t.Cause = after.Projection, after.Key, after.Seq, after.At, after.Cause
+		t.Projection, t.Role, t.Key = after.Projection, after.Role, after.Key
+		t.Seq, t.At, t.Cause = after.Seq, after.At, after.Cause
 		found = append(found, t)
 	}
 	for i := range after.conditions {

@@ -1,0 +1,124 @@
+package bus
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+const (
+	// MaxBatch is the most messages that an aggregator should commit at once.
+	MaxBatch      = 2000
+	maxBatchBytes = 8 << 20
+)
+
+// Delivery is one message of a cluster's subject.
+type Delivery struct {
+	event.Message
+	// Malformed says why Message is empty.
+	Malformed error
+	// Stored is JetStream's timestamp.
+	Stored time.Time
+
+	source jetstream.Msg
+}
+
+// Data is the message as it was sent.
+func (d *Delivery) Data() []byte { return d.source.Data() }
+
+// Ack removes the message from the stream. If the ack is lost, the message comes again, and is dropped then.
+func (d *Delivery) Ack() { _ = d.source.Ack() }
+
+// Consumer delivers a cluster's messages in stream order, from the first that was never acked.
+type Consumer struct {
+	consumer jetstream.Consumer
+	messages jetstream.MessagesContext
+	last     uint64
+}
+
+// Consume replaces a cluster's consumer. Each has a name of its own, so that
+// an aggregator that lost its lease can neither take nor ack the new one's messages.
+func (c *Conn) Consume(ctx context.Context, cluster string) (*Consumer, error) {
+	if err := c.Connected(); err != nil {
+		return nil, err
+	}
+	stream, err := c.js.Stream(ctx, EventStream)
+	if err != nil {
+		return nil, err
+	}
+	if err := deleteConsumers(ctx, stream, cluster); err != nil {
+		return nil, err
+	}
+	consumer, err := stream.CreateConsumer(ctx, jetstream.ConsumerConfig{
+		Durable:       cluster + "_" + rand.Text()[:10],
+		FilterSubject: EventSubject(cluster),
+		AckPolicy:     jetstream.AckExplicitPolicy,
+		// Redelivery would reorder. Whoever needs messages again replaces the consumer.
+		AckWait:       10 * time.Minute,
+		MaxAckPending: 4 * MaxBatch,
+		// Nothing of a consumer is worth keeping: the checkpoint is in Postgres.
+		MemoryStorage: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("creating the consumer: %w", err)
+	}
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(maxBatchBytes), jetstream.PullExpiry(5*time.Second))
+	if err != nil {
+		return nil, err
+	}
+	return &Consumer{consumer: consumer, messages: messages}, nil
+}
+
+func deleteConsumers(ctx context.Context, stream jetstream.Stream, cluster string) error {
+	var stale []string
+	names := stream.ConsumerNames(ctx)
+	for name := range names.Name() {
+		if strings.HasPrefix(name, cluster+"_") {
+			stale = append(stale, name)
+		}
+	}
+	for _, name := range stale {
+		if err := stream.DeleteConsumer(ctx, name); err != nil && !errors.Is(err, jetstream.ErrConsumerNotFound) {
+			return fmt.Errorf("deleting the last consumer: %w", err)
+		}
+	}
+	return names.Err()
+}
+
+// Next waits for a message and decodes it. After an error, the consumer must be replaced.
+func (c *Consumer) Next() (*Delivery, error) {
+	message, err := c.messages.Next()
+	if err != nil {
+		return nil, err
+	}
+	metadata, err := message.Metadata()
+	if err != nil {
+		return nil, err
+	}
+	// What was in flight when a connection broke is still in the stream: it is no hole in the log.
+	if c.last++; metadata.Sequence.Consumer != c.last {
+		return nil, errors.New("a delivery from NATS went missing")
+	}
+	delivery := &Delivery{Stored: metadata.Timestamp, source: message}
+	delivery.Message, delivery.Malformed = event.Decode(message.Data())
+	return delivery, nil
+}
+
+// Waiting asks the server how many messages are not yet acked. It fails if the consumer is gone.
+func (c *Consumer) Waiting(ctx context.Context) (int, error) {
+	info, err := c.consumer.Info(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return int(info.NumPending) + info.NumAckPending, nil //nolint:gosec // bounded by the stream's limit
+}
+
+// Stop ends Next.
+func (c *Consumer) Stop() { c.messages.Stop() }

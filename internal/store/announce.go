@@ -1,0 +1,33 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// Unannounced returns, in order, a cluster's first committed transitions that NATS may not have.
+func (s *Store) Unannounced(ctx context.Context, cluster string, limit int) ([]event.Transition, error) {
+	rows, _ := s.Pool.Query(ctx, `
+		SELECT t.cluster, o.api_group, o.kind, o.namespace, o.name, t.type, t.from_status, t.to_status, t.reason, t.message,
+			t.health, t.newly_unhealthy, t.at, t.cause_seq, t.seq, t.position
+		FROM (
+			SELECT * FROM statusfold.transitions WHERE cluster = $1 AND (seq, position) > (
+				coalesce((SELECT seq FROM statusfold.announcements WHERE cluster = $1), 0),
+				coalesce((SELECT position FROM statusfold.announcements WHERE cluster = $1), 0))
+			ORDER BY seq, position LIMIT $2) t
+		CROSS JOIN LATERAL (SELECT * FROM statusfold.outputs WHERE id = t.output_id LIMIT 1) o
+		ORDER BY t.seq, t.position`, cluster, limit)
+	return pgx.CollectRows(rows, pgx.RowToStructByPos[event.Transition])
+}
+
+// MarkAnnounced notes that NATS has this transition and all before it.
+func (s *Store) MarkAnnounced(ctx context.Context, last event.Transition) error {
+	_, err := s.Pool.Exec(ctx, `
+		INSERT INTO statusfold.announcements AS a SELECT cluster, $2, $3 FROM statusfold.clusters WHERE cluster = $1
+		ON CONFLICT (cluster) DO UPDATE SET seq = $2, position = $3 WHERE (a.seq, a.position) < ($2, $3)`,
+		last.Cluster, last.Seq, last.Position)
+	return err
+}

@@ -1,0 +1,179 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// maxRemembered bounds an Appender's memory. Forgetting only costs inserts that find their row there.
+const maxRemembered = 200_000
+
+// Appender adds records, versions and transitions to one cluster. It remembers which
+// subjects, outputs and documents it has stored, so it must be replaced after a
+// transaction of its own fails, and after anybody deletes such rows.
+type Appender struct {
+	cluster string
+	stored  map[ID]struct{}
+}
+
+// NewAppender returns an Appender that remembers nothing.
+func NewAppender(cluster string) *Appender {
+	return &Appender{cluster: cluster, stored: map[ID]struct{}{}}
+}
+
+func (a *Appender) isNew(id ID) bool {
+	_, stored := a.stored[id]
+	a.stored[id] = struct{}{}
+	return !stored
+}
+
+// Append writes within tx. Each transition's output, and all of its record's transitions, must be in the same call.
+func (a *Appender) Append(ctx context.Context, tx pgx.Tx, records []event.Record, outputs []fold.Output, transitions []fold.Transition) error {
+	if len(a.stored) > maxRemembered {
+		clear(a.stored)
+	}
+	if err := a.appendRecords(ctx, tx, records); err != nil {
+		return fmt.Errorf("appending to the log: %w", err)
+	}
+	if err := a.appendVersions(ctx, tx, outputs); err != nil {
+		return fmt.Errorf("appending versions: %w", err)
+	}
+	if err := a.appendTransitions(ctx, tx, transitions); err != nil {
+		return fmt.Errorf("appending transitions: %w", err)
+	}
+	return nil
+}
+
+// keyColumns holds keys as unnest takes them.
+type keyColumns struct {
+	ids                              []ID
+	groups, kinds, namespaces, names []string
+}
+
+func (k *keyColumns) add(id ID, key event.Key) {
+	k.ids, k.groups, k.kinds = append(k.ids, id), append(k.groups, key.Group), append(k.kinds, key.Kind)
+	k.namespaces, k.names = append(k.namespaces, key.Namespace), append(k.names, key.Name)
+}
+
+func copyRows(ctx context.Context, tx pgx.Tx, table string, columns []string, count int, row func(i int) ([]any, error)) error {
+	if count == 0 {
+		return nil
+	}
+	_, err := tx.CopyFrom(ctx, pgx.Identifier{"statusfold", table}, columns, pgx.CopyFromSlice(count, row))
+	return err
+}
+
+func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event.Record) error {
+	var fresh keyColumns
+	var roles []string
+	columns := []string{"cluster", "seq", "at", "subject_id", "op", "version", "uid", "generation",
+		"actor", "resource_version", "error", "last_good", "content"}
+	err := copyRows(ctx, tx, "log", columns, len(records), func(i int) (row []any, err error) {
+		rec := &records[i]
+		id := subjectID(a.cluster, rec)
+		if a.isNew(id) {
+			fresh.add(id, rec.Key)
+			roles = append(roles, subjectRole(rec.Op))
+		}
+		content := []byte(rec.Object)
+		if rec.Control != nil {
+			content, err = json.Marshal(rec.Control)
+		}
+		return []any{a.cluster, rec.Seq, rec.At, id, string(rec.Op), rec.Version, rec.UID, rec.Generation,
+			orNull(rec.Actor), rec.ResourceVersion, orNull(rec.Error), orNull(rec.LastGood), content}, err
+	})
+	if err != nil || len(roles) == 0 {
+		return err
+	}
+	_, err = tx.Exec(ctx, `
+		INSERT INTO statusfold.subjects (cluster, id, role, api_group, kind, namespace, name)
+		SELECT $1, * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[]) ON CONFLICT DO NOTHING`,
+		a.cluster, fresh.ids, roles, fresh.groups, fresh.kinds, fresh.namespaces, fresh.names)
+	return err
+}
+
+// EvidenceJSON is the evidence column: all but the reads, or nil if that is nothing.
+func EvidenceJSON(e *fold.Evidence) ([]byte, error) {
+	if len(e.Findings) == 0 && len(e.Absent) == 0 && e.More == 0 {
+		return nil, nil
+	}
+	document, err := json.Marshal(e)
+	if err != nil {
+		return nil, err
+	}
+	return event.Sanitize(document)
+}
+
+func (a *Appender) appendVersions(ctx context.Context, tx pgx.Tx, outputs []fold.Output) error {
+	var fresh keyColumns
+	var wholes []*ID
+	var projections, roles, parts []string
+	var hashes []ID
+	var documents [][]byte
+	keep := func(hash fold.Hash, document []byte) any {
+		if document == nil {
+			return nil
+		}
+		if a.isNew(hash) {
+			hashes, documents = append(hashes, hash), append(documents, document)
+		}
+		return hash
+	}
+	columns := []string{"cluster", "output_id", "seq", "at", "cause_seq", "changed", "uid", "generation",
+		"body_hash", "notes_hash", "health", "reads", "evidence"}
+	err := copyRows(ctx, tx, "versions", columns, len(outputs), func(i int) ([]any, error) {
+		out := &outputs[i]
+		id := OutputID(a.cluster, out.Projection, out.Role, out.ID)
+		if a.isNew(id) {
+			var whole *ID
+			if out.Role == fold.RolePart {
+				whole = new(OutputID(a.cluster, out.Projection, fold.RoleStatus, fold.ID{Key: out.Key}))
+			}
+			fresh.add(id, out.Key)
+			wholes, parts = append(wholes, whole), append(parts, out.Part)
+			projections, roles = append(projections, out.Projection), append(roles, string(out.Role))
+		}
+		evidence, err := EvidenceJSON(&out.Evidence)
+		return []any{a.cluster, id, out.Seq, out.At, orNull(out.Cause), out.Changed, out.UID, out.Generation,
+			keep(out.BodyHash, out.Body), keep(out.NotesHash, out.Notes), orNull(string(out.Health)), out.Evidence.Reads, evidence}, err
+	})
+	if err != nil {
+		return err
+	}
+	batch := &pgx.Batch{}
+	if len(roles) > 0 {
+		batch.Queue(`
+			INSERT INTO statusfold.outputs (cluster, id, whole_id, projection, role, api_group, kind, namespace, name, part)
+			SELECT $1, * FROM unnest($2::uuid[], $3::uuid[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[], $10::text[])
+			ON CONFLICT DO NOTHING`,
+			a.cluster, fresh.ids, wholes, projections, roles, fresh.groups, fresh.kinds, fresh.namespaces, fresh.names, parts)
+	}
+	if len(hashes) > 0 {
+		batch.Queue(`INSERT INTO statusfold.documents (cluster, hash, document)
+			SELECT $1, * FROM unnest($2::uuid[], $3::json[]) ON CONFLICT DO NOTHING`, a.cluster, hashes, documents)
+	}
+	if batch.Len() == 0 {
+		return nil
+	}
+	return tx.SendBatch(ctx, batch).Close()
+}
+
+func (a *Appender) appendTransitions(ctx context.Context, tx pgx.Tx, transitions []fold.Transition) error {
+	var position int32
+	columns := []string{"cluster", "seq", "position", "at", "cause_seq", "output_id", "type", "from_status", "to_status",
+		"reason", "message", "health", "newly_unhealthy"}
+	return copyRows(ctx, tx, "transitions", columns, len(transitions), func(i int) ([]any, error) {
+		t := &transitions[i]
+		if position++; i == 0 || transitions[i-1].Seq != t.Seq {
+			position = 0
+		}
+		return []any{a.cluster, t.Seq, position, t.At, orNull(t.Cause), OutputID(a.cluster, t.Projection, t.Role, fold.ID{Key: t.Key}),
+			t.Type, t.From, t.To, t.Reason, t.Message, string(t.Health), t.NewlyUnhealthy}, nil
+	})
+}

@@ -1,0 +1,108 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// channel is notified, with the cluster's name, after each commit.
+const channel = "statusfold"
+
+// Batch is all that one transaction adds to a cluster, and the cluster's state after it.
+type Batch struct {
+	Records     []event.Record
+	Outputs     []fold.Output
+	Transitions []fold.Transition
+	Gaps        []GapChange
+	Refusals    []Refusal
+
+	UID        string
+	Seq        int64
+	Checkpoint json.RawMessage
+	Watermark  time.Time
+	Settings   event.Settings
+	Current    []string
+	Unknown    []fold.UnknownKind
+}
+
+// GapChange opens a kind's gap or, with no Reason, closes it.
+type GapChange struct {
+	Kind   event.GroupKind
+	At     time.Time
+	Reason string
+}
+
+// Refusal is a message that could not enter the log.
+type Refusal struct {
+	At      time.Time
+	Error   string
+	Message []byte
+}
+
+// Commit stores a batch, or none of it. After an error the lease is of no more use.
+func (l *Lease) Commit(ctx context.Context, b *Batch) error {
+	return l.transact(ctx, func(tx pgx.Tx, last *pgx.Batch) error {
+		if err := l.writer.Append(ctx, tx, b.Records, b.Outputs, b.Transitions); err != nil {
+			return err
+		}
+		for _, gap := range b.Gaps {
+			if gap.Reason != "" {
+				last.Queue(`INSERT INTO statusfold.gaps VALUES ($1, $2, $3, $4, NULL, $5) ON CONFLICT DO NOTHING`,
+					l.Cluster, gap.Kind.Group, gap.Kind.Kind, gap.At, gap.Reason)
+			} else {
+				last.Queue(`UPDATE statusfold.gaps SET ended_at = greatest($4, started_at)
+					WHERE cluster = $1 AND api_group = $2 AND kind = $3 AND ended_at IS NULL`,
+					l.Cluster, gap.Kind.Group, gap.Kind.Kind, gap.At)
+			}
+		}
+		for _, refusal := range b.Refusals {
+			const excerptBytes = 512
+			excerpt := event.CleanText(string(refusal.Message[:min(len(refusal.Message), excerptBytes)]))
+			last.Queue(`INSERT INTO statusfold.refusals VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
+				l.Cluster, refusal.At, fold.HashOf(refusal.Message), event.Cut(event.CleanText(refusal.Error), excerptBytes), excerpt)
+		}
+		var started time.Time
+		if len(b.Records) > 0 {
+			started = b.Records[0].At
+		}
+		last.Queue(`
+			UPDATE statusfold.clusters SET uid = $2, seq = $3, checkpoint = $4, watermark = coalesce($5, watermark),
+				started_at = coalesce(started_at, $6), settings = $7, current = $8, unknown_kinds = $9
+			WHERE cluster = $1`,
+			l.Cluster, b.UID, b.Seq, b.Checkpoint, orNull(b.Watermark), orNull(started), b.Settings, b.Current, b.Unknown)
+		last.Queue(`SELECT pg_notify($1, $2)`, channel, l.Cluster)
+		return nil
+	})
+}
+
+// transact runs work only while the lease holds. What work queues in last is sent in one round trip.
+func (l *Lease) transact(ctx context.Context, work func(tx pgx.Tx, last *pgx.Batch) error) error {
+	return pgx.BeginFunc(ctx, l.store.Pool, func(tx pgx.Tx) error {
+		// The row stays locked until the end, so nobody takes over half way. The
+		// name lets whoever waits for that find this session, should it hang.
+		err := tx.QueryRow(ctx, `
+			UPDATE statusfold.clusters SET commits = commits + 1, lease_until = clock_timestamp() + $4::interval
+			WHERE cluster = $1 AND lease_token = $2 AND commits = $3
+			RETURNING commits, clock_timestamp(), set_config('application_name', 'statusfold commit ' || md5(lease_token), true),
+				set_config('idle_in_transaction_session_timeout', '5s', true)`,
+			l.Cluster, l.token, l.commits, LeaseTime).Scan(&l.commits, &l.clock, nil, nil)
+		l.clockRead = time.Now()
+		if errors.Is(err, pgx.ErrNoRows) {
+			return ErrLeaseLost
+		} else if err != nil {
+			return err
+		}
+		last := &pgx.Batch{}
+		if err := work(tx, last); err != nil {
+			return err
+		}
+		return tx.SendBatch(ctx, last).Close()
+	})
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// LeaseTime is how long a cluster waits for an aggregator that died.
+const LeaseTime = 10 * time.Second
+
+// ErrLeaseLost means that another aggregator, a rebuild or a restored backup has taken the cluster's row.
+var ErrLeaseLost = errors.New("the cluster's lease is lost")
+
+// Lease is the right to append to one cluster's log.
+type Lease struct {
+	store   *Store
+	Cluster string
+	token   string
+	commits int64
+	writer  *Appender
+
+	// UID, Seq and Checkpoint are as they were when the lease was taken.
+	UID        string
+	Seq        int64
+	Checkpoint json.RawMessage
+
+	clock     time.Time
+	clockRead time.Time
+}
+
+// Roster is who is there to fold, and what.
+type Roster struct {
+	Aggregators int
+	// Free has every cluster in the database, and whether its lease is to be had.
+	Free map[string]bool
+}
+
+// CheckIn notes that an aggregator is alive, and returns the roster.
+func (s *Store) CheckIn(ctx context.Context, holder string) (Roster, error) {
+	roster := Roster{Free: map[string]bool{}}
+	batch := &pgx.Batch{}
+	batch.Queue(`INSERT INTO statusfold.aggregators VALUES ($1, now()) ON CONFLICT (id) DO UPDATE SET seen_at = now()`, holder)
+	batch.Queue(`DELETE FROM statusfold.aggregators WHERE id IN (
+		SELECT id FROM statusfold.aggregators WHERE seen_at < now() - $1::interval FOR UPDATE SKIP LOCKED)`, LeaseTime)
+	batch.Queue(`SELECT count(*) FROM statusfold.aggregators WHERE seen_at > now() - $1::interval`, LeaseTime/2).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&roster.Aggregators) })
+	batch.Queue(`SELECT cluster, lease_until < now() OR lease_holder = $1 FROM statusfold.clusters`, holder).
+		Query(func(rows pgx.Rows) error {
+			var cluster string
+			var free bool
+			_, err := pgx.ForEachRow(rows, []any{&cluster, &free}, func() error { roster.Free[cluster] = free; return nil })
+			return err
+		})
+	return roster, s.Pool.SendBatch(ctx, batch).Close()
+}
+
+// CheckOut gives up an aggregator's leases, so that others need not wait for them to expire.
+func (s *Store) CheckOut(ctx context.Context, holder string) error {
+	_, err := s.Pool.Exec(ctx, `
+		WITH gone AS (DELETE FROM statusfold.aggregators WHERE id = $1)
+		UPDATE statusfold.clusters SET lease_token = '', lease_holder = '', lease_until = '-infinity' WHERE lease_holder = $1`, holder)
+	return err
+}
+
+// Acquire takes a cluster's lease if it has expired or was this holder's, and otherwise returns nil.
+func (s *Store) Acquire(ctx context.Context, cluster, holder string) (*Lease, error) {
+	lease := &Lease{store: s, Cluster: cluster, token: rand.Text(), writer: NewAppender(cluster)}
+	const takeable = `cluster = $1 AND (lease_until < now() OR lease_holder = $2)`
+	// No timeout ends a session that was paused, or cut off, in the middle of a COPY.
+	if _, err := s.Pool.Exec(ctx, `
+		SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity, statusfold.clusters
+		WHERE `+takeable+` AND usename = session_user AND application_name = 'statusfold commit ' || md5(lease_token)`,
+		cluster, holder); err != nil {
+		return nil, err
+	}
+	if _, err := s.Pool.Exec(ctx, `
+		INSERT INTO statusfold.clusters (cluster) SELECT $1
+		WHERE NOT EXISTS (SELECT FROM statusfold.clusters WHERE cluster = $1) ON CONFLICT DO NOTHING`, cluster); err != nil {
+		return nil, err
+	}
+	err := s.Pool.QueryRow(ctx, `
+		UPDATE statusfold.clusters SET lease_token = $3, lease_holder = $2, lease_until = now() + $4::interval
+		WHERE cluster = (SELECT cluster FROM statusfold.clusters WHERE `+takeable+` FOR UPDATE SKIP LOCKED)
+		RETURNING uid, seq, checkpoint, commits, clock_timestamp()`, cluster, holder, lease.token, LeaseTime).
+		Scan(&lease.UID, &lease.Seq, &lease.Checkpoint, &lease.commits, &lease.clock)
+	lease.clockRead = time.Now()
+	if errors.Is(err, pgx.ErrNoRows) {
+		return nil, nil
+	}
+	return lease, err
+}
+
+// Renew extends the lease. Unlike the other methods, it may be called from any goroutine.
+func (l *Lease) Renew(ctx context.Context) error {
+	tag, err := l.store.Pool.Exec(ctx, `
+		UPDATE statusfold.clusters SET lease_until = clock_timestamp() + $3::interval WHERE cluster = $1 AND lease_token = $2`,
+		l.Cluster, l.token, LeaseTime)
+	if err == nil && tag.RowsAffected() == 0 {
+		return ErrLeaseLost
+	}
+	return err
+}
+
+// Release lets another aggregator take the cluster at once.
+func (l *Lease) Release(ctx context.Context) error {
+	_, err := l.store.Pool.Exec(ctx, `
+		UPDATE statusfold.clusters SET lease_token = '', lease_holder = '', lease_until = '-infinity'
+		WHERE cluster = $1 AND lease_token = $2`, l.Cluster, l.token)
+	return err
+}
+
+// Now is the database's clock, or a moment before it.
+func (l *Lease) Now() time.Time {
+	return l.clock.Add(time.Since(l.clockRead)).Truncate(time.Microsecond)
+}
