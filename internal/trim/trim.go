@@ -80,6 +80,11 @@ func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
 	return change
 }
 
+// Pick returns the kept fields of an object, with no scrub. The result shares values with the object.
+func (t *Trimmer) Pick(object map[string]any) map[string]any {
+	return t.keep.pick(object).(map[string]any)
+}
+
 // pick leaves a value of an unexpected type as it is, for the fold's decoder to refuse.
 func (t tree) pick(value any) any {
 	if t == nil {
