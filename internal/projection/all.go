@@ -12,18 +12,22 @@ import (
 	"github.com/statusfold/statusfold/internal/projection/conditions"
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/projection/ingress"
 	"github.com/statusfold/statusfold/internal/projection/placement"
+	"github.com/statusfold/statusfold/internal/projection/rollup"
 	"github.com/statusfold/statusfold/internal/trim"
 )
 
 // All returns every projection. A new one is one line here.
 var All = sync.OnceValue(func() []*fold.Projection {
-	return []*fold.Projection{
+	builtIn := []*fold.Projection{
 		dnspolicy.New(),
 		firewall.New(),
 		placement.New(),
+		ingress.New(),
 		conditions.New(),
 	}
+	return append(builtIn, rollup.New(builtIn...))
 })
 
 // Names lists the projections that --projections and --write can name.
