@@ -95,13 +95,13 @@ func (t *tables) follow(v *fold.View, b *fold.Row[binding], set string) route {
 	ref := b.Value.PlacementRef
 	key := ref.kind().Key(b.Namespace, ref.Name)
 	if key.GroupKind == RuleKind {
-		if rule := t.rules.Get(v, key); rule != nil {
-			r.PlacementRule, r.clusters = ref.Name, rule.Value.clusters()
+		if found := t.rules.Get(v, key); found != nil {
+			r.PlacementRule, r.clusters = ref.Name, found.Value.Status.clusters()
 		}
 	} else if t.placements.Get(v, key) != nil {
 		r.Placement = ref.Name
 		for _, d := range t.decisionsByPlacement.ByIndex(v, fold.Join(b.Namespace, ref.Name)) {
-			r.clusters = append(r.clusters, d.Value.clusters()...)
+			r.clusters = append(r.clusters, d.Value.Status.clusters()...)
 		}
 	}
 	return r

@@ -36,16 +36,14 @@ func resource(kind event.GroupKind, plural, shortName string, versions ...string
 	return r
 }
 
-type labelled struct {
-	Metadata struct {
-		Labels map[string]string `json:"labels"`
-	} `json:"metadata"`
+type metadata struct {
+	Labels map[string]string `json:"labels"`
 }
 
 // policy is a root or a replica, as scrubPolicy leaves it.
 type policy struct {
-	labelled
-	Spec struct {
+	Metadata metadata `json:"metadata"`
+	Spec     struct {
 		Disabled          bool   `json:"disabled"`
 		RemediationAction string `json:"remediationAction"`
 		TemplatesHash     string `json:"templatesHash"`
@@ -94,26 +92,27 @@ type policySet struct {
 	} `json:"spec"`
 }
 
-// decided is a PlacementRule, and the status of a PlacementDecision.
-type decided struct {
-	Status struct {
-		Decisions []struct {
-			ClusterName string `json:"clusterName"`
-		} `json:"decisions"`
-	} `json:"status"`
-}
-
-func (d *decided) clusters() []string {
-	var names []string
-	for _, decision := range d.Status.Decisions {
-		if decision.ClusterName != "" {
-			names = append(names, decision.ClusterName)
-		}
-	}
-	return names
+type rule struct {
+	Status decided `json:"status"`
 }
 
 type decision struct {
-	labelled
-	decided
+	Metadata metadata `json:"metadata"`
+	Status   decided  `json:"status"`
+}
+
+type decided struct {
+	Decisions []struct {
+		ClusterName string `json:"clusterName"`
+	} `json:"decisions"`
+}
+
+func (d decided) clusters() []string {
+	var names []string
+	for _, item := range d.Decisions {
+		if item.ClusterName != "" {
+			names = append(names, item.ClusterName)
+		}
+	}
+	return names
 }

@@ -48,7 +48,7 @@ type Detail struct {
 type tables struct {
 	policies   fold.Table[policy]
 	placements fold.Table[struct{}]
-	rules      fold.Table[decided]
+	rules      fold.Table[rule]
 
 	bindingsBySubject    fold.Index[binding]
 	setsByPolicy         fold.Index[policySet]
@@ -64,7 +64,7 @@ func New() *fold.Projection {
 	t := &tables{}
 	t.policies = fold.Input(p, fold.InputOf[policy]{Resource: resource(PolicyKind, "policies", "plc", "v1"), Scrub: scrubPolicy})
 	t.placements = fold.Input(p, fold.InputOf[struct{}]{Resource: resource(PlacementKind, "placements", "", "v1beta1", "v1alpha1")})
-	t.rules = fold.Input(p, fold.InputOf[decided]{Resource: resource(RuleKind, "placementrules", "", "v1")})
+	t.rules = fold.Input(p, fold.InputOf[rule]{Resource: resource(RuleKind, "placementrules", "", "v1")})
 	t.bindingsBySubject = fold.Input(p, fold.InputOf[binding]{
 		Resource: resource(BindingKind, "placementbindings", "pb", "v1")}).Index(subjectsOf)
 	t.setsByPolicy = fold.Input(p, fold.InputOf[policySet]{
