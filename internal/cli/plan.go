@@ -63,6 +63,10 @@ func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
 	if err != nil {
 		return err
 	}
+	// A command that fails upstream in a pipe must not open the gate.
+	if p.check && len(objects) == 0 {
+		return errors.New("there is nothing to check: the input has no objects")
+	}
 	result, err := plan.Fold(objects, p.options)
 	if err != nil {
 		return err

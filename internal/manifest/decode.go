@@ -60,7 +60,8 @@ func readText(stream io.Reader) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("line %d is not UTF-8: save the file as UTF-8", bytes.Count(text, []byte("\n"))+1)
 	}
-	return text, nil
+	// YAML takes a lone carriage return for a line break, but kubectl's splitter does not.
+	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
 }
 
 type decoder struct {

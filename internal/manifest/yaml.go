@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -22,12 +23,24 @@ func (d *decoder) fromYAML(section []byte) (json.RawMessage, error) {
 	if err != nil {
 		// Parse again behind blank lines, so that the message has the file's line numbers.
 		_, err = parse(io.MultiReader(strings.NewReader(strings.Repeat("\n", d.lines)), bytes.NewReader(section)))
-		return nil, err
+		return nil, fmt.Errorf("%w%s", err, d.hint(section))
 	}
 	if err := d.check(root, 0, false); err != nil {
 		return nil, err
 	}
 	return sigsyaml.YAMLToJSON(section)
+}
+
+// pasted matches what breaks YAML that was copied from a page, and that the parser's messages do not name.
+var pasted = regexp.MustCompile("(?m)^ *\t|\u00a0|^```")
+
+func (d *decoder) hint(section []byte) string {
+	at := pasted.FindIndex(section)
+	if at == nil {
+		return ""
+	}
+	what := map[byte]string{'\t': "is indented with a tab", 0xa0: "has a no-break space", '`': "is a Markdown fence"}[section[at[1]-1]]
+	return fmt.Sprintf(" (line %d %s)", d.lines+bytes.Count(section[:at[0]], []byte("\n"))+1, what)
 }
 
 func parse(section io.Reader) (*yaml.Node, error) {
@@ -36,7 +49,7 @@ func parse(section io.Reader) (*yaml.Node, error) {
 	err := documents.Decode(&root)
 	if err == nil {
 		if err = documents.Decode(&next); err == nil {
-			err = fmt.Errorf(`line %d: another document starts, but not after a line feed and "---"`, next.Line)
+			err = fmt.Errorf(`line %d: another document starts, but not after a "---" line`, next.Line)
 		}
 	}
 	if errors.Is(err, io.EOF) {
