@@ -77,7 +77,23 @@ func (e *Engine) Apply(rec *event.Record) Changes {
 	return changes
 }
 
+// takeEvent judges a new event, and completes its record.
 func (e *Engine) takeEvent(rec *event.Record) {
+	good := &version{seq: rec.Seq, object: rec.Object}
+	if rec.Op == event.OpUpsert && rec.Error == "" {
+		rec.Error = e.refusal(rec.GroupKind, good)
+	}
+	if rec.Op == event.OpUpsert && rec.Error != "" {
+		good, rec.LastGood = nil, 0
+		if before := e.Object(rec.Key); before != nil && before.UID == rec.UID && before.good != nil {
+			good, rec.LastGood = before.good, before.good.seq
+		}
+	}
+	e.keep(rec, good)
+}
+
+// keep makes an event its object's latest, with that version in force.
+func (e *Engine) keep(rec *event.Record, good *version) {
 	objects := e.objects[rec.GroupKind]
 	if objects == nil {
 		objects = map[Key]*Object{}
@@ -86,23 +102,8 @@ func (e *Engine) takeEvent(rec *event.Record) {
 	if rec.Op == event.OpDelete {
 		delete(objects, rec.Key)
 	} else {
-		object := &Object{Seq: rec.Seq, good: &version{seq: rec.Seq, object: rec.Object}}
-		if rec.Error == "" {
-			rec.Error = e.refusal(rec.GroupKind, object.good)
-		}
-		if rec.Error != "" {
-			object.good = nil
-			if before := objects[rec.Key]; before != nil && before.UID == rec.UID && before.good != nil {
-				object.good, rec.LastGood = before.good, before.good.seq
-			}
-		}
-		object.Change = rec.Change
-		objects[rec.Key] = object
+		objects[rec.Key] = &Object{Seq: rec.Seq, Change: rec.Change, good: good}
 	}
-	e.queue(rec)
-}
-
-func (e *Engine) queue(rec *event.Record) {
 	for _, r := range e.runners {
 		if r != nil {
 			r.queue(rec.Key, rec.Seq)

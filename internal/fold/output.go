@@ -125,14 +125,15 @@ func (d draft) render(previous *held, at string) (Output, error) {
 		}
 	}
 
-	var status json.RawMessage
-	var err error
-	if d.status != nil {
-		if status, err = json.Marshal(d.status); err != nil {
-			return Output{}, err
+	status, err := json.Marshal(d.status)
+	if err != nil {
+		return Output{}, err
+	}
+	// A nil pointer or map counts as no status too.
+	if string(status) == "null" {
+		if status = nil; d.metadata == nil {
+			status = []byte("{}")
 		}
-	} else if d.metadata == nil {
-		status = []byte("{}")
 	}
 	if len(out.written) > 0 {
 		conditions, err := json.Marshal(out.written)

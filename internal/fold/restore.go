@@ -71,11 +71,20 @@ func Restore(projections []*Projection, state State) (*Engine, error) {
 			e.takeControl(&rec)
 			continue
 		}
-		if before := e.Object(rec.Key); rec.Error != "" && before != nil && before.good != nil && before.good.seq != rec.LastGood {
-			delete(e.objects[rec.GroupKind], rec.Key) // it was deleted in between
-		}
-		e.takeEvent(&rec)
+		e.keep(&rec, e.inForce(&rec))
 	}
 	resume(state.Seq + 1)
 	return e, nil
+}
+
+// inForce returns the version that a stored record left in force. It does not judge
+// the record again: other projections may have been running when it was logged.
+func (e *Engine) inForce(rec *event.Record) *version {
+	if rec.Error == "" {
+		return &version{seq: rec.Seq, object: rec.Object}
+	}
+	if before := e.Object(rec.Key); before != nil && before.good != nil && before.good.seq == rec.LastGood {
+		return before.good
+	}
+	return nil
 }
