@@ -64,15 +64,21 @@ func Decode(data []byte) (Message, error) {
 			return Message{}, fmt.Errorf("not a statusfold message: %w", err)
 		}
 	}
-	if err := m.check(); err != nil {
-		return Message{}, err
-	}
+	// Cleaning lengthens text, so it comes before the limits are checked.
 	for _, text := range []*string{&m.ClusterUID, &m.Epoch, &m.Group, &m.Kind, &m.Namespace, &m.Name,
 		&m.Version, &m.UID, &m.Actor, &m.ResourceVersion, &m.Error} {
 		*text = Cut(CleanText(*text), maxTextBytes)
 	}
+	if err := m.check(); err != nil {
+		return Message{}, err
+	}
+	if m.Type == Upsert || m.Type == Delete {
+		m.Settings, m.Kinds, m.State = nil, nil, nil
+	}
 	if m.Type == Upsert {
-		m.Change.Sanitize()
+		m.Sanitize()
+	} else {
+		m.Object = nil
 	}
 	return m, nil
 }

@@ -3,6 +3,8 @@ package event
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -40,8 +42,8 @@ func Sanitize(document []byte) ([]byte, error) {
 
 // plainlyStorable spares nearly every document a decoding. It may say no to a storable one.
 func plainlyStorable(document []byte) bool {
-	const longestFraction = 16383 // jsonb's limit on digits after the point
-	if len(document) > longestFraction || !utf8.Valid(document) {
+	const longestNumber = 300 // within a float64's range, and far within jsonb's
+	if !utf8.Valid(document) {
 		return false
 	}
 	for _, escape := range []string{`\u0000`, `\ud`, `\uD`} {
@@ -49,15 +51,22 @@ func plainlyStorable(document []byte) bool {
 			return false
 		}
 	}
-	inString := false
+	inString, digits := false, 0
 	for i := 0; i < len(document); i++ {
 		switch c := document[i]; {
 		case c == '\\':
 			i++
 		case c == '"':
 			inString = !inString
-		case !inString && (c == 'e' || c == 'E') && i > 0 && document[i-1] <= '9':
+		case inString:
+		case '0' <= c && c <= '9':
+			if digits++; digits > longestNumber {
+				return false
+			}
+		case digits > 0 && (c == 'e' || c == 'E'):
 			return false // an exponent
+		default:
+			digits = 0
 		}
 	}
 	return true
@@ -72,13 +81,12 @@ func cleanValue(value any) any {
 			value[i] = cleanValue(item)
 		}
 	case map[string]any:
-		for key, item := range value {
-			if clean := CleanText(key); clean != key {
-				delete(value, key)
-				key = clean
-			}
-			value[key] = cleanValue(item)
+		// Two keys may become one, and map order must not choose between them.
+		clean := make(map[string]any, len(value))
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			clean[CleanText(key)] = cleanValue(value[key])
 		}
+		return clean
 	}
 	return value
 }
