@@ -27,7 +27,7 @@ func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 	decode := func(object json.RawMessage) (*T, error) {
 		value := new(T)
 		if err := json.Unmarshal(object, value); err != nil {
-			return nil, plainDecodeError(err)
+			return nil, plainDecodeError[T](err)
 		}
 		if in.Check != nil {
 			if err := in.Check(value); err != nil {
@@ -39,7 +39,7 @@ func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 	source := &Source{
 		Need:       Need{Resource: in.Resource, Paths: pathsOf(reflect.TypeFor[T](), "")},
 		Scrub:      in.Scrub,
-		CheckTypes: func(object json.RawMessage) error { return plainDecodeError(json.Unmarshal(object, new(T))) },
+		CheckTypes: func(object json.RawMessage) error { return plainDecodeError[T](json.Unmarshal(object, new(T))) },
 		decode:     func(object json.RawMessage) (any, error) { return decode(object) },
 	}
 	if in.Wants != nil {
@@ -100,7 +100,7 @@ func fieldPaths(t reflect.Type, prefix string) []string {
 }
 
 // plainDecodeError speaks of the object's fields instead of Go's types.
-func plainDecodeError(err error) error {
+func plainDecodeError[T any](err error) error {
 	wrong, ok := errors.AsType[*json.UnmarshalTypeError](err)
 	if !ok {
 		return err
@@ -117,5 +117,25 @@ func plainDecodeError(err error) error {
 		want = "an object"
 	default:
 	}
-	return fmt.Errorf("%s must be %s, not %s", wrong.Field, want, wrong.Value)
+	return fmt.Errorf("%s must be %s, not %s", withoutEmbedded(reflect.TypeFor[T](), strings.Split(wrong.Field, ".")), want, wrong.Value)
+}
+
+// withoutEmbedded joins a path through t, less the names of embedded structs, which encoding/json puts in.
+func withoutEmbedded(t reflect.Type, path []string) string {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		return withoutEmbedded(t.Elem(), path)
+	case reflect.Struct:
+		for field := range t.Fields() {
+			switch name, _, _ := strings.Cut(field.Tag.Get("json"), ","); {
+			case len(path) < 2:
+			case name == "" && field.Anonymous && field.Name == path[0]:
+				return withoutEmbedded(field.Type, path[1:])
+			case name == path[0]:
+				return name + "." + withoutEmbedded(field.Type, path[1:])
+			}
+		}
+	default:
+	}
+	return strings.Join(path, ".")
 }

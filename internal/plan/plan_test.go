@@ -92,13 +92,42 @@ func TestFold(t *testing.T) {
 	}
 }
 
+func TestKindsThatARollupAsksFor(t *testing.T) {
+	const (
+		rollup = `{apiVersion: statusfold.io/v1alpha1, kind: StatusRollup, metadata: {name: r}, spec: {
+  parent: {apiVersion: example.com/v1, kind: Tenant},
+  children: [{name: pods, apiVersion: v1, kind: Pod, join: {label: tenant}}],
+  conditions: [{type: Up, status: 'size(pods) == 1 && pods[0].status.phase == "Running"', reason: '"Checked"', message: '""'}]}}`
+		tenant = "{apiVersion: example.com/v1, kind: Tenant, metadata: {name: a}}"
+		pod    = "{apiVersion: v1, kind: Pod, metadata: {name: p, labels: {tenant: a}}, status: {phase: Running}}"
+		crd    = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: tenants.example.com},
+  spec: {group: example.com, names: {kind: Tenant}, scope: SCOPE}}`
+	)
+	for _, c := range []struct{ scope, namespace, want string }{
+		{"", "", "Tenant a"}, {"", "given", "Tenant given/a"}, {"Cluster", "given", "Tenant a"}, {"Namespaced", "", "Tenant default/a"},
+	} {
+		documents := []string{tenant, pod, rollup}
+		if c.scope != "" {
+			documents = append(documents, strings.Replace(crd, "SCOPE", c.scope, 1))
+		}
+		result, err := plan.Fold(decode(t, documents...), plan.Options{Namespace: c.namespace})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := summary(result); !slices.Equal(got, []string{c.want, "StatusRollup r"}) || result.Items[0].Health != fold.Good {
+			t.Errorf("%+v: got %q, with %+v", c, got, result.Items)
+		}
+	}
+}
+
 func TestAnUnreadableObjectIsNamed(t *testing.T) {
 	for document, want := range map[string]string{
 		firewall("name: a", "{a: b}", "Allow"): "IngressNodeFirewall a: spec.ingress.sourceCIDRs must be a string",
 		policy("name: a, labels: {tier: 1}"):   "Policy a: metadata.labels must be a string",
-		policy("name: 123"):                    "Policy: metadata.name must be a string, not 123",
-		policy("name: a, namespace: no"):       "Policy a: metadata.namespace must be a string, not false",
-		policy(""):                             "Policy: metadata.name is missing",
+		"{apiVersion: kuadrant.io/v1alpha1, kind: DNSRecord, metadata: {name: a}, status: {conditions: 1}}": "DNSRecord a: status.conditions must be a list",
+		policy("name: 123"):              "Policy: metadata.name must be a string, not 123",
+		policy("name: a, namespace: no"): "Policy a: metadata.namespace must be a string, not false",
+		policy(""):                       "Policy: metadata.name is missing",
 		policy("name: a, labels: {a: " + strings.Repeat("x", event.MaxObjectBytes) + "}"): "Policy a: the object has",
 	} {
 		if _, err := plan.Fold(decode(t, node, document), plan.Options{}); err == nil || !strings.HasPrefix(err.Error(), "f: document 2: "+want) {
