@@ -93,7 +93,7 @@ func New(builtIn ...*fold.Projection) *fold.Projection {
 	t.grantsByParent = t.grants.Index(func(row *fold.Row[grant]) []string { return []string{row.Value.rule.parent.String()} })
 	t.grantsByKind = t.grants.Index(func(row *fold.Row[grant]) (kinds []string) {
 		for _, kind := range row.Value.rule.kinds {
-			kinds = append(kinds, kind.GroupKind.String())
+			kinds = append(kinds, kind.String())
 		}
 		return kinds
 	})
