@@ -2,7 +2,6 @@ package fold
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 
@@ -37,14 +36,14 @@ type Finding struct {
 // evidenceOf follows a cell's reads through derived rows down to the inputs.
 func evidenceOf(start *cell) Evidence {
 	var e Evidence
-	objects := map[Key]*Object{}
+	objects := make([]*Object, 0, len(start.found))
 	for queue, seen := []*cell{start}, map[*cell]bool{start: true}; len(queue) > 0; queue = queue[1:] {
 		c := queue[0]
 		e.Findings, e.Absent = append(e.Findings, c.blamed...), append(e.Absent, c.absent...)
 		for _, r := range c.found {
 			switch {
 			case r.object != nil:
-				objects[r.id.Key] = r.object
+				objects = append(objects, r.object)
 			case !seen[r.maker]:
 				seen[r.maker] = true
 				queue = append(queue, r.maker)
@@ -52,26 +51,26 @@ func evidenceOf(start *cell) Evidence {
 		}
 	}
 	slices.SortFunc(e.Findings, func(a, b Finding) int {
-		return cmp.Or(a.Key.Compare(b.Key), strings.Compare(a.Problem, b.Problem))
+		return cmp.Or(a.Compare(b.Key), strings.Compare(a.Problem, b.Problem))
 	})
 	slices.SortFunc(e.Absent, Key.Compare)
 	e.Findings, e.Absent = firstDistinct(e.Findings, maxFindings), firstDistinct(e.Absent, maxFindings)
 
+	slices.SortFunc(objects, func(a, b *Object) int { return cmp.Compare(b.Seq, a.Seq) })
+	objects = slices.Compact(objects)
+	e.Reads = slices.Grow(e.Reads, min(len(objects), maxReads))
 	for i, finding := range e.Findings {
 		e.Findings[i].Problem = event.Cut(event.CleanText(finding.Problem), maxProblemBytes)
-		if object := objects[finding.Key]; object != nil {
-			e.Reads = append(e.Reads, object.Seq)
-			delete(objects, finding.Key)
+		if at := slices.IndexFunc(objects, func(o *Object) bool { return o.Key == finding.Key }); at >= 0 {
+			e.Reads = append(e.Reads, objects[at].Seq)
+			objects = slices.Delete(objects, at, at+1)
 		}
 	}
-	newestFirst := func(a, b *Object) int { return cmp.Compare(b.Seq, a.Seq) }
-	for _, object := range slices.SortedFunc(maps.Values(objects), newestFirst) {
-		if len(e.Reads) == maxReads {
-			e.More++
-			continue
-		}
+	listed := min(len(objects), maxReads-len(e.Reads))
+	for _, object := range objects[:listed] {
 		e.Reads = append(e.Reads, object.Seq)
 	}
+	e.More = len(objects) - listed
 	return e
 }
 

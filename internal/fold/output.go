@@ -142,7 +142,13 @@ func (d draft) render(previous *held, at string) (Output, error) {
 		}
 		status = withField(status, "conditions", conditions)
 	}
-	if out.Body, err = marshal(body{Metadata: d.metadata, Spec: d.spec, Status: status}); err != nil {
+	if out.Body, err = json.Marshal(body{Metadata: d.metadata, Spec: d.spec}); err != nil {
+		return Output{}, err
+	}
+	if status != nil {
+		out.Body = withField(out.Body, "status", status)
+	}
+	if out.Body, err = event.Sanitize(out.Body); err != nil {
 		return Output{}, err
 	}
 	if d.detail != nil {
@@ -155,18 +161,17 @@ func (d draft) render(previous *held, at string) (Output, error) {
 }
 
 type body struct {
-	Metadata *Metadata       `json:"metadata,omitempty"`
-	Spec     any             `json:"spec,omitempty"`
-	Status   json.RawMessage `json:"status,omitempty"`
+	Metadata *Metadata `json:"metadata,omitempty"`
+	Spec     any       `json:"spec,omitempty"`
 }
 
-// withField adds a field to a compact JSON object.
+// withField adds a field to a compact JSON object. Marshalling the two together would scan the value again.
 func withField(object json.RawMessage, field string, value []byte) json.RawMessage {
-	rest := []byte("}")
+	name := `"` + field + `":`
 	if len(object) > len("{}") {
-		rest = slices.Concat([]byte(","), object[1:])
+		name = "," + name
 	}
-	return slices.Concat([]byte(`{"`+field+`":`), value, rest)
+	return slices.Concat(object[:len(object)-1], []byte(name), value, []byte("}"))
 }
 
 // held is what the engine remembers of an output's current version.

@@ -110,7 +110,7 @@ func selectRows[T any](v *View, b *bucket, among map[ID]*row, match func(*Row[T]
 			rows = append(rows, r.data.(*Row[T]))
 		}
 	}
-	slices.SortFunc(rows, func(a, b *Row[T]) int { return a.ID.Compare(b.ID) })
+	slices.SortFunc(rows, func(a, b *Row[T]) int { return a.Compare(b.ID) })
 	return rows
 }
 

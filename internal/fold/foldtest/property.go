@@ -1,6 +1,7 @@
 package foldtest
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"maps"
@@ -37,7 +38,8 @@ type Property struct {
 func Check(t *testing.T, property Property) {
 	t.Helper()
 	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("1"); err != nil {
+		// With a fixed seed, a failure needs no file to come back.
+		if err := errors.Join(seed.Set("1"), flag.Set("rapid.nofailfile", "true")); err != nil {
 			t.Fatal(err)
 		}
 	}
