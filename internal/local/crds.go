@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/statusfold/statusfold/deploy"
 )
 
 //go:embed crds
@@ -26,8 +28,11 @@ func CRDs() fs.FS {
 	return sets
 }
 
-// InstallCRDs installs the stand-ins for every projection, and waits until they are served.
+// InstallCRDs installs statusfold's own CRDs and the stand-ins, and waits until they are served.
 func (c *Client) InstallCRDs(ctx context.Context) error {
+	if err := c.Apply(ctx, Overwrite, deploy.CRDs); err != nil {
+		return err
+	}
 	return c.Apply(ctx, Overwrite, CRDs(), "dnspolicy", "firewall", "placement", "transitions")
 }
 

@@ -14,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/statusfold/statusfold/deploy"
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/testenv"
@@ -50,7 +51,8 @@ func TestEachNATSIsEmpty(t *testing.T) {
 }
 
 func TestTheExamplesFitTheCRDs(t *testing.T) {
-	cluster := testenv.SharedKube(t, "dnspolicy", "firewall")
+	cluster := testenv.SharedKube(t, "dnspolicy", "firewall", "placement", "transitions")
+	cluster.ApplyFS(t, deploy.CRDs)
 	cluster.ApplyFS(t, examples.FS)
 	for kind, want := range map[string]int{"dnspolicies.kuadrant.io": 2, "DNSRecord": 4, "nodes": 4, "ingressnodefirewall": 3} {
 		if got := len(cluster.List(t, kind, "")); got != want {
