@@ -76,6 +76,13 @@ func (c *Conn) Backlog(ctx context.Context) (map[string]uint64, error) {
 // IsMissingStream reports whether [Conn.EnsureStreams] would cure the error.
 func IsMissingStream(err error) bool { return errors.Is(err, jetstream.ErrStreamNotFound) }
 
+// IsFull reports whether a publish failed because the stream has no room.
+func IsFull(err error) bool {
+	const storeFailed, noResources = 10077, 10023
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && (refusal.ErrorCode == storeFailed || refusal.ErrorCode == noResources)
+}
+
 // Forget drops a cluster's waiting messages and its consumer.
 func (c *Conn) Forget(ctx context.Context, cluster string) error {
 	stream, err := c.js.Stream(ctx, EventStream)

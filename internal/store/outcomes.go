@@ -37,8 +37,8 @@ type Outcome struct {
 	WrittenTypes []string
 
 	At time.Time
-	// Drifting opens or continues a stretch of drift. Synced and Gone end it; the others leave it as it is.
-	Drifting bool
+	// Drifting opens or continues a stretch of drift, and Agrees ends it. With neither, it stays as it is.
+	Drifting, Agrees bool
 	// Live is our part of the target, or nil if that is missing.
 	Live json.RawMessage
 }
@@ -110,8 +110,8 @@ func queueOutcomes(batch *pgx.Batch, cluster string, keys keyColumns, outcomes [
 	batch.Queue(`
 		WITH outcome AS (
 			SELECT * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
-				$9::bigint[], $10::text[], $11::text[], $12::json[], $13::timestamptz[], $14::boolean[], $15::json[])
-				AS o (id, api_group, kind, namespace, name, projection, role, seq, state, detail, types, at, drifting, live)
+				$9::bigint[], $10::text[], $11::text[], $12::json[], $13::timestamptz[], $14::boolean[], $15::json[], $16::boolean[])
+				AS o (id, api_group, kind, namespace, name, projection, role, seq, state, detail, types, at, drifting, live, agrees)
 		), removed AS (
 			DELETE FROM statusfold.sync
 			WHERE cluster = $1 AND output_id = ANY (ARRAY(SELECT id FROM outcome WHERE state = 'gone'))
@@ -125,7 +125,7 @@ func queueOutcomes(batch *pgx.Batch, cluster string, keys keyColumns, outcomes [
 		), closed AS (
 			UPDATE statusfold.drift d SET valid_to = greatest(o.at, d.valid_from) FROM outcome o
 			WHERE d.output_id = ANY ($2) AND d.output_id = o.id AND d.cluster = $1 AND d.valid_to IS NULL
-				AND (o.state IN ('synced', 'gone') OR o.drifting AND d.live::text IS DISTINCT FROM o.live::text)
+				AND (o.agrees OR o.drifting AND d.live::text IS DISTINCT FROM o.live::text)
 			RETURNING d.output_id, d.since, d.valid_to
 		)
 		INSERT INTO statusfold.drift
@@ -144,14 +144,15 @@ func queueOutcomes(batch *pgx.Batch, cluster string, keys keyColumns, outcomes [
 		}),
 		column(outcomes, func(o *Outcome) time.Time { return o.At }),
 		column(outcomes, func(o *Outcome) bool { return o.Drifting }),
-		column(outcomes, func(o *Outcome) []byte { return o.Live }))
+		column(outcomes, func(o *Outcome) []byte { return o.Live }),
+		column(outcomes, func(o *Outcome) bool { return o.Agrees }))
 }
 
 func recordedOutcomes(ctx context.Context, db Querier, cluster string) ([]Outcome, error) {
 	rows, _ := db.Query(ctx, `
-		SELECT projection, role, api_group, kind, namespace, name, written_types FROM statusfold.sync WHERE cluster = $1`, cluster)
+		SELECT projection, role, api_group, kind, namespace, name, seq, state, written_types FROM statusfold.sync WHERE cluster = $1`, cluster)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (o Outcome, err error) {
-		err = row.Scan(&o.Projection, &o.Role, &o.Key.Group, &o.Key.Kind, &o.Key.Namespace, &o.Key.Name, &o.WrittenTypes)
+		err = row.Scan(&o.Projection, &o.Role, &o.Key.Group, &o.Key.Kind, &o.Key.Namespace, &o.Key.Name, &o.Seq, &o.Sync, &o.WrittenTypes)
 		return o, err
 	})
 }

@@ -1,0 +1,12 @@
+// Command aggregator appends watchers' changes to the log in Postgres, and folds them into status.
+package main
+
+import (
+	"github.com/statusfold/statusfold/internal/aggregate"
+	"github.com/statusfold/statusfold/internal/service"
+)
+
+func main() {
+	const summary = "Appends watchers' changes to the log in Postgres, and folds them into status."
+	service.Main(service.Command("aggregator", summary, &aggregate.Config{}))
+}

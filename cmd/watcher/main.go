@@ -1,0 +1,12 @@
+// Command watcher publishes the changes of one Kubernetes cluster to NATS JetStream.
+package main
+
+import (
+	"github.com/statusfold/statusfold/internal/service"
+	"github.com/statusfold/statusfold/internal/watch"
+)
+
+func main() {
+	const summary = "Publishes the changes of one Kubernetes cluster to NATS JetStream."
+	service.Main(service.Command("watcher", summary, &watch.Config{}))
+}

@@ -1,0 +1,57 @@
+package aggregate
+
+import (
+	"crypto/rand"
+	"errors"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
+
+	"github.com/statusfold/statusfold/internal/bus"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/projection"
+	"github.com/statusfold/statusfold/internal/service"
+	"github.com/statusfold/statusfold/internal/store"
+)
+
+// Config is the aggregator's flags.
+type Config struct {
+	NATS        bus.Config
+	PostgresURL string
+	Streams     bus.Limits
+	// Projections has no flag. Nil means those of this build.
+	Projections []*fold.Projection
+}
+
+// AddFlags declares the flags, and so sets the defaults.
+func (c *Config) AddFlags(flags *pflag.FlagSet) {
+	c.NATS.AddFlags(flags)
+	flags.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres URL, of a role that may create and own the schemas")
+	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 1, "copies of each JetStream stream")
+	flags.Int64Var(&c.Streams.MessagesPerCluster, "stream-max-messages", 250_000, "most messages that may wait in JetStream for one cluster")
+}
+
+// Build checks the flags, and returns an aggregator that has not started.
+func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (service.Service, error) {
+	if c.Streams.Replicas < 1 || c.Streams.Replicas > 5 {
+		return nil, errors.New("--stream-replicas must be from 1 to 5")
+	}
+	if c.Streams.MessagesPerCluster < 1 {
+		return nil, errors.New("--stream-max-messages must be at least 1")
+	}
+	a := &Aggregator{config: *c, id: rand.Text(), projections: c.Projections, log: log, metrics: newMetrics(registry),
+		health: service.NewHealth(log, partPostgres, partNATS), sessions: map[string]*running{}}
+	if a.projections == nil {
+		a.projections = projection.All()
+	}
+	var err error
+	if a.store, err = store.Open(c.PostgresURL); err != nil {
+		return nil, err
+	}
+	if a.bus, err = c.NATS.Connect("aggregator", log); err != nil {
+		a.store.Close()
+		return nil, err
+	}
+	return a, nil
+}
