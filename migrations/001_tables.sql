@@ -13,6 +13,8 @@ CREATE TABLE statusfold.clusters (
     checkpoint    json NOT NULL DEFAULT '{}',    -- the aggregator's place in the watcher's messages
     watermark     timestamptz,
     started_at    timestamptz,                   -- the time of the log's first record
+    retained_from timestamptz,                   -- history is whole from here; null until retention has run
+    retained_seq  bigint NOT NULL DEFAULT 0,     -- the last record up to retained_from
     settings      json NOT NULL DEFAULT '{}',
     current       text[] NOT NULL DEFAULT '{}',  -- projections whose outputs reflect the whole log
     unknown_kinds json NOT NULL DEFAULT '[]',
