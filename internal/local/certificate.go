@@ -16,7 +16,10 @@ import (
 // newIdentity returns a key and its self-signed certificate, as one PEM file.
 // A local cluster uses it for everything: serving, reaching etcd, which other
 // users of the machine then cannot, and signing ServiceAccount tokens.
-func newIdentity() ([]byte, error) {
+func newIdentity() ([]byte, error) { return newIdentityFor() }
+
+// newIdentityFor adds host names to loopback's.
+func newIdentityFor(hosts ...string) ([]byte, error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, err
@@ -26,7 +29,7 @@ func newIdentity() ([]byte, error) {
 		NotBefore:             time.Now().AddDate(0, 0, -1),
 		NotAfter:              time.Now().AddDate(10, 0, 0),
 		IPAddresses:           []net.IP{net.ParseIP(loopback)},
-		DNSNames:              []string{"localhost"},
+		DNSNames:              append([]string{"localhost"}, hosts...),
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
 		IsCA:                  true,

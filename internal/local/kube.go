@@ -138,15 +138,14 @@ func (k *Kube) describeAPIServer(ctx context.Context, identity []byte, etcdURL s
 		return nil, err
 	}
 	tokens := k.path("tokens.csv")
-	if err := os.WriteFile(tokens, []byte(token+",admin,admin,system:masters\n"), 0o600); err != nil {
+	if err := os.WriteFile(tokens, adminTokens(token), 0o600); err != nil {
 		return nil, err
 	}
 	k.admin = &rest.Config{
 		Host: "https://" + address(port), BearerToken: token, QPS: -1,
 		TLSClientConfig: rest.TLSClientConfig{CAData: certificateOf(identity)},
 	}
-	// The first namespaces can appear a moment after /readyz passes.
-	ready, err := probe(k.admin, "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system")
+	ready, err := probeKube(k.admin)
 	if err != nil {
 		return nil, err
 	}
@@ -160,6 +159,14 @@ func (k *Kube) describeAPIServer(ctx context.Context, identity []byte, etcdURL s
 		"--service-account-issuer=https://kubernetes.default.svc",
 		"--service-account-key-file=" + key, "--service-account-signing-key-file=" + key,
 	}, extraArgs...)...), nil
+}
+
+// adminTokens is a --token-auth-file.
+func adminTokens(token string) []byte { return []byte(token + ",admin,admin,system:masters\n") }
+
+func probeKube(admin *rest.Config) (func(context.Context) error, error) {
+	// The first namespaces can appear a moment after /readyz passes.
+	return probe(admin, "/readyz", "/api/v1/namespaces/default", "/api/v1/namespaces/kube-system")
 }
 
 // stateless describes a program with nothing to save. It is always killed,
@@ -197,9 +204,12 @@ func probe(config *rest.Config, paths ...string) (func(context.Context) error, e
 	}, nil
 }
 
+// ContextName marks the kubeconfig of a trial cluster.
+const ContextName = "statusfold-local"
+
 // WriteKubeconfig saves the address, CA and token of config, with a default namespace.
 func WriteKubeconfig(path string, config *rest.Config, namespace string) error {
-	const name = "statusfold-local"
+	const name = ContextName
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: config.Host, CertificateAuthorityData: config.CAData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: config.BearerToken}},

@@ -28,6 +28,8 @@ type Tools struct {
 	Dir string
 	// Progress, if set, is told when an installation starts.
 	Progress io.Writer
+	// Environment is a conda environment file, for other programs than the servers'.
+	Environment []byte
 }
 
 // Path returns the absolute path of postgres, etcd, kube-apiserver, kubectl or
@@ -49,8 +51,12 @@ func (t Tools) install(ctx context.Context, wanted string) (string, error) {
 		return "", err
 	}
 	// Named by content, so that new pins never disturb servers that run on the old ones.
+	environment, name, contents := environment, "servers", "Postgres, etcd and Kubernetes"
+	if t.Environment != nil {
+		environment, name, contents = t.Environment, "programs", wanted
+	}
 	sum := sha256.Sum256(environment)
-	prefix := filepath.Join(dir, fmt.Sprintf("servers-%x", sum[:4]))
+	prefix := filepath.Join(dir, fmt.Sprintf("%s-%x", name, sum[:4]))
 	marker := filepath.Join(prefix, ".complete")
 	if exists(marker) {
 		return prefix, nil
@@ -70,7 +76,7 @@ func (t Tools) install(ctx context.Context, wanted string) (string, error) {
 	}
 
 	if t.Progress != nil {
-		fmt.Fprintf(t.Progress, "Installing Postgres, etcd and Kubernetes from conda-forge into %s\n", prefix)
+		fmt.Fprintf(t.Progress, "Installing %s from conda-forge into %s\n", contents, prefix)
 	}
 	// An interrupted installation leaves a prefix with no marker.
 	if err := os.RemoveAll(prefix); err != nil {

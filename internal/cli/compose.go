@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/statusfold/statusfold/examples"
+	"github.com/statusfold/statusfold/internal/local"
+)
+
+// newCompose has what docker-compose.yaml would do with a shell, if the image had one.
+func newCompose() *cobra.Command {
+	cmd := &cobra.Command{Use: "compose", Short: "The jobs and health checks of docker-compose.yaml", Hidden: true}
+	cmd.AddCommand(newComposeCredentials(), newComposeExamples(), newComposeProbe())
+	return cmd
+}
+
+func newComposeCredentials() *cobra.Command {
+	var credentials local.ContainerCredentials
+	cmd := &cobra.Command{
+		Use:   "credentials",
+		Short: "Make the certificate and token of a trial cluster, once, and its kubeconfigs",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return credentials.Write() },
+	}
+	required := func(value *string, name, usage string) {
+		cmd.Flags().StringVar(value, name, "", usage)
+		cobra.CheckErr(cmd.MarkFlagRequired(name))
+	}
+	required(&credentials.Dir, "dir", "the folder that the containers share")
+	required(&credentials.Server, "server", "the API server's URL, for containers")
+	required(&credentials.UserServer, "user-server", "the API server's URL, for the user")
+	required(&credentials.UserKubeconfig, "user-kubeconfig", "where to leave the user's kubeconfig")
+	cmd.Flags().StringSliceVar(&credentials.Hosts, "hosts", nil, "further host names for the certificate")
+	return cmd
+}
+
+func newComposeExamples() *cobra.Command {
+	var kubeconfig string
+	cmd := &cobra.Command{
+		Use:   "examples",
+		Short: "Wait for a trial cluster, then give it stand-ins for other projects' CRDs, and the examples",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Only the named file counts: the stand-ins would replace a real cluster's CRDs.
+			file, err := clientcmd.LoadFromFile(kubeconfig)
+			if err != nil {
+				return err
+			}
+			config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
+			if err != nil {
+				return err
+			}
+			if file.CurrentContext != local.ContextName {
+				return fmt.Errorf("%s is not a trial cluster's kubeconfig", kubeconfig)
+			}
+			config.QPS = -1
+			if err := local.AwaitKube(cmd.Context(), config); err != nil {
+				return err
+			}
+			client, err := local.NewClient(config)
+			if err != nil {
+				return err
+			}
+			if err := client.InstallCRDs(cmd.Context()); err != nil {
+				return err
+			}
+			return client.Apply(cmd.Context(), local.KeepExisting, examples.FS)
+		},
+	}
+	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "the kubeconfig that 'compose credentials' made")
+	cobra.CheckErr(cmd.MarkFlagRequired("kubeconfig"))
+	return cmd
+}
+
+func newComposeProbe() *cobra.Command {
+	return &cobra.Command{
+		Use:   "probe URL",
+		Short: "Exit 1 unless the URL answers 200",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, cancel := context.WithTimeout(cmd.Context(), 3*time.Second)
+			defer cancel()
+			request, err := http.NewRequestWithContext(ctx, http.MethodGet, args[0], nil)
+			if err != nil {
+				return err
+			}
+			response, err := http.DefaultClient.Do(request)
+			if err != nil {
+				return finding("%w", err)
+			}
+			defer response.Body.Close()
+			if response.StatusCode != http.StatusOK {
+				reason, _ := io.ReadAll(io.LimitReader(response.Body, 4096)) // the status is answer enough
+				return finding("%s: %s", response.Status, strings.TrimSpace(string(reason)))
+			}
+			return nil
+		},
+	}
+}

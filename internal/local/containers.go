@@ -1,0 +1,69 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+)
+
+// ContainerCredentials describes a trial cluster whose etcd and kube-apiserver run in containers.
+type ContainerCredentials struct {
+	// Dir gets identity.pem, certificate.pem, tokens.csv and kubeconfig.
+	Dir string
+	// Hosts are the names by which containers reach etcd and kube-apiserver.
+	Hosts                      []string
+	Server                     string
+	UserServer, UserKubeconfig string
+}
+
+// Write keeps the key and the token that Dir has, so that a kubeconfig outlives a restart.
+func (c ContainerCredentials) Write() error {
+	in := func(name string) string { return filepath.Join(c.Dir, name) }
+	identity, err := remember(in("identity.pem"), func() ([]byte, error) { return newIdentityFor(c.Hosts...) })
+	if err != nil {
+		return err
+	}
+	token, err := rememberSecret(in("token"))
+	if err != nil {
+		return err
+	}
+	admin := func(server string) *rest.Config {
+		return &rest.Config{Host: server, BearerToken: token, TLSClientConfig: rest.TLSClientConfig{CAData: certificateOf(identity)}}
+	}
+	folder, err := os.Stat(filepath.Dir(c.UserKubeconfig))
+	if err != nil {
+		return err
+	}
+	return errors.Join(
+		os.WriteFile(in("certificate.pem"), certificateOf(identity), 0o600),
+		os.WriteFile(in("tokens.csv"), adminTokens(token), 0o600),
+		WriteKubeconfig(in("kubeconfig"), admin(c.Server), "default"),
+		// The services are not root, and the volume itself is out of other users' reach.
+		os.Chmod(in("kubeconfig"), 0o644),
+		WriteKubeconfig(c.UserKubeconfig, admin(c.UserServer), "default"),
+		// A container does not know who the user is, but the folder is theirs.
+		os.Chown(c.UserKubeconfig, int(folder.Sys().(*syscall.Stat_t).Uid), -1))
+}
+
+// AwaitKube waits until a kube-apiserver that somebody else started serves.
+func AwaitKube(ctx context.Context, admin *rest.Config) error {
+	ready, err := probeKube(admin)
+	if err != nil {
+		return err
+	}
+	var notYet error
+	if wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, 5*time.Minute, true, func(ctx context.Context) (bool, error) {
+		notYet = ready(ctx)
+		return notYet == nil, nil
+	}) != nil {
+		return fmt.Errorf("wait for %s: %w", admin.Host, notYet)
+	}
+	return nil
+}
