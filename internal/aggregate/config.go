@@ -20,6 +20,8 @@ type Config struct {
 	NATS        bus.Config
 	PostgresURL string
 	Streams     bus.Limits
+	// MaxUnhealthySeries is per cluster.
+	MaxUnhealthySeries int
 	// Projections has no flag. Nil means those of this build.
 	Projections []*fold.Projection
 }
@@ -30,6 +32,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	flags.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres URL, of a role that may create and own the schemas")
 	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 1, "copies of each JetStream stream")
 	flags.Int64Var(&c.Streams.MessagesPerCluster, "stream-max-messages", 250_000, "most messages that may wait in JetStream for one cluster")
+	flags.IntVar(&c.MaxUnhealthySeries, "max-unhealthy-series", 100, "most objects of one cluster that statusfold_unhealthy names")
 }
 
 // Build checks the flags, and returns an aggregator that has not started.
@@ -39,6 +42,9 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 	}
 	if c.Streams.MessagesPerCluster < 1 {
 		return nil, errors.New("--stream-max-messages must be at least 1")
+	}
+	if c.MaxUnhealthySeries < 0 {
+		return nil, errors.New("--max-unhealthy-series must be at least 0")
 	}
 	a := &Aggregator{config: *c, id: rand.Text(), projections: c.Projections, log: log, metrics: newMetrics(registry),
 		health: service.NewHealth(log, partPostgres, partNATS), sessions: map[string]*running{}}
@@ -53,5 +59,6 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 		a.store.Close()
 		return nil, err
 	}
+	registry.MustRegister(&censusCollector{Aggregator: a})
 	return a, nil
 }
