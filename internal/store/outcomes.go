@@ -107,14 +107,20 @@ func (s *Store) SaveReport(ctx context.Context, cluster string, report *Report) 
 }
 
 func queueOutcomes(batch *pgx.Batch, cluster string, keys keyColumns, outcomes []Outcome) {
+	var gone []ID
+	for i := range outcomes {
+		if outcomes[i].Sync == Gone {
+			gone = append(gone, keys.ids[i])
+		}
+	}
+	if len(gone) > 0 {
+		batch.Queue(`SELECT statusfold.remove_sync($1, $2)`, cluster, gone)
+	}
 	batch.Queue(`
 		WITH outcome AS (
 			SELECT * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
 				$9::bigint[], $10::text[], $11::text[], $12::json[], $13::timestamptz[], $14::boolean[], $15::json[], $16::boolean[])
 				AS o (id, api_group, kind, namespace, name, projection, role, seq, state, detail, types, at, drifting, live, agrees)
-		), removed AS (
-			DELETE FROM statusfold.sync
-			WHERE cluster = $1 AND output_id = ANY (ARRAY(SELECT id FROM outcome WHERE state = 'gone'))
 		), saved AS (
 			INSERT INTO statusfold.sync AS s
 			SELECT id, $1, projection, role, api_group, kind, namespace, name, seq, state, detail, types FROM outcome WHERE state <> 'gone'

@@ -1,0 +1,114 @@
+package store
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/pbkdf2"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"golang.org/x/text/secure/precis"
+)
+
+const (
+	longestRoleName = 63
+	// roleConnections leaves room for two replicas and their successors, and keeps one role from taking all of a server's.
+	roleConnections = 40
+
+	insufficientPrivilege = "42501"
+)
+
+// Role is a login with the rights of one cluster's writer, or of a reader of schema audit.
+type Role struct {
+	Name string
+	// Cluster is "" for a reader.
+	Cluster string
+	// Password, if empty, is left as it is on a role that exists, and generated for a new one.
+	Password string
+}
+
+// Grant creates the role if there is none, and gives it its rights, or changes nothing.
+// It returns the password if it generated one.
+func (s *Store) Grant(ctx context.Context, role Role) (generated string, err error) {
+	if role.Name == "" || len(role.Name) > longestRoleName {
+		return "", fmt.Errorf("a role's name has 1 to %d bytes, and %q has %d", longestRoleName, role.Name, len(role.Name))
+	}
+	err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+		var exists, migrated, owner bool
+		// Two grants at once would each update the same rows of the catalog, and one would fail.
+		if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext('statusfold grant'))`); err != nil {
+			return err
+		}
+		if err := tx.QueryRow(ctx, `
+			SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1), count(*) > 0, coalesce(bool_and(pg_has_role(p.proowner, 'USAGE')), false)
+			FROM pg_proc p WHERE p.pronamespace = to_regnamespace('statusfold') AND p.proname = 'grant_writer'`,
+			role.Name).Scan(&exists, &migrated, &owner); err != nil {
+			return err
+		}
+		switch {
+		case !migrated:
+			return errors.New("the schema is older than this statusfold: upgrade the aggregator first")
+		case !owner:
+			return errors.New("--postgres-url must be the aggregator's, or a superuser's")
+		case !exists && role.Password == "":
+			generated = rand.Text()
+			role.Password = generated
+		}
+		if err := setLogin(ctx, tx, role, exists); err != nil {
+			return err
+		}
+		if role.Cluster == "" {
+			_, err = tx.Exec(ctx, `SELECT statusfold.grant_reader($1)`, role.Name)
+		} else {
+			_, err = tx.Exec(ctx, `SELECT statusfold.grant_writer($1, $2)`, role.Name, role.Cluster)
+		}
+		return err
+	})
+	return generated, err
+}
+
+func setLogin(ctx context.Context, tx pgx.Tx, role Role, exists bool) error {
+	if role.Password == "" {
+		return nil
+	}
+	verifier, err := scramVerifier(role.Password)
+	if err != nil {
+		return err
+	}
+	name := pgx.Identifier{role.Name}.Sanitize()
+	statement := fmt.Sprintf("CREATE ROLE %s LOGIN CONNECTION LIMIT %d PASSWORD", name, roleConnections)
+	if exists {
+		statement = "ALTER ROLE " + name + " PASSWORD"
+	}
+	_, err = tx.Exec(ctx, statement+" '"+verifier+"'")
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == insufficientPrivilege {
+		return fmt.Errorf("%s. Have an administrator run\n\n  %s '...';\n\nand then repeat this command with no password", refusal.Message, statement)
+	}
+	return err
+}
+
+// scramVerifier is the form in which Postgres stores a password. Sending it keeps the password out of the server's log.
+func scramVerifier(password string) (string, error) {
+	const iterations = 4096
+	// Clients normalise a password where they can, and else use it as it is.
+	if normal, err := precis.OpaqueString.String(password); err == nil {
+		password = normal
+	}
+	salt := []byte(rand.Text())
+	salted, err := pbkdf2.Key(sha256.New, password, salt, iterations, sha256.Size)
+	if err != nil {
+		return "", err
+	}
+	key := func(name string) []byte {
+		mac := hmac.New(sha256.New, salted)
+		mac.Write([]byte(name))
+		return mac.Sum(nil)
+	}
+	stored, encode := sha256.Sum256(key("Client Key")), base64.StdEncoding.EncodeToString
+	return fmt.Sprintf("SCRAM-SHA-256$%d:%s$%s:%s", iterations, encode(salt), encode(stored[:]), encode(key("Server Key"))), nil
+}
