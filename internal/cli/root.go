@@ -61,7 +61,13 @@ Exit status 1 is a finding, and 2 an error.`,
 		return fmt.Errorf("%w\nSee '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newStatus(),
+		newGet(),
 		newPlan(),
+		newVerify(),
+		newRebuild(),
+		newGrant(),
+		newCompose(),
 	)
 	return root
 }

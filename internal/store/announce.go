@@ -8,15 +8,18 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 )
 
+// lastAnnounced is the seq and position of the last transition of cluster $1 that NATS is known to have.
+const lastAnnounced = `(
+	coalesce((SELECT seq FROM statusfold.announcements WHERE cluster = $1), 0),
+	coalesce((SELECT position FROM statusfold.announcements WHERE cluster = $1), 0))`
+
 // Unannounced returns, in order, a cluster's first committed transitions that NATS may not have.
 func (s *Store) Unannounced(ctx context.Context, cluster string, limit int) ([]event.Transition, error) {
 	rows, _ := s.Pool.Query(ctx, `
 		SELECT t.cluster, o.api_group, o.kind, o.namespace, o.name, t.type, t.from_status, t.to_status, t.reason, t.message,
 			t.health, t.newly_unhealthy, t.at, t.cause_seq, t.seq, t.position
 		FROM (
-			SELECT * FROM statusfold.transitions WHERE cluster = $1 AND (seq, position) > (
-				coalesce((SELECT seq FROM statusfold.announcements WHERE cluster = $1), 0),
-				coalesce((SELECT position FROM statusfold.announcements WHERE cluster = $1), 0))
+			SELECT * FROM statusfold.transitions WHERE cluster = $1 AND (seq, position) > `+lastAnnounced+`
 			ORDER BY seq, position LIMIT $2) t
 		CROSS JOIN LATERAL (SELECT * FROM statusfold.outputs WHERE id = t.output_id LIMIT 1) o
 		ORDER BY t.seq, t.position`, cluster, limit)

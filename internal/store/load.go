@@ -38,13 +38,15 @@ const outputColumns = `o.projection, o.role, o.api_group, o.kind, o.namespace, o
 
 const noHash = `'00000000-0000-0000-0000-000000000000'`
 
+// inForce selects, as outputs o and versions v, what is in force in cluster $1 at seq $2.
+const inForce = ` FROM statusfold.outputs o
+	CROSS JOIN LATERAL (
+		SELECT * FROM statusfold.versions v WHERE v.output_id = o.id AND v.seq <= $2 ORDER BY v.at DESC, v.seq DESC LIMIT 1) v
+	WHERE o.cluster = $1 AND v.body_hash IS NOT NULL`
+
 // outputsAt returns the versions in force at a seq, without their causes and evidence.
 func outputsAt(ctx context.Context, db Querier, cluster string, seq int64) ([]fold.Output, error) {
-	return queryOutputs(ctx, db, `
-		SELECT `+outputColumns+` FROM statusfold.outputs o
-		CROSS JOIN LATERAL (
-			SELECT * FROM statusfold.versions v WHERE v.output_id = o.id AND v.seq <= $2 ORDER BY v.at DESC, v.seq DESC LIMIT 1) v
-		WHERE o.cluster = $1 AND v.body_hash IS NOT NULL`, cluster, seq)
+	return queryOutputs(ctx, db, `SELECT `+outputColumns+inForce, cluster, seq)
 }
 
 // queryOutputs keeps one copy of each document in memory, as the database does.
@@ -73,25 +75,46 @@ func queryOutputs(ctx context.Context, db Querier, sql string, args ...any) ([]f
 // LoadState reads what an engine needs to go on from a seq. Its cost follows the
 // number of objects, not the log's length. db should be a [Snapshot] transaction.
 func LoadState(ctx context.Context, db Querier, cluster string, seq int64) (fold.State, error) {
-	state := fold.State{Seq: seq}
+	state, err := loadInputs(ctx, db, cluster, seq)
+	if err != nil {
+		return state, err
+	}
+	if state.Outputs, err = outputsAt(ctx, db, cluster, seq); err != nil {
+		return state, fmt.Errorf("loading the outputs: %w", err)
+	}
+	return state, nil
+}
+
+// frozenAt returns where each stalled projection stands as of a seq.
+func frozenAt(ctx context.Context, db Querier, cluster string, seq int64) (map[string]int64, error) {
 	var control event.Control
 	err := db.QueryRow(ctx, `
 		SELECT l.content FROM statusfold.subjects s
 		CROSS JOIN LATERAL (SELECT seq, content FROM statusfold.log WHERE subject_id = s.id AND seq <= $2 ORDER BY seq DESC LIMIT 1) l
 		WHERE s.cluster = $1 AND s.role IN ('kind', 'settings', 'versions') ORDER BY l.seq DESC LIMIT 1`, cluster, seq).Scan(&control)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return state, nil
-	} else if err != nil {
-		return state, fmt.Errorf("loading the last control record: %w", err)
+	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
+		return nil, fmt.Errorf("loading the last control record: %w", err)
 	}
-	state.Frozen = control.Frozen
+	return control.Frozen, nil
+}
+
+// marksOf lists the seqs as of which an engine needs every input, to go on from seq.
+func marksOf(seq int64, frozen map[string]int64) []int64 {
 	marks := []int64{seq}
-	for _, mark := range state.Frozen {
+	for _, mark := range frozen {
 		if mark > 0 && !slices.Contains(marks, mark) {
 			marks = append(marks, mark)
 		}
 	}
+	return marks
+}
 
+func loadInputs(ctx context.Context, db Querier, cluster string, seq int64) (fold.State, error) {
+	frozen, err := frozenAt(ctx, db, cluster, seq)
+	state, marks := fold.State{Seq: seq, Frozen: frozen}, marksOf(seq, frozen)
+	if err != nil {
+		return state, err
+	}
 	rows, _ := db.Query(ctx, `
 		WITH latest AS (
 			SELECT l.seq, l.last_good FROM statusfold.subjects s
@@ -104,9 +127,6 @@ func LoadState(ctx context.Context, db Querier, cluster string, seq int64) (fold
 		ORDER BY l.seq`, cluster, marks, slices.Min(marks))
 	if state.Records, err = pgx.CollectRows(rows, scanRecord); err != nil {
 		return state, fmt.Errorf("loading the inputs: %w", err)
-	}
-	if state.Outputs, err = outputsAt(ctx, db, cluster, seq); err != nil {
-		return state, fmt.Errorf("loading the outputs: %w", err)
 	}
 	return state, nil
 }

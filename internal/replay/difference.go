@@ -1,0 +1,70 @@
+package replay
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// Problem is how a stored row stands to the replay.
+type Problem string
+
+// A missing row is one that only the replay has.
+const (
+	Wrong   Problem = "wrong"
+	Missing Problem = "missing"
+	Extra   Problem = "extra"
+)
+
+// The rows that are compared.
+const (
+	RowVersion    = "version"
+	RowTransition = "transition"
+	RowRecord     = "record"
+)
+
+// Difference is one row that is not as the replay has it.
+type Difference struct {
+	Problem Problem `json:"problem"`
+	Row     string  `json:"row"`
+	// Key is zero for a record, and for a row whose output is not known.
+	event.Key
+	Part       string    `json:"part,omitempty"`
+	Projection string    `json:"projection,omitempty"`
+	Seq        int64     `json:"seq"`
+	At         time.Time `json:"at"`
+	Detail     string    `json:"detail,omitempty"`
+}
+
+func about(out *fold.Output, problem Problem, row, detail string) Difference {
+	return Difference{Problem: problem, Row: row, Key: out.Key, Part: out.Part, Projection: out.Projection, Seq: out.Seq, At: out.At, Detail: detail}
+}
+
+func (d Difference) String() string {
+	text := fmt.Sprintf("%s %s", d.Problem, d.Row)
+	if d.Key != (event.Key{}) {
+		text += " of " + d.Key.String()
+	}
+	if d.Part != "" {
+		text += ", part " + d.Part
+	}
+	text += fmt.Sprintf(" at seq %d (%s)", d.Seq, d.At.Local().Format(time.RFC3339))
+	if d.Detail != "" {
+		text += ": " + d.Detail
+	}
+	return text
+}
+
+// fields gathers the names of those that differ.
+type fields []string
+
+func (f *fields) check(name string, same bool) {
+	if !same {
+		*f = append(*f, name)
+	}
+}
+
+func (f *fields) String() string { return "differs in " + strings.Join(*f, ", ") }

@@ -1,0 +1,122 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// Repair is a set of changes to a cluster's folded rows. The drops come first.
+type Repair struct {
+	// Unsound are documents and outputs whose rows go. Outputs brings back those that it uses.
+	Unsound      []ID
+	DropVersions []VersionKey
+	// DropTransitions are seqs whose transitions all go.
+	DropTransitions []int64
+
+	// Records stand in for lost ones, and Gaps says when that was.
+	Records     []event.Record
+	Gaps        []Gap
+	Outputs     []fold.Output
+	Transitions []fold.Transition
+}
+
+// VersionKey names a row of table versions.
+type VersionKey struct {
+	Output ID
+	At     time.Time
+	Seq    int64
+}
+
+// Gap is a stretch of time, now over, of which the log may lack a kind's changes.
+type Gap struct {
+	Kind     event.GroupKind
+	From, To time.Time
+	Reason   string
+}
+
+// Size counts the changes.
+func (r *Repair) Size() int {
+	return len(r.Unsound) + len(r.DropVersions) + len(r.DropTransitions) + len(r.Records) + len(r.Outputs) + len(r.Transitions)
+}
+
+// Rewriter changes a cluster's folded rows within one transaction.
+type Rewriter struct {
+	cluster  string
+	tx       pgx.Tx
+	appender *Appender
+}
+
+// Rewrite calls work while nothing else can append to the cluster's log or trim it. Others see all
+// that it did or, after any failure, none. Then the aggregator and the writer load their state again.
+func (s *Store) Rewrite(ctx context.Context, cluster string, work func(*Rewriter) error) error {
+	return pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+		// The timeout frees the cluster of a command that was suspended, or cut off.
+		var head int64
+		err := tx.QueryRow(ctx, `
+			UPDATE statusfold.clusters SET revision = revision + 1, commits = commits + 1, lease_token = '', lease_until = '-infinity'
+			WHERE cluster = $1 RETURNING seq, set_config('idle_in_transaction_session_timeout', '10min', true)`, cluster).Scan(&head, nil)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return ErrNoCluster
+		} else if err != nil {
+			return err
+		}
+		// All counts as announced, up to the first transition that the aggregator still owes.
+		if _, err := tx.Exec(ctx, `
+			INSERT INTO statusfold.announcements AS a
+			SELECT $1, seq, position FROM (
+				(SELECT seq, position - 1 FROM statusfold.transitions WHERE cluster = $1 AND (seq, position) > `+lastAnnounced+`
+					ORDER BY seq, position LIMIT 1)
+				UNION ALL SELECT $2::bigint, $3::integer) next (seq, position)
+			ORDER BY seq, position LIMIT 1
+			ON CONFLICT (cluster) DO UPDATE SET seq = excluded.seq, position = excluded.position`, cluster, head, math.MaxInt32); err != nil {
+			return err
+		}
+		if err := work(&Rewriter{cluster: cluster, tx: tx, appender: NewAppender(cluster)}); err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, `SELECT pg_notify($1, $2)`, channel, cluster)
+		return err
+	})
+}
+
+// Apply makes a repair. Even an empty one tells the database that the command is alive.
+func (w *Rewriter) Apply(ctx context.Context, r *Repair) error {
+	touched := column(r.DropVersions, func(k *VersionKey) ID { return k.Output })
+	batch := &pgx.Batch{}
+	if len(r.Unsound) > 0 {
+		batch.Queue(`DELETE FROM statusfold.documents WHERE cluster = $1 AND hash = ANY ($2)`, w.cluster, r.Unsound)
+		batch.Queue(`DELETE FROM statusfold.outputs WHERE id = ANY ($1)`, r.Unsound)
+	}
+	batch.Queue(`
+		DELETE FROM statusfold.versions v USING unnest($1::uuid[], $2::timestamptz[], $3::bigint[]) k (id, at, seq)
+		WHERE (v.output_id, v.at, v.seq) = (k.id, k.at, k.seq)`, touched,
+		column(r.DropVersions, func(k *VersionKey) time.Time { return k.At }), column(r.DropVersions, func(k *VersionKey) int64 { return k.Seq }))
+	batch.Queue(`DELETE FROM statusfold.transitions WHERE cluster = $1 AND seq = ANY ($2)`, w.cluster, r.DropTransitions)
+	// The rows stay for their written_types. One that a writer has locked, it records anew when it reloads.
+	batch.Queue(`
+		UPDATE statusfold.sync SET seq = 0, state = 'pending', detail = '' WHERE cluster = $1 AND output_id IN (
+			SELECT output_id FROM statusfold.sync WHERE cluster = $1 AND output_id = ANY ($2::uuid[] || $3::uuid[]) FOR UPDATE SKIP LOCKED)`,
+		w.cluster, touched, column(r.Outputs, func(out *fold.Output) ID { return OutputID(w.cluster, out.Projection, out.Role, out.ID) }))
+	for _, gap := range r.Gaps {
+		batch.Queue(`INSERT INTO statusfold.gaps VALUES ($1, $2, $3, $4, $5, $6)`, w.cluster, gap.Kind.Group, gap.Kind.Kind, gap.From, gap.To, gap.Reason)
+	}
+	if len(r.Records) > 0 {
+		// A record that has lost only its subject still holds its seq.
+		batch.Queue(`DELETE FROM statusfold.log WHERE cluster = $1 AND seq = ANY ($2)`,
+			w.cluster, column(r.Records, func(rec *event.Record) int64 { return rec.Seq }))
+		// Only a snapshot can bring back what the lost records said of the present, so have the aggregator ask for one.
+		batch.Queue(`UPDATE statusfold.clusters SET checkpoint = checkpoint::jsonb || jsonb_build_object('ask', checkpoint -> 'epoch')
+			WHERE cluster = $1`, w.cluster)
+	}
+	if err := w.tx.SendBatch(ctx, batch).Close(); err != nil {
+		return err
+	}
+	return w.appender.Append(ctx, w.tx, r.Records, r.Outputs, r.Transitions)
+}

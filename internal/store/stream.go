@@ -1,0 +1,86 @@
+package store
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A stream reads ahead by a few batches, each of at most this size.
+const (
+	streamBatchRows  = 1024
+	streamBatchBytes = 1 << 20
+	streamBatches    = 4
+)
+
+// Stream is a query's rows, read and decoded ahead of their use in bounded memory.
+type Stream[T any] struct {
+	batches chan []T
+	rest    []T
+	// err is set before batches is closed.
+	err error
+}
+
+// Peek returns the next row, or nil at the end.
+func (s *Stream[T]) Peek() (*T, error) {
+	for len(s.rest) == 0 {
+		var more bool
+		if s.rest, more = <-s.batches; !more {
+			return nil, s.err
+		}
+	}
+	return &s.rest[0], nil
+}
+
+// Skip passes the row that Peek returned.
+func (s *Stream[T]) Skip() { s.rest = s.rest[1:] }
+
+// stream runs a query on a connection of its own, in the history's snapshot.
+func stream[T any](ctx context.Context, h *History, scan pgx.RowToFunc[T], sql string, args ...any) *Stream[T] {
+	s := &Stream[T]{batches: make(chan []T, streamBatches)}
+	go func() {
+		defer close(s.batches)
+		s.err = h.beside(ctx, func(tx pgx.Tx) error {
+			// An index gives the order. A sort would read the whole table before the first row.
+			if _, err := tx.Exec(ctx, `SET LOCAL enable_sort = off`); err != nil {
+				return err
+			}
+			rows, _ := tx.Query(ctx, sql, args...)
+			return inBatches(rows, scan, func(batch []T) error {
+				select {
+				case s.batches <- batch:
+					return nil
+				case <-ctx.Done():
+					return ctx.Err()
+				}
+			})
+		})
+	}()
+	return s
+}
+
+// inBatches hands over rows as they arrive, and closes them.
+func inBatches[T any](rows pgx.Rows, scan pgx.RowToFunc[T], take func([]T) error) error {
+	defer rows.Close()
+	var batch []T
+	var size int
+	for rows.Next() {
+		row, err := scan(rows)
+		if err != nil {
+			return err
+		}
+		for _, value := range rows.RawValues() {
+			size += len(value)
+		}
+		if batch = append(batch, row); len(batch) == streamBatchRows || size > streamBatchBytes {
+			if err := take(batch); err != nil {
+				return err
+			}
+			batch, size = make([]T, 0, len(batch)), 0
+		}
+	}
+	if rows.Err() != nil || len(batch) == 0 {
+		return rows.Err()
+	}
+	return take(batch)
+}
