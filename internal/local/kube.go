@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -63,6 +64,17 @@ func (k *Kube) KillAPIServer() {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.apiServer.end(syscall.SIGKILL)
+}
+
+// BackupLive is Backup for a running cluster. It holds etcd still meanwhile, so the copy is what a crash would leave.
+func (k *Kube) BackupLive(ctx context.Context, backup string) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	etcd := k.programs[0].process.cmd.Process
+	if err := etcd.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return errors.Join(k.copyData(ctx, backup), etcd.Signal(syscall.SIGCONT))
 }
 
 // StartControllerManager adds a kube-controller-manager with the named

@@ -167,12 +167,14 @@ func (s *Server) Wipe() error {
 
 // Backup copies a stopped server's data into the folder backup.
 func (s *Server) Backup(ctx context.Context, backup string) error {
-	return s.whileStopped(func() error {
-		if err := os.MkdirAll(backup, 0o700); err != nil {
-			return err
-		}
-		return replaceFolder(ctx, filepath.Join(backup, "data"), s.DataDir())
-	})
+	return s.whileStopped(func() error { return s.copyData(ctx, backup) })
+}
+
+func (s *Server) copyData(ctx context.Context, backup string) error {
+	if err := os.MkdirAll(backup, 0o700); err != nil {
+		return err
+	}
+	return replaceFolder(ctx, filepath.Join(backup, "data"), s.DataDir())
 }
 
 // Restore replaces a stopped server's data with what Backup put in the folder backup.

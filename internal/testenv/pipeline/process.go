@@ -60,7 +60,8 @@ func NewProcess(tb testing.TB, name string, args ...string) *Process {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	p := &Process{Name: name, Args: args, tb: tb, address: "127.0.0.1:" + port, logFile: filepath.Join(tb.TempDir(), name+".log")}
+	p := &Process{Name: name, Args: args, tb: tb, address: "127.0.0.1:" + port,
+		logFile: filepath.Join(tb.ArtifactDir(), name+"-"+port+".log")} // kept under "go test -artifacts"
 	tb.Cleanup(func() {
 		p.Kill()
 		log := p.Log()
