@@ -63,6 +63,7 @@ Exit status 1 is a finding, and 2 an error.`,
 	root.AddCommand(
 		newStatus(),
 		newGet(),
+		newUp(),
 		newPlan(),
 		newVerify(),
 		newRebuild(),

@@ -1,9 +1,12 @@
 package stack
 
 import (
+	"context"
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
+	"strings"
 )
 
 // DefaultDir is the state folder, in the working directory.
@@ -32,10 +35,46 @@ func Find() (running Running, found bool) {
 	return Running{}, false
 }
 
-func (r Running) save(dir string) error {
-	text, err := json.Marshal(r)
+// advertise leaves the files by which others find the stack, until it closes.
+func (s *Stack) advertise(ctx context.Context, config Config) error {
+	running, err := json.Marshal(s.Running)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(dir, runningFile), text, 0o600)
+	env := "export STATUSFOLD_POSTGRES_URL=" + ShellWord(s.PostgresURL) + " STATUSFOLD_NATS_URL=" + ShellWord(s.NATSURL) +
+		" STATUSFOLD_CLUSTER=" + s.Cluster + "\n"
+	programs := []string{"postgres"} // psql is beside it
+	if config.Kubeconfig == "" {
+		kubeconfig, err := filepath.Abs(s.Kubeconfig)
+		if err != nil {
+			return err
+		}
+		env, programs = env+"export KUBECONFIG="+ShellWord(kubeconfig)+"\n", append(programs, "kubectl")
+	}
+	for _, program := range programs {
+		path, err := config.tools().Path(ctx, program)
+		if err != nil {
+			return err
+		}
+		env += `export PATH="$PATH":` + ShellWord(filepath.Dir(path)) + "\n"
+	}
+
+	s.EnvFile = filepath.Join(config.Dir, "env")
+	for path, content := range map[string][]byte{s.EnvFile: []byte(env), filepath.Join(config.Dir, runningFile): running} {
+		s.onClose(func() { _ = os.Remove(path) })
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:@-]+$`)
+
+// ShellWord quotes text for sh, if it needs that.
+func ShellWord(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

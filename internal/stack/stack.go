@@ -39,12 +39,18 @@ type Config struct {
 	Progress   io.Writer
 }
 
+func (c Config) tools() local.Tools {
+	return local.Tools{Dir: filepath.Join(c.Dir, "tools"), Progress: c.Progress}
+}
+
 // Stack is running until Close.
 type Stack struct {
 	Running
-	Kubeconfig, Kubectl, LogFile string
-	Metrics                      *prometheus.Registry
-	Log                          *slog.Logger
+	Kubeconfig, LogFile string
+	// EnvFile, read by a shell, points kubectl, psql and statusfold at the stack.
+	EnvFile string
+	Metrics *prometheus.Registry
+	Log     *slog.Logger
 
 	services []service.Service
 	failed   chan error
@@ -78,8 +84,7 @@ func Start(ctx context.Context, config Config) (_ *Stack, err error) {
 	if err := s.startServices(ctx, config); err != nil {
 		return nil, err
 	}
-	s.onClose(func() { _ = os.Remove(filepath.Join(config.Dir, runningFile)) })
-	return s, s.save(config.Dir)
+	return s, s.advertise(ctx, config)
 }
 
 // stateDir keeps each cluster's history apart, whatever its kubeconfig is called.
@@ -113,8 +118,9 @@ func (s *Stack) openLog(dir string) error {
 }
 
 func (s *Stack) startServers(ctx context.Context, config Config, dir string) error {
-	tools := local.Tools{Dir: filepath.Join(config.Dir, "tools"), Progress: config.Progress}
-	in := func(name string) local.Options { return local.Options{Dir: filepath.Join(dir, name), Tools: tools} }
+	in := func(name string) local.Options {
+		return local.Options{Dir: filepath.Join(dir, name), Tools: config.tools()}
+	}
 	var mu sync.Mutex
 	adopt := func(server *local.Server) {
 		mu.Lock()
@@ -154,9 +160,6 @@ func (s *Stack) startServers(ctx context.Context, config Config, dir string) err
 			}
 			adopt(cluster.Server)
 			s.Kubeconfig = cluster.Kubeconfig()
-			if s.Kubectl, err = tools.Path(starting, "kubectl"); err != nil {
-				return err
-			}
 			return applyExamples(starting, cluster)
 		})
 	}
@@ -215,12 +218,15 @@ func (s *Stack) Ready() error {
 	return errors.Join(problems...)
 }
 
+// ErrFailed marks the end of a server or a service.
+var ErrFailed = errors.New("the stack failed")
+
 // Failed delivers the first failure of a server or a service.
 func (s *Stack) Failed() <-chan error { return s.failed }
 
 func (s *Stack) fail(err error) {
 	select {
-	case s.failed <- err:
+	case s.failed <- fmt.Errorf("%w: %w", ErrFailed, err):
 	default:
 	}
 }
