@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/statusfold/statusfold/internal/bus"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/service"
@@ -32,6 +34,8 @@ type Aggregator struct {
 	log         *slog.Logger
 	health      *service.Health
 	metrics     *metrics
+	// retaining admits one cluster's retention at a time, which leaves the pool's connections to commits.
+	retaining *semaphore.Weighted
 
 	// Only Run's goroutine uses the rest.
 	sessions              map[string]*running

@@ -7,6 +7,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/statusfold/statusfold/internal/bus"
 	"github.com/statusfold/statusfold/internal/fold"
@@ -20,6 +21,7 @@ type Config struct {
 	NATS        bus.Config
 	PostgresURL string
 	Streams     bus.Limits
+	Retention   Retention
 	// MaxUnhealthySeries is per cluster.
 	MaxUnhealthySeries int
 	// Projections has no flag. Nil means those of this build.
@@ -30,6 +32,7 @@ type Config struct {
 func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	c.NATS.AddFlags(flags)
 	flags.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres URL, of a role that may create and own the schemas")
+	flags.Var(&c.Retention, "retention", "delete history that was superseded longer ago than this, such as 90d (default: keep everything)")
 	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 1, "copies of each JetStream stream")
 	flags.Int64Var(&c.Streams.MessagesPerCluster, "stream-max-messages", 250_000, "most messages that may wait in JetStream for one cluster")
 	flags.IntVar(&c.MaxUnhealthySeries, "max-unhealthy-series", 100, "most objects of one cluster that statusfold_unhealthy names")
@@ -47,7 +50,7 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 		return nil, errors.New("--max-unhealthy-series must be at least 0")
 	}
 	a := &Aggregator{config: *c, id: rand.Text(), projections: c.Projections, log: log, metrics: newMetrics(registry),
-		health: service.NewHealth(log, partPostgres, partNATS), sessions: map[string]*running{}}
+		health: service.NewHealth(log, partPostgres, partNATS), sessions: map[string]*running{}, retaining: semaphore.NewWeighted(1)}
 	if a.projections == nil {
 		a.projections = projection.All()
 	}

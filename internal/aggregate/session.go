@@ -57,6 +57,7 @@ func (a *Aggregator) runSession(ctx context.Context, lease *store.Lease) error {
 		deliveries := make(chan *bus.Delivery, bus.MaxBatch)
 		group.Go(func() error { return s.receive(ctx, deliveries) })
 		group.Go(func() error { return s.announce(ctx) })
+		group.Go(func() error { return s.retain(ctx) })
 		return s.fold(ctx, deliveries)
 	})
 	return group.Wait()

@@ -84,6 +84,8 @@ func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 
 // transact runs work only while the lease holds. What work queues in last is sent in one round trip.
 func (l *Lease) transact(ctx context.Context, work func(tx pgx.Tx, last *pgx.Batch) error) error {
+	l.turn.Lock()
+	defer l.turn.Unlock()
 	return pgx.BeginFunc(ctx, l.store.Pool, func(tx pgx.Tx) error {
 		// The row stays locked until the end, so nobody takes over half way. The
 		// name lets whoever waits for that find this session, should it hang.

@@ -76,22 +76,23 @@ func (f *Feed) Wait(ctx context.Context, poll time.Duration) error {
 	}
 }
 
-// Read returns everything the first time, and after a rebuild, and otherwise what changed since the last call.
+// Read returns everything the first time, after a rebuild and when retention has overtaken it, and otherwise what changed since the last call.
 func (f *Feed) Read(ctx context.Context) (update Update, err error) {
 	last := f.last
 	f.last = nil
 	err = pgx.BeginTxFunc(ctx, f.conn, Snapshot, func(tx pgx.Tx) error {
 		head := &update.Head
+		var retained int64
 		err := tx.QueryRow(ctx, `
-			SELECT uid, seq, revision, watermark, clock_timestamp() - watermark, settings, current
+			SELECT uid, seq, revision, watermark, clock_timestamp() - watermark, settings, current, retained_seq
 			FROM statusfold.clusters WHERE cluster = $1 AND watermark IS NOT NULL`, f.cluster).
-			Scan(&head.UID, &head.Seq, &head.Revision, &head.Watermark, &head.Age, &head.Settings, &head.Current)
+			Scan(&head.UID, &head.Seq, &head.Revision, &head.Watermark, &head.Age, &head.Settings, &head.Current, &retained)
 		switch {
 		case errors.Is(err, pgx.ErrNoRows):
 			return ErrNoCluster
 		case err != nil:
 			return err
-		case last == nil || head.Revision != last.Revision || head.Seq < last.Seq:
+		case last == nil || head.Revision != last.Revision || head.Seq < last.Seq || retained > last.Seq:
 			update.Full = true
 			if update.Outputs, err = outputsAt(ctx, tx, f.cluster, head.Seq); err == nil {
 				update.Recorded, err = recordedOutcomes(ctx, tx, f.cluster)

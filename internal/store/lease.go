@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,14 +22,16 @@ type Lease struct {
 	store   *Store
 	Cluster string
 	token   string
-	commits int64
-	writer  *Appender
 
 	// UID, Seq and Checkpoint are as they were when the lease was taken.
 	UID        string
 	Seq        int64
 	Checkpoint json.RawMessage
 
+	// turn guards the rest, and lets commits and retention alternate.
+	turn      sync.Mutex
+	commits   int64
+	writer    *Appender
 	clock     time.Time
 	clockRead time.Time
 }
@@ -95,7 +98,7 @@ func (s *Store) Acquire(ctx context.Context, cluster, holder string) (*Lease, er
 	return lease, err
 }
 
-// Renew extends the lease. Unlike the other methods, it may be called from any goroutine.
+// Renew extends the lease.
 func (l *Lease) Renew(ctx context.Context) error {
 	tag, err := l.store.Pool.Exec(ctx, `
 		UPDATE statusfold.clusters SET lease_until = clock_timestamp() + $3::interval WHERE cluster = $1 AND lease_token = $2`,
@@ -116,5 +119,7 @@ func (l *Lease) Release(ctx context.Context) error {
 
 // Now is the database's clock, or a moment before it.
 func (l *Lease) Now() time.Time {
+	l.turn.Lock()
+	defer l.turn.Unlock()
 	return l.clock.Add(time.Since(l.clockRead)).Truncate(time.Microsecond)
 }

@@ -1,0 +1,156 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// sweep says which of a table's rows retention deletes. Both conditions are on row r.
+type sweep struct {
+	table string
+	// with is a WITH clause for where.
+	with, where string
+	// order is set where an interruption must not leave a row without the later one that ends it.
+	order string
+	// still is checked again under the lease, where the aggregator may have begun to use the row meanwhile.
+	still string
+}
+
+const (
+	unusedOutput = `NOT EXISTS (SELECT FROM statusfold.versions WHERE output_id = r.id)
+		AND NOT EXISTS (SELECT FROM statusfold.transitions WHERE output_id = r.id)`
+	unusedSubject = `NOT EXISTS (SELECT FROM statusfold.log WHERE subject_id = r.id)`
+
+	// neededRecords are those that a takeover at the cut-off loads, and those that rows from before it name.
+	// Later rows name no others: their folds could read only what was in force at the cut-off, or came after.
+	neededRecords = `
+		WITH latest AS (
+			SELECT l.* FROM statusfold.subjects s
+			CROSS JOIN unnest(@marks::bigint[]) mark
+			CROSS JOIN LATERAL (SELECT subject_id, seq, op FROM statusfold.log WHERE subject_id = s.id AND seq <= mark ORDER BY seq DESC LIMIT 1) l
+			WHERE s.cluster = @cluster
+		), causes AS (
+			SELECT cause_seq AS seq FROM statusfold.versions WHERE cluster = @cluster AND seq <= @seq
+			UNION SELECT cause_seq FROM statusfold.transitions WHERE cluster = @cluster AND seq <= @seq
+		), named AS (
+			SELECT seq FROM latest WHERE op <> 'delete' OR seq > @oldest_mark
+			UNION SELECT @seq
+			UNION SELECT unnest(reads) FROM statusfold.versions WHERE cluster = @cluster AND seq <= @seq
+			UNION SELECT seq FROM causes
+			-- What a cause changed shows against the event before it.
+			UNION SELECT (SELECT max(b.seq) FROM statusfold.log b WHERE b.subject_id = l.subject_id AND b.seq < l.seq)
+				FROM causes JOIN statusfold.log l ON l.cluster = @cluster AND l.seq = causes.seq
+		), kept AS (
+			SELECT l.subject_id, l.seq, l.last_good FROM named JOIN statusfold.log l ON l.cluster = @cluster AND l.seq = named.seq
+		), needed AS (
+			SELECT seq FROM kept UNION SELECT last_good FROM kept
+			-- Without its deletion, an object whose event is kept would seem to exist.
+			UNION SELECT seq FROM latest WHERE subject_id IN (SELECT subject_id FROM kept))`
+)
+
+// sweeps run in order, since what one table keeps decides what the next needs.
+var sweeps = []sweep{
+	{table: "transitions", where: `r.seq <= @seq AND EXISTS (
+		SELECT FROM statusfold.announcements a WHERE a.cluster = r.cluster AND (a.seq, a.position) >= (r.seq, r.position))`},
+	// Besides the version in force, the last that changed the body stays: it dates the status.
+	{table: "versions", order: "ORDER BY r.seq", where: `r.seq <= @seq AND (r.body_hash IS NULL OR EXISTS (
+		SELECT FROM statusfold.versions n
+		WHERE n.output_id = r.output_id AND (n.at, n.seq) > (r.at, r.seq) AND n.at <= @time AND n.seq <= @seq AND (n.changed OR NOT r.changed)))`},
+	{table: "log", order: "ORDER BY r.seq", with: neededRecords, where: `r.seq <= @seq AND NOT EXISTS (SELECT FROM needed WHERE needed.seq = r.seq)`},
+	{table: "documents",
+		where: `NOT EXISTS (SELECT FROM statusfold.versions v WHERE v.cluster = @cluster AND v.body_hash = r.hash)
+			AND NOT EXISTS (SELECT FROM statusfold.versions v WHERE v.cluster = @cluster AND v.notes_hash = r.hash)`,
+		still: `NOT EXISTS (
+			SELECT FROM (SELECT unnest(ARRAY[body_hash, notes_hash]) FROM statusfold.versions WHERE cluster = @cluster AND seq > @head) v (hash)
+			WHERE v.hash = r.hash)`},
+	{table: "outputs", where: unusedOutput, still: unusedOutput},
+	{table: "subjects", where: unusedSubject, still: unusedSubject},
+	{table: "gaps", where: `r.ended_at < @time`},
+	{table: "drift", where: `r.valid_to < @time`},
+	{table: "writes", where: `r.at < @time`},
+	{table: "refusals", where: `r.at < @time`},
+}
+
+// Retain deletes the rows that were superseded before a time, and returns how many each table lost. It may
+// run beside Commit, which waits for one small batch at most. It may stop anywhere: the next call goes on.
+func (l *Lease) Retain(ctx context.Context, from time.Time) (map[string]int64, error) {
+	deleted := map[string]int64{}
+	var seq int64
+	err := l.store.Pool.QueryRow(ctx, `
+		SELECT greatest(retained_from, $2), coalesce(
+			(SELECT l.seq - 1 FROM statusfold.log l WHERE l.cluster = $1 AND l.seq > c.retained_seq AND l.at >= $2 ORDER BY l.seq LIMIT 1), c.seq)
+		FROM statusfold.clusters c WHERE cluster = $1 AND started_at < $2`, l.Cluster, from).Scan(&from, &seq)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return deleted, nil
+	} else if err != nil {
+		return deleted, fmt.Errorf("finding the cut-off: %w", err)
+	}
+	// The cut-off moves first, so that nobody takes what is half deleted for history. It never moves back.
+	if err := l.aside(ctx, func(tx pgx.Tx) error {
+		_, err := tx.Exec(ctx, `UPDATE statusfold.clusters SET retained_from = $2, retained_seq = $3 WHERE cluster = $1`, l.Cluster, from, seq)
+		return err
+	}); err != nil {
+		return deleted, fmt.Errorf("moving the cut-off: %w", err)
+	}
+	frozen, err := frozenAt(ctx, l.store.Pool, l.Cluster, seq)
+	if err != nil {
+		return deleted, err
+	}
+	marks := marksOf(seq, frozen)
+	args := pgx.NamedArgs{"cluster": l.Cluster, "time": from, "seq": seq, "marks": marks, "oldest_mark": slices.Min(marks)}
+	for _, s := range sweeps {
+		if err := l.sweep(ctx, s, args, deleted); err != nil {
+			return deleted, fmt.Errorf("deleting from %s: %w", s.table, err)
+		}
+	}
+	return deleted, nil
+}
+
+// sweep searches without the lease, and takes it only to delete. The search's snapshot keeps each ctid meaning the same row.
+func (l *Lease) sweep(ctx context.Context, s sweep, args pgx.NamedArgs, deleted map[string]int64) error {
+	remove := `DELETE FROM statusfold.` + s.table + ` r WHERE r.ctid = ANY (@rows::tid[]) AND ` + cmp.Or(s.still, "true")
+	return pgx.BeginTxFunc(ctx, l.store.Pool, Snapshot, func(search pgx.Tx) error {
+		var head int64
+		if err := search.QueryRow(ctx, `SELECT seq, set_config('idle_in_transaction_session_timeout', '0', true)
+			FROM statusfold.clusters WHERE cluster = $1`, l.Cluster).Scan(&head, nil); err != nil {
+			return err
+		}
+		args["head"] = head
+		// The plan must suit these values: a cut-off may take in a few rows, or nearly all.
+		rows, _ := search.Query(ctx, s.with+` SELECT r.ctid FROM statusfold.`+s.table+` r WHERE r.cluster = @cluster AND `+s.where+` `+s.order,
+			pgx.QueryExecModeDescribeExec, args)
+		return inBatches(rows, pgx.RowTo[pgtype.TID], func(batch []pgtype.TID) error {
+			args["rows"] = batch
+			return l.aside(ctx, func(tx pgx.Tx) error {
+				tag, err := tx.Exec(ctx, remove, pgx.QueryExecModeDescribeExec, args)
+				if tag.RowsAffected() > 0 {
+					deleted[s.table] += tag.RowsAffected()
+					if s.still != "" {
+						l.writer = NewAppender(l.Cluster)
+					}
+				}
+				return err
+			})
+		})
+	})
+}
+
+// aside is transact for work that folding must not suffer from: it is brief, and its failure leaves the lease good.
+func (l *Lease) aside(ctx context.Context, work func(pgx.Tx) error) error {
+	var failure error
+	err := l.transact(ctx, func(tx pgx.Tx, _ *pgx.Batch) error {
+		if _, err := tx.Exec(ctx, `SET LOCAL lock_timeout = '200ms'; SET LOCAL statement_timeout = '5s'`); err != nil {
+			return err
+		}
+		failure = pgx.BeginFunc(ctx, tx, work)
+		return nil
+	})
+	return cmp.Or(err, failure)
+}
