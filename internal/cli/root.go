@@ -67,6 +67,7 @@ Exit status 1 is a finding, and 2 an error.`,
 		newPlan(),
 		newVerify(),
 		newRebuild(),
+		newForget(),
 		newGrant(),
 		newCompose(),
 	)
