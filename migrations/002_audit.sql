@@ -6,11 +6,12 @@ CREATE SCHEMA audit;
 
 CREATE VIEW audit.events AS
 SELECT l.cluster, s.api_group, s.kind, s.namespace, s.name, l.seq, l.at AS observed_at, l.uid, l.op, l.actor,
-       l.content::jsonb AS object, l.error, l.resource_version
+       l.content::jsonb AS object, l.error, l.resource_version,
+       (SELECT p.seq FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous_seq
 FROM statusfold.log l
 JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster
 WHERE s.role = 'object';
-COMMENT ON VIEW audit.events IS 'One row per observed change. object is the trimmed new state. With an error, the last good version stayed in force.';
+COMMENT ON VIEW audit.events IS 'One row per observed change. object is the trimmed new state. With an error, the last good version stayed in force. previous_seq is the same object''s event before it.';
 
 CREATE VIEW audit.outputs AS
 SELECT id AS output_id, cluster, api_group, kind, namespace, name, projection, role
@@ -46,10 +47,11 @@ SELECT v.output_id, v.cluster, v.seq, v.at AS valid_from,
             WHERE n.hash = v.notes_hash AND n.cluster = v.cluster AND n.document ->> 'partsField' IS NOT NULL
             LIMIT 1) parts ON true
         WHERE b.hash = v.body_hash AND b.cluster = v.cluster) AS body,
+       (SELECT b.document::jsonb FROM statusfold.documents b WHERE b.hash = v.body_hash AND b.cluster = v.cluster) AS own_body,
        (SELECT n.document::jsonb FROM statusfold.documents n WHERE n.hash = v.notes_hash AND n.cluster = v.cluster) AS notes,
        v.reads, v.evidence::jsonb
 FROM statusfold.versions v;
-COMMENT ON VIEW audit.output_versions IS 'Every stored version of an output, with its notes and evidence. changed is false where the body stayed the same, and valid_to is the body''s next change.';
+COMMENT ON VIEW audit.output_versions IS 'Every stored version of an output or a part, with its notes and evidence. changed is false where the body stayed the same, and valid_to is the body''s next change. own_body leaves out the parts.';
 
 CREATE VIEW audit.status_history AS
 SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, o.projection, v.body, v.valid_from, v.valid_to, v.cause_seq, v.seq
@@ -94,10 +96,10 @@ CREATE VIEW audit.clusters AS
 SELECT c.cluster, c.watermark,
        ARRAY(SELECT k ->> 'kind' FROM json_array_elements(c.unknown_kinds) k) AS unknown_kinds,
        w.seen_at AS writer_seen_at, c.unknown_kinds::jsonb AS unknown_reasons, c.started_at, c.seq,
-       c.settings::jsonb, c.current AS current_projections, w.writing AS written_projections
+       c.settings::jsonb, c.current AS current_projections, w.writing AS written_projections, c.retained_from
 FROM statusfold.clusters c
 LEFT JOIN statusfold.writers w USING (cluster);
-COMMENT ON VIEW audit.clusters IS 'One row per cluster. Everything that its watcher sent up to the watermark is folded.';
+COMMENT ON VIEW audit.clusters IS 'One row per cluster. Everything that its watcher sent up to the watermark is folded. History before retained_from has been deleted.';
 
 CREATE VIEW audit.gaps AS
 SELECT cluster, api_group, kind, started_at, ended_at, reason FROM statusfold.gaps;

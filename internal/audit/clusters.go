@@ -1,0 +1,85 @@
+package audit
+
+import (
+	"context"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// StaleAfter is the age at which a watermark, or a writer's last report, is no longer trusted.
+const StaleAfter = 30 * time.Second
+
+// Cluster is a row of audit.clusters.
+type Cluster struct {
+	Name string `json:"cluster"`
+	// Now is the database's clock, by which ages are judged.
+	Now          time.Time          `json:"now"`
+	Watermark    *time.Time         `json:"watermark"`
+	Stale        bool               `json:"stale"`
+	StartedAt    *time.Time         `json:"started_at"`
+	RetainedFrom *time.Time         `json:"retained_from"`
+	Seq          int64              `json:"seq"`
+	UnknownKinds []fold.UnknownKind `json:"unknown_kinds"`
+	Settings     event.Settings     `json:"settings"`
+	// Current lists the projections whose outputs reflect the whole log, and Written those in write mode.
+	Current      []string   `json:"current_projections"`
+	Written      []string   `json:"written_projections"`
+	WriterSeenAt *time.Time `json:"writer_seen_at"`
+	WriterStale  bool       `json:"writer_stale"`
+}
+
+// Clusters returns the cluster of that name or, for "", all of them.
+func (r *Reader) Clusters(ctx context.Context, name string) ([]Cluster, error) {
+	return collect(ctx, r, func(c *Cluster) []any {
+		return []any{&c.Name, &c.Now, &c.Watermark, &c.Stale, &c.StartedAt, &c.RetainedFrom, &c.Seq,
+			&c.UnknownKinds, &c.Settings, &c.Current, &c.Written, &c.WriterSeenAt, &c.WriterStale}
+	}, `
+		SELECT cluster, now(), watermark, coalesce(watermark < now() - $2::interval, true), started_at, retained_from, seq,
+			unknown_reasons, settings, current_projections, coalesce(written_projections, '{}'),
+			writer_seen_at, coalesce(writer_seen_at < now() - $2::interval, true)
+		FROM audit.clusters WHERE $1 IN ('', cluster) ORDER BY cluster`, name, StaleAfter)
+}
+
+// Hold is a reason for the writer to keep off what stems from an object or, with no Kind, off a whole projection.
+type Hold struct {
+	Object
+	Projection string    `json:"projection"`
+	Reason     string    `json:"reason"`
+	Since      time.Time `json:"since"`
+}
+
+// Holds returns those in force on a cluster or, for "", on all.
+func (r *Reader) Holds(ctx context.Context, cluster string) ([]Hold, error) {
+	return collect(ctx, r, func(h *Hold) []any { return h.columns(&h.Projection, &h.Reason, &h.Since) }, `
+		SELECT cluster, api_group, kind, namespace, name, projection, reason, valid_from
+		FROM audit.holds WHERE $1 IN ('', cluster) AND valid_to IS NULL ORDER BY 1, 2, 3, 4, 5`, cluster)
+}
+
+// Gap is a stretch when changes to a kind may have been missed.
+type Gap struct {
+	Cluster   string     `json:"cluster"`
+	APIGroup  string     `json:"api_group"`
+	Kind      string     `json:"kind"`
+	StartedAt time.Time  `json:"started_at"`
+	EndedAt   *time.Time `json:"ended_at"`
+	Reason    string     `json:"reason"`
+}
+
+// Gaps returns those that touch a window, oldest first. With projections, it keeps to the kinds that they read.
+func (r *Reader) Gaps(ctx context.Context, cluster string, window Window, projections ...string) ([]Gap, error) {
+	gaps, err := collect(ctx, r, func(g *Gap) []any {
+		return []any{&g.Cluster, &g.APIGroup, &g.Kind, &g.StartedAt, &g.EndedAt, &g.Reason}
+	}, `
+		SELECT cluster, api_group, kind, started_at, ended_at, reason FROM audit.gaps
+		WHERE $1 IN ('', cluster) AND started_at <= $3 AND (ended_at IS NULL OR ended_at > $2)
+		ORDER BY cluster, started_at, kind`, cluster, window.Since, orForever(window.Until))
+	relevant := gaps[:0]
+	for _, gap := range gaps {
+		if mayRead(projections, event.GroupKind{Group: gap.APIGroup, Kind: gap.Kind}) {
+			relevant = append(relevant, gap)
+		}
+	}
+	return relevant, err
+}

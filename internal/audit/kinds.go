@@ -1,0 +1,103 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/projection"
+	"github.com/statusfold/statusfold/internal/projection/conditions"
+	"github.com/statusfold/statusfold/internal/projection/rollup"
+)
+
+// Kinds is what a user may name.
+type Kinds []event.Resource
+
+// Kinds lists those that the projections read or generate, and those that a cluster's watcher (for "", any) has followed.
+func (r *Reader) Kinds(ctx context.Context, cluster string) (Kinds, error) {
+	watched, err := collect(ctx, r, func(k *event.Resource) []any {
+		return []any{&k.Group, &k.Kind, &k.Plural, &k.ShortNames, &k.Namespaced}
+	},
+		`SELECT DISTINCT api_group, kind, plural, short_names, namespaced FROM audit.kinds WHERE $1 IN ('', cluster)`, cluster)
+	byKind := map[event.GroupKind]event.Resource{}
+	add := func(resource event.Resource) {
+		known := byKind[resource.GroupKind]
+		if known.Plural == "" {
+			known.GroupKind, known.Plural, known.Namespaced = resource.GroupKind, resource.Plural, resource.Namespaced
+		}
+		known.ShortNames = slices.Concat(known.ShortNames, resource.ShortNames)
+		byKind[resource.GroupKind] = known
+	}
+	for _, p := range projection.All() {
+		for _, source := range p.Inputs {
+			add(source.Resource)
+		}
+		for _, generator := range p.Generators {
+			add(generator.Resource)
+		}
+	}
+	for _, resource := range watched {
+		add(resource)
+	}
+	var kinds Kinds
+	for _, resource := range byKind {
+		kinds = append(kinds, resource)
+	}
+	slices.SortFunc(kinds, func(a, b event.Resource) int { return a.Compare(b.GroupKind) })
+	return kinds, err
+}
+
+func spellings(kind event.Resource) []string {
+	return slices.DeleteFunc(append([]string{strings.ToLower(kind.Kind), kind.Plural}, kind.ShortNames...), func(s string) bool { return s == "" })
+}
+
+// Resolve reads a kind as kubectl does: singular, plural or short, in any letter case, and with or without a version and a group.
+func (kinds Kinds) Resolve(text string) (event.Resource, error) {
+	name, qualifier, _ := strings.Cut(strings.ToLower(strings.TrimSpace(text)), ".")
+	version, afterVersion, _ := strings.Cut(qualifier, ".")
+	var matches []event.Resource
+	var qualified, all []string
+	for _, kind := range kinds {
+		all = append(all, strings.ToLower(kind.Kind))
+		inGroup := strings.HasPrefix(kind.Group, qualifier) || strings.HasPrefix(version, "v") && afterVersion == kind.Group
+		if !inGroup || !slices.Contains(spellings(kind), name) {
+			continue
+		}
+		if qualifier != "" && qualifier == kind.Group {
+			return kind, nil
+		}
+		matches, qualified = append(matches, kind), append(qualified, strings.ToLower(kind.String()))
+	}
+	switch {
+	case len(matches) == 0:
+		if similar := closest(name, all); len(similar) > 0 {
+			return event.Resource{}, &NotFoundError{fmt.Sprintf("unknown kind %q: did you mean %s?", text, strings.Join(similar, " or "))}
+		}
+		return event.Resource{}, &NotFoundError{fmt.Sprintf("unknown kind %q: the watcher follows only what a projection reads, and what --conditions names", text)}
+	case len(matches) > 1 && matches[0].Group != "": // the core group has no longer spelling
+		return event.Resource{}, &NotFoundError{fmt.Sprintf("%q could be %s: name one", text, strings.Join(qualified, " or "))}
+	}
+	return matches[0], nil
+}
+
+// projectionNamed returns nil for one that this build lacks.
+func projectionNamed(name string) *fold.Projection {
+	for _, p := range projection.All() {
+		if p.Name == name {
+			return p
+		}
+	}
+	return nil
+}
+
+// mayRead reports whether a kind can matter to any of the projections. With none named, every kind can.
+func mayRead(projections []string, kind event.GroupKind) bool {
+	return len(projections) == 0 || slices.ContainsFunc(projections, func(name string) bool {
+		p := projectionNamed(name)
+		return p == nil || name == conditions.Name || name == rollup.Name ||
+			slices.ContainsFunc(p.Inputs, func(source *fold.Source) bool { return source.GroupKind == kind })
+	})
+}

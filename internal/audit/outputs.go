@@ -1,0 +1,118 @@
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// Output is what a projection said about a target at some time.
+type Output struct {
+	Target
+	// Health is the worst of the conditions', or "" with none.
+	Health fold.Health `json:"health"`
+	// Conditions includes the verdicts that are never written.
+	Conditions []fold.Condition `json:"conditions"`
+	// Summary is one line: what is wrong, or else what there is.
+	Summary string `json:"summary"`
+	// ChangedAt and CauseSeq are those of the body's last change.
+	ChangedAt time.Time `json:"changed_at"`
+	CauseSeq  *int64    `json:"cause_seq"`
+	// Sync is known only for the present.
+	Sync       string `json:"sync,omitempty"`
+	SyncDetail string `json:"sync_detail,omitempty"`
+	// Body is nil unless it was asked for.
+	Body  json.RawMessage `json:"body,omitempty"`
+	Notes fold.Notes      `json:"-"`
+}
+
+// OutputFilter selects outputs.
+type OutputFilter struct {
+	Scope
+	At         time.Time
+	Projection string
+	// Unhealthy keeps those that are bad or unknown, and Troubled also those that are drifted, contested or failed.
+	Unhealthy, Troubled bool
+	// Sync keeps those in that state.
+	Sync string
+	// Search keeps those whose kind, namespace or name has that text, in any letter case.
+	Search string
+	// WorstFirst puts bad before unknown before the rest. Otherwise the order is cluster, kind, namespace and name.
+	WorstFirst    bool
+	Limit, Offset int
+	// Bodies fills in [Output.Body], which for a Policy on thousands of clusters is costly.
+	Bodies bool
+}
+
+// outputsAt has the cheap columns of each output in force at @at. Its conditions are on o and v.
+const outputsAt = `
+	FROM audit.outputs o
+	CROSS JOIN LATERAL (
+		SELECT v.valid_from, v.seq, v.ended, coalesce(v.health, '') AS health FROM audit.output_versions v
+		WHERE v.output_id = o.output_id AND v.valid_from <= @at ORDER BY v.valid_from DESC, v.seq DESC LIMIT 1) v
+	LEFT JOIN audit.comparisons s ON s.output_id = o.output_id AND s.cluster = o.cluster AND s.seq = v.seq AND @present
+	WHERE NOT v.ended AND `
+
+const syncColumn = `CASE WHEN NOT @present THEN '' WHEN o.role = 'observed' THEN 'synced' ELSE coalesce(s.sync, 'pending') END`
+
+func (f *OutputFilter) clauses() *clauses {
+	c := where(f.Scope)
+	c.args["at"], c.args["present"] = orForever(f.At), f.At.IsZero()
+	c.args["projection"], c.args["sync"], c.args["search"] = f.Projection, f.Sync, f.Search
+	c.add(f.Projection != "", "o.projection = @projection")
+	c.add(f.Unhealthy, "v.health IN ('bad', 'unknown')")
+	c.add(f.Troubled, "(v.health IN ('bad', 'unknown') OR s.sync IN ('drifted', 'contested', 'failed'))")
+	c.add(f.Sync != "", syncColumn+" = @sync")
+	c.add(f.Search != "", "strpos(lower(o.kind || '/' || o.namespace || '/' || o.name), lower(@search)) > 0")
+	return c
+}
+
+// Outputs returns a page of outputs, and how many there are on all pages (0 for a page past the end).
+func (r *Reader) Outputs(ctx context.Context, f OutputFilter) (outputs []Output, total int, err error) {
+	c := f.clauses()
+	c.args["limit"], c.args["offset"], c.args["bodies"], c.args["worst"] = orAll(f.Limit), max(f.Offset, 0), f.Bodies, f.WorstFirst
+	const order = ` ORDER BY rank, o.cluster, o.kind COLLATE "C", o.api_group, o.namespace COLLATE "C", o.name COLLATE "C", o.projection`
+	outputs, err = collect(ctx, r, func(o *Output) []any {
+		return o.columns(&o.Health, &o.Sync, &o.SyncDetail, &total, &o.Notes, &o.Body, &o.ChangedAt, &o.CauseSeq)
+	}, `
+		SELECT `+targetColumns+`, o.health, o.sync, o.detail, o.total, v.notes, v.body, coalesce(change.valid_from, o.valid_from), change.cause_seq
+		FROM (
+			SELECT o.*, v.valid_from, v.seq, v.health, `+syncColumn+` AS sync, coalesce(s.detail, '') AS detail, count(*) OVER () AS total,
+				CASE WHEN @worst THEN array_position(ARRAY['bad', 'unknown'], v.health) END AS rank
+			`+outputsAt+c.String()+order+` LIMIT @limit OFFSET @offset) o
+		CROSS JOIN LATERAL (
+			SELECT v.notes, CASE WHEN @bodies THEN v.body END AS body FROM audit.output_versions v
+			WHERE (v.output_id, v.valid_from, v.seq) = (o.output_id, o.valid_from, o.seq) LIMIT 1) v
+		LEFT JOIN LATERAL (
+			SELECT c.valid_from, c.cause_seq FROM audit.output_versions c
+			WHERE c.output_id = o.output_id AND c.changed AND (c.valid_from, c.seq) <= (o.valid_from, o.seq)
+			ORDER BY c.valid_from DESC, c.seq DESC LIMIT 1) change ON true`+order, c.args)
+	for i := range outputs {
+		o := &outputs[i]
+		o.Conditions, o.Summary = append([]fold.Condition{}, o.Notes.Conditions...), summary(o.Target, o.Notes)
+	}
+	return outputs, total, err
+}
+
+// Count is how many outputs of a kind and a projection are in one state.
+type Count struct {
+	Cluster    string      `json:"cluster"`
+	APIGroup   string      `json:"api_group"`
+	Kind       string      `json:"kind"`
+	Projection string      `json:"projection"`
+	Health     fold.Health `json:"health"`
+	Sync       string      `json:"sync"`
+	Outputs    int         `json:"outputs"`
+}
+
+// Counts sums up the outputs that a filter selects, on all its pages.
+func (r *Reader) Counts(ctx context.Context, f OutputFilter) ([]Count, error) {
+	c := f.clauses()
+	return collect(ctx, r, func(n *Count) []any {
+		return []any{&n.Cluster, &n.APIGroup, &n.Kind, &n.Projection, &n.Health, &n.Sync, &n.Outputs}
+	}, `
+		SELECT o.cluster, o.api_group, o.kind, o.projection, v.health, `+syncColumn+`, count(*) `+outputsAt+c.String()+`
+		GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1, 3, 2, 4, 5, 6`, c.args)
+}

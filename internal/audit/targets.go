@@ -1,0 +1,132 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// Target is an object that a projection has, or once had, an output for. An object is a target once per projection.
+type Target struct {
+	Object
+	Projection string    `json:"projection"`
+	Role       fold.Role `json:"role"`
+	ID         string    `json:"-"`
+}
+
+const targetColumns = "o.cluster, o.api_group, o.kind, o.namespace, o.name, o.projection, o.role, o.output_id"
+
+func (t *Target) columns(more ...any) []any {
+	return append(t.Object.columns(&t.Projection, &t.Role, &t.ID), more...)
+}
+
+// Targets lists at most limit of those in a scope, deleted ones too.
+func (r *Reader) Targets(ctx context.Context, scope Scope, limit int) ([]Target, error) {
+	c := where(scope)
+	c.args["limit"] = orAll(limit)
+	return collect(ctx, r, func(t *Target) []any { return t.columns() },
+		`SELECT `+targetColumns+` FROM audit.outputs o WHERE `+c.String()+` ORDER BY 1, 3, 2, 4, 5, 6 LIMIT @limit`, c.args)
+}
+
+// Find returns the targets of the object that a scope names, by one kind and a name. If there is none, a [NotFoundError]
+// suggests others. With no namespace it takes "default", as kubectl does, or else the only one that has the name.
+func (r *Reader) Find(ctx context.Context, scope Scope) ([]Target, error) {
+	targets, err := r.Targets(ctx, scope, 0)
+	if err != nil {
+		return nil, err
+	}
+	if len(targets) == 0 {
+		return nil, r.notFound(ctx, scope)
+	}
+	var namespaces []string
+	for _, t := range targets {
+		namespaces = append(namespaces, t.Namespace)
+	}
+	switch namespaces = distinct(namespaces); {
+	case len(namespaces) == 1:
+		return targets, nil
+	case slices.Contains(namespaces, "default"):
+		return slices.DeleteFunc(targets, func(t Target) bool { return t.Namespace != "default" }), nil
+	}
+	return nil, &NotFoundError{fmt.Sprintf("%s %s is in several namespaces: add -n with one of %s", targets[0].Kind, scope.Name, firstFew(namespaces, 10))}
+}
+
+func (r *Reader) notFound(ctx context.Context, scope Scope) error {
+	const compared = 20_000
+	candidates, err := r.Targets(ctx, Scope{Cluster: scope.Cluster, Kinds: scope.Kinds}, compared)
+	if err != nil {
+		return err
+	}
+	var names, suggestions []string
+	for _, t := range candidates {
+		names = append(names, t.Name)
+	}
+	for _, name := range closest(scope.Name, names) {
+		for _, t := range candidates {
+			if t.Name == name {
+				suggestions = append(suggestions, t.Argument())
+			}
+		}
+	}
+	if len(suggestions) == 0 {
+		namesakes, err := r.Targets(ctx, Scope{Cluster: scope.Cluster, Name: scope.Name}, maxSuggestions)
+		if err != nil {
+			return err
+		}
+		for _, t := range namesakes {
+			suggestions = append(suggestions, t.Argument())
+		}
+	}
+	var kind event.GroupKind
+	if len(scope.Kinds) > 0 {
+		kind = scope.Kinds[0]
+	}
+	message := fmt.Sprintf("%s has never had a status here", kind.Key(scope.Namespace, scope.Name))
+	if len(candidates) == 0 {
+		message += ", and nor has any other " + kind.Kind
+	}
+	if suggestions = slices.Compact(suggestions); len(suggestions) > 0 {
+		message += ": did you mean " + strings.Join(suggestions[:min(len(suggestions), maxSuggestions)], " or ") + "?"
+	}
+	return &NotFoundError{message}
+}
+
+const maxSuggestions = 3
+
+// closest returns the few candidates that a user may have meant, best first.
+func closest(typed string, candidates []string) []string {
+	const longestName = 253
+	if typed = strings.ToLower(typed); len(typed) > longestName {
+		return nil
+	}
+	tolerance := 1 + len(typed)/4
+	distances := map[string]int{}
+	var near []string
+	for _, candidate := range distinct(candidates) {
+		distance := levenshtein.ComputeDistance(typed, candidate)
+		if distance <= tolerance || distance <= 2 && len(typed) > 2 || len(typed) > 2 && strings.Contains(candidate, strings.TrimSuffix(typed, "s")) {
+			distances[candidate], near = distance, append(near, candidate)
+		}
+	}
+	slices.SortStableFunc(near, func(a, b string) int { return cmp.Compare(distances[a], distances[b]) })
+	// A near miss makes the far ones noise.
+	near = slices.DeleteFunc(slices.Clone(near), func(s string) bool { return distances[near[0]] <= tolerance && distances[s] > distances[near[0]] })
+	return near[:min(len(near), maxSuggestions)]
+}
+
+func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
+
+// firstFew joins names, and counts those past the limit.
+func firstFew(names []string, limit int) string {
+	if len(names) <= limit {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
+}
