@@ -16,26 +16,30 @@ import (
 )
 
 type planCommand struct {
-	paths   []string
-	options plan.Options
-	check   bool
-	format  *render.Format
+	paths       []string
+	options     plan.Options
+	check, live bool
+	connection  *connection
+	format      *render.Format
 }
 
 func newPlan() *cobra.Command {
 	var p planCommand
 	cmd := &cobra.Command{
 		Use:   "plan -f PATH...",
-		Short: "Show the status that manifests would get, with no server",
+		Short: "Show the status that manifests would get, alone or in a cluster",
 		Example: `  statusfold plan -f examples/
   statusfold plan -f nodes.yaml -f firewalls/ --check
+  statusfold plan --live -f new-firewall.yaml --check
   kubectl get nodes,ingressnodefirewalls -o yaml | statusfold plan -f - -o yaml`,
 		RunE: p.run,
 	}
 	flags := cmd.Flags()
 	flags.StringSliceVarP(&p.paths, "filename", "f", nil, "a file, a folder, or - for standard input")
 	flags.StringVarP(&p.options.Namespace, "namespace", "n", "", `the namespace of namespaced objects that have none (default "default")`)
-	flags.BoolVar(&p.check, "check", false, "exit 1 if a target would be in error")
+	flags.BoolVar(&p.check, "check", false, "exit 1 if a target would be in error or, with --live, newly so")
+	flags.BoolVar(&p.live, "live", false, "lay the manifests over the cluster's stored state, and show what would change")
+	p.connection = connectFlags(cmd)
 	flags.StringSliceVar(&p.options.NegativePolarity, "negative-polarity", nil, "condition types for which False is healthy")
 	flags.StringVar(&p.options.FirewallNamespace, "firewall-namespace", event.DefaultFirewallNamespace, "where node states live")
 	// Folders are always read to any depth, but people type kubectl's flag.
@@ -66,6 +70,9 @@ func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
 	// A command that fails upstream in a pipe must not open the gate.
 	if p.check && len(objects) == 0 {
 		return errors.New("there is nothing to check: the input has no objects")
+	}
+	if p.live {
+		return p.runLive(cmd, objects)
 	}
 	result, err := plan.Fold(objects, p.options)
 	if err != nil {
@@ -116,8 +123,13 @@ func inError(items []plan.Item) error {
 	if len(names) == 0 {
 		return nil
 	}
-	if len(names) > named {
-		names = append(names[:named], fmt.Sprintf("and %d more", len(names)-named))
+	return finding("in error: %s", firstFew(names, named))
+}
+
+// firstFew lists names up to a limit, and counts the rest.
+func firstFew(names []string, limit int) string {
+	if len(names) > limit {
+		names = append(names[:limit:limit], fmt.Sprintf("and %d more", len(names)-limit))
 	}
-	return finding("in error: %s", strings.Join(names, ", "))
+	return strings.Join(names, ", ")
 }

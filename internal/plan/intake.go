@@ -29,6 +29,8 @@ type intake struct {
 	namespace string
 	kinds     map[event.GroupKind]*kind
 	warnings  []string
+	// live says that the engine holds a real cluster, of which the manifests are only a part.
+	live bool
 }
 
 type change struct {
@@ -89,6 +91,12 @@ func (in *intake) upsert(object *unstructured.Unstructured, k *kind, trimmer *tr
 	key := k.Key(object.GetNamespace(), object.GetName())
 	if err := event.CheckKey(key); err != nil {
 		return event.Change{}, err
+	}
+	if in.live {
+		// The API server would set these, whatever a manifest from elsewhere says.
+		for _, field := range []string{"uid", "creationTimestamp", "generation"} {
+			unstructured.RemoveNestedField(object.Object, "metadata", field)
+		}
 	}
 	if err := fillIn(object, in.engine.Object(key)); err != nil {
 		return event.Change{}, err

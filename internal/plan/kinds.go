@@ -108,6 +108,16 @@ func (in *intake) stateOf(name event.GroupKind) (event.KindState, bool) {
 	if state.Status == event.Unknown || state.Status == event.NotServed && given < 0 || state.Status == event.Served && state.Provides(k.Paths) {
 		return state, false
 	}
+	if in.live && state.Status != event.NotServed {
+		// With sources, the projection is stalled, which is reported. Otherwise a manifest asks for the kind.
+		if len(k.sources) == 0 {
+			in.warnings = append(in.warnings, fmt.Sprintf("the log does not yet have what these manifests read of %s, so what depends on it is not final", name))
+		}
+		return state, false
+	}
+	if in.live {
+		in.warnings = append(in.warnings, fmt.Sprintf("the cluster does not serve %s: the plan assumes that its CRD is installed first", name))
+	}
 	if state.Status != event.Served {
 		state = event.KindState{Status: event.Served, Plural: k.Plural, ShortNames: k.ShortNames, Namespaced: k.Namespaced}
 		if len(k.Versions) > 0 {

@@ -29,14 +29,18 @@ func Fold(objects []manifest.Object, options Options) (*Result, error) {
 	if settings.FirewallNamespace == "" {
 		settings.FirewallNamespace = event.DefaultFirewallNamespace
 	}
-	c := Over(fold.New(projection.All()), 0, nil)
+	c := over(fold.New(projection.All()), 0, nil)
 	c.apply(event.Record{Op: event.OpVersions, Control: &event.Control{Versions: fold.Versions(projection.All())}})
 	c.apply(event.Record{Op: event.OpSettings, Control: &event.Control{Settings: &settings}})
-	return c.Lay(objects, options.Namespace)
+	result, err := c.lay(newIntake(c.engine, objects, options.Namespace))
+	if err != nil {
+		return nil, err
+	}
+	return result, result.collect(slices.Collect(maps.Values(c.outputs)))
 }
 
-// Cluster is a scratch copy of a cluster's state.
-type Cluster struct {
+// cluster is a scratch copy of a cluster's state.
+type cluster struct {
 	engine  *fold.Engine
 	seq     int64
 	outputs map[outputID]fold.Output
@@ -49,17 +53,15 @@ type outputID struct {
 	fold.ID
 }
 
-// Over takes an engine, which it will change, with its last seq and the outputs in force then.
-func Over(engine *fold.Engine, seq int64, outputs []fold.Output) *Cluster {
-	c := &Cluster{engine: engine, seq: seq, outputs: map[outputID]fold.Output{}}
+// over takes an engine, which it will change, with its last seq and the outputs in force then.
+func over(engine *fold.Engine, seq int64, outputs []fold.Output) *cluster {
+	c := &cluster{engine: engine, seq: seq, outputs: map[outputID]fold.Output{}}
 	c.keep(outputs)
 	return c
 }
 
-// Lay applies the objects, and returns every output. With no objects, that is the state as it stands.
-// Kinds that the cluster has not heard of count as served. The error names a manifest that cannot be read.
-func (c *Cluster) Lay(objects []manifest.Object, namespace string) (*Result, error) {
-	in := newIntake(c.engine, objects, namespace)
+// lay applies the objects, and returns a result with no outputs yet. The error names a manifest that cannot be read.
+func (c *cluster) lay(in *intake) (*Result, error) {
 	changes, err := in.changes()
 	if err != nil {
 		return nil, err
@@ -79,11 +81,10 @@ func (c *Cluster) Lay(objects []manifest.Object, namespace string) (*Result, err
 	if len(c.faults) > 0 {
 		return nil, fmt.Errorf("this is a bug in statusfold: %w", errors.Join(c.faults...))
 	}
-	result := &Result{Refused: refused, Warnings: in.warnings}
-	return result, result.collect(slices.Collect(maps.Values(c.outputs)))
+	return &Result{Refused: refused, Warnings: in.warnings}, nil
 }
 
-func (c *Cluster) apply(rec event.Record) event.Record {
+func (c *cluster) apply(rec event.Record) event.Record {
 	c.seq++
 	rec.Seq, rec.At = c.seq, time.Unix(0, 0)
 	changes := c.engine.Apply(&rec)
@@ -92,7 +93,7 @@ func (c *Cluster) apply(rec event.Record) event.Record {
 	return rec
 }
 
-func (c *Cluster) keep(outputs []fold.Output) {
+func (c *cluster) keep(outputs []fold.Output) {
 	for _, out := range outputs {
 		id := outputID{projection: out.Projection, role: out.Role, ID: out.ID}
 		if out.Body == nil {

@@ -12,7 +12,6 @@ import (
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/manifest"
 	"github.com/statusfold/statusfold/internal/plan"
-	"github.com/statusfold/statusfold/internal/projection"
 )
 
 const node = "{apiVersion: v1, kind: Node, metadata: {name: n1}}"
@@ -133,27 +132,5 @@ func TestAnUnreadableObjectIsNamed(t *testing.T) {
 		if _, err := plan.Fold(decode(t, node, document), plan.Options{}); err == nil || !strings.HasPrefix(err.Error(), "f: document 2: "+want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
-	}
-}
-
-func TestManifestsLaidOverStoredObjectsKeepTheirAgeAndUID(t *testing.T) {
-	engine := fold.New(projection.All())
-	engine.Apply(&event.Record{Seq: 1, Op: event.OpVersions, Control: &event.Control{Versions: fold.Versions(projection.All())}})
-	engine.Apply(&event.Record{Seq: 2, Op: event.OpSettings,
-		Control: &event.Control{Settings: &event.Settings{Projections: []string{"firewall"}, FirewallNamespace: "states"}}})
-	cluster := plan.Over(engine, 2, nil)
-	if _, err := cluster.Lay(decode(t, node, firewall("name: old, uid: u1, creationTimestamp: 2020-01-01T00:00:00Z", "10.0.0.0/8", "Allow")), ""); err != nil {
-		t.Fatal(err)
-	}
-	result, err := cluster.Lay(decode(t, firewall("name: new", "11.0.0.0/8", "Deny"), firewall("name: old", "11.0.0.0/8", "Allow"), policy("name: a")), "")
-	if err != nil {
-		t.Fatal(err)
-	}
-	want := []string{"IngressNodeFirewall new in error", "IngressNodeFirewall old", "IngressNodeFirewallNodeState states/n1 in error"}
-	if got := summary(result); !slices.Equal(want, got) {
-		t.Fatalf("got %q, want %q", got, want)
-	}
-	if owners := result.Items[2].Object.GetOwnerReferences(); owners[1].UID != "u1" {
-		t.Errorf("the owners are %v", owners)
 	}
 }

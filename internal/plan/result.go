@@ -67,11 +67,13 @@ func (r *Result) Notices() []string {
 	return append(lines, r.Warnings...)
 }
 
+// wholeOf names what an output, with its parts, says about a target.
+func wholeOf(out *fold.Output) outputID {
+	return outputID{projection: out.Projection, ID: fold.ID{Key: out.Key}}
+}
+
 func (r *Result) collect(outputs []fold.Output) error {
 	slices.SortFunc(outputs, func(a, b fold.Output) int { return a.Compare(&b) })
-	wholeOf := func(out *fold.Output) outputID {
-		return outputID{projection: out.Projection, ID: fold.ID{Key: out.Key}}
-	}
 	parts := map[outputID]map[string]json.RawMessage{}
 	for _, out := range outputs {
 		if whole := wholeOf(&out); out.Role == fold.RolePart {
