@@ -79,7 +79,8 @@ func HealthOf(kind event.GroupKind, conditionType, status string, negative []str
 	return Uncertain
 }
 
-func worst(conditions []Condition) Health {
+// Worst returns the least healthy of the conditions' healths, or "" with none.
+func Worst(conditions []Condition) Health {
 	var health Health
 	for _, condition := range conditions {
 		if condition.Health == Bad {

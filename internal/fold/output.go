@@ -111,7 +111,7 @@ func newDraft(v *View, kind event.GroupKind, result Result) draft {
 }
 
 func (d draft) render(previous *held, at string) (Output, error) {
-	out := Output{UID: d.uid, Generation: d.generation, conditions: d.notes.Conditions, Health: worst(d.notes.Conditions)}
+	out := Output{UID: d.uid, Generation: d.generation, conditions: d.notes.Conditions, Health: Worst(d.notes.Conditions)}
 	out.written = slices.Clone(d.written)
 	for i, condition := range out.written {
 		if condition.LastTransitionTime != "" {
