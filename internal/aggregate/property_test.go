@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold/foldtest"
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/store"
 	"github.com/statusfold/statusfold/internal/testenv"
@@ -93,6 +94,7 @@ func drawObject(t *rapid.T) event.Change {
 
 // Invariants 1 and 2, through Postgres.
 func TestHistoryDoesNotDependOnBatchesRestartsOrRedelivery(t *testing.T) {
+	foldtest.FixSeed(t)
 	db := openStore(t)
 	settings := event.Settings{Projections: []string{"dnspolicy", "firewall"}, FirewallNamespace: "walls"}
 	var kinds []event.GroupKind

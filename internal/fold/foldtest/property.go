@@ -37,12 +37,7 @@ type Property struct {
 // The seed is fixed, unless -rapid.seed gives another.
 func Check(t *testing.T, property Property) {
 	t.Helper()
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		// With a fixed seed, a failure needs no file to come back.
-		if err := errors.Join(seed.Set("1"), flag.Set("rapid.nofailfile", "true")); err != nil {
-			t.Fatal(err)
-		}
-	}
+	FixSeed(t)
 	rapid.Check(t, func(t *rapid.T) {
 		r := &trial{Property: property, straight: New(t, property.Projections...), restarted: empty(t, property.Projections)}
 		for _, kind := range slices.SortedFunc(maps.Keys(r.Kinds), event.GroupKind.Compare) {
@@ -226,3 +221,14 @@ func timeless(t *rapid.T, l *Log) map[string][]any {
 
 // Pick draws one of the choices, and shrinks towards the first.
 func Pick[V any](t *rapid.T, choices ...V) V { return rapid.SampledFrom(choices).Draw(t, "choice") }
+
+// FixSeed makes rapid draw the same cases on every run, unless -rapid.seed asks for others.
+func FixSeed(t *testing.T) {
+	t.Helper()
+	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
+		// With a fixed seed, a failure needs no file to come back.
+		if err := errors.Join(seed.Set("1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+			t.Fatal(err)
+		}
+	}
+}

@@ -1,0 +1,92 @@
+package bench
+
+import (
+	"fmt"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/statusfold/statusfold/internal/bus"
+	"github.com/statusfold/statusfold/internal/cli"
+	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+)
+
+// BenchmarkAggregator drains a full stream of DNSRecord events, each of which changes a policy's status.
+func BenchmarkAggregator(b *testing.B) {
+	c, events := client{b, pipeline.FullKube(b)}, scaled(200_000)
+	c.create(namespace(dnsSpace))
+	p := durable(b, c.kube)
+	p.StartAll()
+	p.Settle()
+	c.addPolicies(p, 0, scaled(500))
+	p.Writer.Stop()
+	f := takeOver(b, p)
+	c.kube.Stop()
+	p.Aggregator.Stop()
+
+	seq, size := number(b, p, headSQL), number(b, p, sizeSQL)
+	f.flipRecords(events)
+	started := time.Now()
+	p.Aggregator.Start()
+	rate := float64(events) / awaitSeq(b, p, seq+int64(events)).Sub(started).Seconds()
+	p.Expect(`SELECT count(*) FROM audit.status_history WHERE seq > $1`, []any{seq}, fmt.Sprint(events))
+	each := (number(b, p, sizeSQL) - size) / int64(events)
+	p.WaitFor(`SELECT seq = (SELECT max(seq) FROM statusfold.transitions) FROM statusfold.announcements`, nil, "true")
+	b.Logf("the last transition was in NATS after %s", brief(time.Since(started)))
+	p.Aggregator.Stop()
+
+	started = time.Now()
+	if status := cli.Run(b.Context(), []string{"verify", "--postgres-url", p.PostgresURL}, nil, io.Discard, io.Discard); status != 0 {
+		b.Fatalf("verify exited with %d", status)
+	}
+	replay := float64(seq+int64(events)) / time.Since(started).Seconds()
+
+	f.cluster = "floor"
+	f.flipRecords(events)
+	floor := float64(events) / streamToCopy(b, p, f.cluster, events).Seconds()
+
+	perSecond := func(rate float64) string { return fmt.Sprintf("%.0f events/s", rate) }
+	report(b, "Aggregator, from a full stream to committed history", fmt.Sprintf("%s (%.2f×)", perSecond(rate), rate/floor),
+		perSecond(floor), "at least 0.25×", rate >= floor/4)
+	report(b, "Replay (`verify`), against the aggregator", fmt.Sprintf("%s (%.2f×)", perSecond(replay), replay/rate),
+		perSecond(rate), "at least 3×", replay >= 3*rate)
+	report(b, "Storage for a DNSRecord event, with history and indexes", fmt.Sprintf("%d bytes", each), "", "under 3 KB", each < 3000)
+}
+
+// streamToCopy times the least that any aggregator must do: take messages, COPY them, and ack them.
+func streamToCopy(b *testing.B, p *pipeline.Pipeline, cluster string, events int) time.Duration {
+	b.Helper()
+	ctx := b.Context()
+	_, err := p.Store.Pool.Exec(ctx, `CREATE TABLE floor (seq bigint PRIMARY KEY, message jsonb)`)
+	must(b, err)
+	conn, err := nats.Connect(p.NATSURL)
+	must(b, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	must(b, err)
+	consumer, err := js.CreateConsumer(ctx, bus.EventStream, jetstream.ConsumerConfig{FilterSubject: bus.EventSubject(cluster),
+		AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 4 * bus.MaxBatch, MemoryStorage: true})
+	must(b, err)
+	started := time.Now()
+	messages, err := consumer.Messages(jetstream.PullMaxMessages(2 * bus.MaxBatch))
+	must(b, err)
+	defer messages.Stop()
+	for done := 0; done < events; done += bus.MaxBatch {
+		batch := make([]jetstream.Msg, min(bus.MaxBatch, events-done))
+		for i := range batch {
+			batch[i], err = messages.Next()
+			must(b, err)
+		}
+		_, err = p.Store.Pool.CopyFrom(ctx, pgx.Identifier{"floor"}, []string{"seq", "message"},
+			pgx.CopyFromSlice(len(batch), func(i int) ([]any, error) { return []any{done + i, batch[i].Data()}, nil }))
+		must(b, err)
+		for _, message := range batch {
+			must(b, message.Ack())
+		}
+	}
+	return time.Since(started)
+}

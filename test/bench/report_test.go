@@ -1,0 +1,100 @@
+// Package bench measures the whole pipeline, and the floors that it is held against, in one run: see "make bench".
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"runtime"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+)
+
+var shrink = flag.Int("shrink", 1, "divide every load by this, to try the benchmarks out")
+
+func scaled(count int) int { return count / *shrink }
+
+var table []string
+
+// report adds a row to the table that the run ends with.
+func report(b *testing.B, measure, result, floor, target string, met bool) {
+	b.Helper()
+	verdict := map[bool]string{true: "met", false: "**missed**"}[met]
+	row := fmt.Sprintf("| %s | %s | %s | %s | %s |", measure, result, floor, target, verdict)
+	table = append(table, row)
+	fmt.Println(row)
+}
+
+func reportRatio(b *testing.B, measure string, took, floor time.Duration, limit float64) {
+	b.Helper()
+	ratio := float64(took) / float64(floor)
+	report(b, measure, fmt.Sprintf("%s (%.2f×)", brief(took), ratio), brief(floor), fmt.Sprintf("at most %g×", limit), ratio <= limit)
+}
+
+func brief(d time.Duration) string {
+	if d < time.Second {
+		return fmt.Sprintf("%.1f ms", d.Seconds()*1000)
+	}
+	return fmt.Sprintf("%.1f s", d.Seconds())
+}
+
+func TestMain(m *testing.M) {
+	status := m.Run()
+	if len(table) > 0 {
+		fmt.Printf("\nOn %d cores:\n\n| measure | result | floor | target | |\n| --- | --- | --- | --- | --- |\n", runtime.NumCPU())
+		for _, row := range table {
+			fmt.Println(row)
+		}
+	}
+	os.Exit(status)
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+func median(samples []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(samples))[len(samples)/2]
+}
+
+// peakMB is a process's highest resident memory so far.
+func peakMB(b *testing.B, p *pipeline.Process) int {
+	b.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
+	must(b, err)
+	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
+	must(b, err)
+	return kilobytes >> 10
+}
+
+func number(b *testing.B, p *pipeline.Pipeline, sql string, args ...any) int64 {
+	b.Helper()
+	var value int64
+	must(b, p.Store.Pool.QueryRow(b.Context(), sql, args...).Scan(&value))
+	return value
+}
+
+const (
+	headSQL = `SELECT seq FROM audit.clusters`
+	sizeSQL = `SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relnamespace = 'statusfold'::regnamespace AND relkind = 'r'`
+)
+
+// awaitSeq polls closely, and returns when the log had reached seq.
+func awaitSeq(b *testing.B, p *pipeline.Pipeline, seq int64) time.Time {
+	b.Helper()
+	deadline := time.Now().Add(10 * time.Minute)
+	for ticks := time.Tick(5 * time.Millisecond); number(b, p, headSQL) < seq; <-ticks {
+		if time.Now().After(deadline) {
+			b.Fatalf("the log did not reach seq %d", seq)
+		}
+	}
+	return time.Now()
+}
