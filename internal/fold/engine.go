@@ -40,10 +40,13 @@ func New(projections []*Projection) *Engine {
 
 // Apply folds the log's next record. It completes a new record, for storing, with
 // what only the engine knows: Error and LastGood, or Control.Frozen.
-func (e *Engine) Apply(rec *event.Record) Changes {
+func (e *Engine) Apply(rec *event.Record) Changes { return e.ApplyDecoded(rec, Decoded{}) }
+
+// ApplyDecoded is Apply for a record that has been through [Decode].
+func (e *Engine) ApplyDecoded(rec *event.Record, decoded Decoded) Changes {
 	var changes Changes
 	if rec.Op.IsEvent() {
-		e.takeEvent(rec)
+		e.takeEvent(rec, decoded)
 	} else {
 		e.takeControl(rec)
 		e.switchRunners(rec, &changes)
@@ -78,8 +81,8 @@ func (e *Engine) Apply(rec *event.Record) Changes {
 }
 
 // takeEvent judges a new event, and completes its record.
-func (e *Engine) takeEvent(rec *event.Record) {
-	good := &version{seq: rec.Seq, object: rec.Object}
+func (e *Engine) takeEvent(rec *event.Record, decoded Decoded) {
+	good := &version{seq: rec.Seq, object: rec.Object, values: decoded.values}
 	if rec.Op == event.OpUpsert && rec.Error == "" {
 		rec.Error = e.refusal(rec.GroupKind, good)
 	}

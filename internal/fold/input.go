@@ -55,11 +55,16 @@ func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 	return Table[T]{p.declare(&tableDef{source: source, wrap: wrapInput[T]})}
 }
 
-// Everything declares an input that has every object in the log, undecoded, for
-// kinds that are chosen at run time. It never stops the projection: its folds
-// must ask [View.Kind] before they trust a kind to be complete.
-func Everything(p *Projection) Table[json.RawMessage] {
-	return Table[json.RawMessage]{p.declare(&tableDef{wrap: wrapInput[json.RawMessage]})}
+// Chosen declares an input whose kinds are chosen at run time, by a fold over each kind that
+// the log has a state for. It has their objects undecoded, and never stops the projection:
+// its folds must ask [View.Kind] before they trust a kind to be complete.
+func Chosen(p *Projection, choose func(*View, event.GroupKind) bool) Table[json.RawMessage] {
+	choices := p.declare(&tableDef{fold: func(v *View, _ any) []item {
+		kind := v.cell.driver.id
+		return []item{{id: kind, data: kind != ID{} && choose(v, kind.GroupKind)}}
+	}})
+	p.controls.driven = append(p.controls.driven, choices)
+	return Table[json.RawMessage]{p.declare(&tableDef{wrap: wrapInput[json.RawMessage], choices: choices})}
 }
 
 func wrapInput[T any](header Header, value any) any {

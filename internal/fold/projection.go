@@ -29,6 +29,8 @@ type Projection struct {
 	Generators []target.Generator
 
 	tables []*tableDef
+	// controls stands for the table of settings and kind states, which every projection has.
+	controls tableDef
 }
 
 // Need is a kind, and the fields that are read of it.
@@ -93,14 +95,17 @@ type tableDef struct {
 	// driven are the tables that are folded from this one.
 	driven []*tableDef
 
-	// An input has wrap, and a source unless it takes every kind.
-	source *Source
-	wrap   func(header Header, value any) any
+	// An input has wrap, and a source or else the table that says which kinds it takes.
+	source  *Source
+	choices *tableDef
+	wrap    func(header Header, value any) any
 
 	// Any other table has a fold, and a role if its rows are stored.
 	fold   func(v *View, driver any) []item
 	role   Role
 	render func(data any, previous *held, at string) (Output, error)
+	// transient rows lose their data once it is rendered: nothing reads it, and held has its hash.
+	transient bool
 	// whole is the status that this table's parts are assembled into.
 	whole *tableDef
 }

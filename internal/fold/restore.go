@@ -58,7 +58,7 @@ func Restore(projections []*Projection, state State) (*Engine, error) {
 			}
 			if stop > 0 {
 				r.settle()
-				r.touched = map[slot]*touch{}
+				r.untouch()
 			}
 			r.folded, r.frozen = stop, frozen
 			delete(byName, name)

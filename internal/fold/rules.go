@@ -80,7 +80,8 @@ func Status[D any](targets Table[D], ours target.Status, assembly Assembly, fold
 	p.Statuses = append(p.Statuses, declared)
 	def := describe(targets, RoleStatus, assembly.field, fold)
 	if assembly.parts != nil {
-		assembly.parts.whole = def
+		// A part's change renders the whole again without folding it.
+		assembly.parts.whole, def.transient = def, false
 	}
 }
 
@@ -148,7 +149,7 @@ func Hold[D any](driver Table[D], fold func(*View, *Row[D]) (key Key, reason str
 
 func store[D any](driver Table[D], role Role, fold func(*View, *Row[D]) []Item[draft]) *tableDef {
 	def := Derive(driver, fold).def
-	def.role = role
+	def.role, def.transient = role, true
 	def.render = func(data any, previous *held, at string) (Output, error) {
 		return data.(*Row[draft]).Value.render(previous, at)
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 )
@@ -25,25 +24,13 @@ type runner struct {
 	pendingObjects  map[Key]int64
 	pendingControls map[Key]bool
 	pendingVersion  bool
+	faulted         bool
 
 	touched map[slot]*touch
 }
 
-// slot names an output within its projection.
-type slot struct {
-	role Role
-	ID
-}
-
-// touch notes that an output may have changed.
-type touch struct {
-	table        *table
-	cause        int64
-	partsChanged bool
-}
-
 func newRunner(e *Engine, p *Projection) *runner {
-	r := &runner{Projection: p, engine: e, controls: newTable(&tableDef{}), held: map[slot]*held{}, frozen: true,
+	r := &runner{Projection: p, engine: e, controls: newTable(&p.controls), held: map[slot]*held{}, frozen: true,
 		pendingObjects: map[Key]int64{}, pendingControls: map[Key]bool{{}: true}, touched: map[slot]*touch{}}
 	for _, def := range p.tables {
 		r.tables = append(r.tables, newTable(def))
@@ -79,6 +66,9 @@ func (r *runner) ready() bool {
 // settle takes all pending changes at once, then runs each fold that they woke.
 // Tables are folded in declared order, so each fold sees settled rows.
 func (r *runner) settle() (faults []error) {
+	if r.pendingVersion {
+		r.redraftAll()
+	}
 	for key := range r.pendingControls {
 		var data any = r.engine.settings
 		if key != (Key{}) {
@@ -88,25 +78,22 @@ func (r *runner) settle() (faults []error) {
 			r.controls.change(control, data, false, 0)
 		}
 	}
-	for key, seq := range r.pendingObjects {
-		for _, t := range r.tables {
-			if t.def.takes(key.GroupKind) {
-				r.load(t, key, seq)
-			}
-		}
-	}
 	for _, t := range r.tables {
+		if t.def.wrap != nil {
+			r.loadPending(t)
+		}
 		// The order matters only when a row passes from one cell to another.
 		slices.SortStableFunc(t.dirty, func(a, b *cell) int { return a.driver.id.Compare(b.driver.id) })
 		for _, c := range t.dirty {
 			if err := r.run(c); err != nil {
-				faults = append(faults, err)
+				faults, r.faulted = append(faults, err), true
 			}
 		}
 		t.dirty = nil
 	}
-	if r.pendingVersion {
-		r.touchAll()
+	// After a fault, an output with no draft may still be wanted.
+	if r.pendingVersion && !r.faulted {
+		r.endUnwanted()
 	}
 	r.pendingObjects, r.pendingControls, r.pendingVersion = emptied(r.pendingObjects), emptied(r.pendingControls), false
 	return faults
@@ -121,8 +108,42 @@ func emptied[K comparable, V any](m map[K]V) map[K]V {
 	return m
 }
 
-func (r *runner) load(t *table, key Key, seq int64) {
-	id, object := ID{Key: key}, r.engine.Object(key)
+// loadPending brings an input table up to date.
+func (r *runner) loadPending(t *table) {
+	if t.def.choices != nil && r.tables[t.def.choices.position].changed {
+		choices := r.tables[t.def.choices.position]
+		choices.changed = false
+		for id, choice := range choices.rows {
+			r.take(t, id.GroupKind, choice.data.(bool), choice.cause)
+		}
+	}
+	for key, seq := range r.pendingObjects {
+		if t.def.takes(key.GroupKind) && (t.def.choices == nil || t.taken[key.GroupKind]) {
+			r.load(t, key, r.engine.Object(key), seq)
+		}
+	}
+}
+
+// take adds all of a kind's objects to a table, or removes them.
+func (r *runner) take(t *table, kind event.GroupKind, taken bool, cause int64) {
+	if t.taken[kind] == taken {
+		return
+	}
+	if t.taken[kind] = taken; taken {
+		for key, object := range r.engine.objects[kind] {
+			r.load(t, key, object, cause)
+		}
+		return
+	}
+	for id := range t.rows {
+		if id.GroupKind == kind {
+			r.load(t, id.Key, nil, cause)
+		}
+	}
+}
+
+func (r *runner) load(t *table, key Key, object *Object, seq int64) {
+	id := ID{Key: key}
 	if object == nil {
 		if gone := t.rows[id]; gone != nil {
 			t.change(gone, nil, false, seq)
@@ -196,111 +217,4 @@ func (r *runner) run(c *cell) (err error) {
 		}
 	}
 	return nil
-}
-
-func (r *runner) touch(t *table, id ID, cause int64) *touch {
-	if t.def.role == "" {
-		return nil
-	}
-	s := slot{role: t.def.role, ID: id}
-	touched := r.touched[s]
-	if touched == nil {
-		touched = &touch{}
-		r.touched[s] = touched
-	}
-	if touched.table == nil || t.rows[id] != nil {
-		touched.table = t
-	}
-	touched.cause = max(touched.cause, cause)
-	return touched
-}
-
-// touchAll has every output compared with what is held, which another version of the folds may have made.
-func (r *runner) touchAll() {
-	for s := range r.held {
-		if r.touched[s] == nil {
-			r.touched[s] = &touch{}
-		}
-	}
-	for _, t := range r.tables {
-		if t.def.role != "" {
-			for id := range t.rows {
-				r.touch(t, id, 0)
-			}
-		}
-	}
-}
-
-// emit turns the touched outputs that really changed into new versions.
-func (r *runner) emit(rec *event.Record, changes *Changes) {
-	if len(r.touched) == 0 {
-		return
-	}
-	// Parts go first: a changed one makes a new version of its whole.
-	for s, touched := range r.touched {
-		if s.role == RolePart && r.emitOne(s, touched, rec, changes) {
-			for _, t := range r.tables {
-				if whole := t.def.whole; whole != nil && (touched.table == nil || touched.table == t) {
-					r.touch(r.tables[whole.position], ID{Key: s.Key}, touched.cause).partsChanged = true
-				}
-			}
-		}
-	}
-	for s, touched := range r.touched {
-		if s.role != RolePart {
-			r.emitOne(s, touched, rec, changes)
-		}
-	}
-	r.touched = emptied(r.touched)
-}
-
-func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Changes) bool {
-	previous := r.held[s]
-	var current *row
-	if touched.table != nil {
-		current = touched.table.rows[s.ID]
-	}
-	var out Output
-	switch {
-	case current != nil:
-		var err error
-		if out, err = touched.table.def.render(current.data, previous, rec.At.UTC().Format(time.RFC3339)); err != nil {
-			changes.Faults = append(changes.Faults, fmt.Errorf("projection %s failed on %s: %w", r.Name, s.Key, err))
-			return false
-		}
-		out.BodyHash = HashOf(out.Body)
-		if out.Notes != nil {
-			out.NotesHash = HashOf(out.Notes)
-		}
-		out.Changed = previous == nil || previous.body != out.BodyHash || previous.uid != out.UID || touched.partsChanged
-		if !out.Changed && previous.notes == out.NotesHash && previous.generation == out.Generation {
-			return false
-		}
-		out.Evidence = evidenceOf(current.maker)
-		r.held[s] = heldOf(&out)
-	case previous != nil:
-		out.Changed = true
-		delete(r.held, s)
-	default:
-		return false
-	}
-	out.Projection, out.Role, out.ID = r.Name, s.role, s.ID
-	out.Seq, out.At, out.Cause = rec.Seq, rec.At, touched.cause
-	changes.Outputs = append(changes.Outputs, out)
-	// A first sighting, an end and a replacement raise no alert.
-	if current != nil && previous != nil && previous.uid == out.UID {
-		for _, t := range transitions(previous.conditions, &out) {
-			if s.role != RoleObserved || !r.engine.computes(s.Key, t.Type) {
-				changes.Transitions = append(changes.Transitions, t)
-			}
-		}
-	}
-	return true
-}
-
-// retire ends every output of a projection that was turned off.
-func (r *runner) retire(rec *event.Record, changes *Changes) {
-	for s := range r.held {
-		r.emitOne(s, &touch{}, rec, changes)
-	}
 }

@@ -1,6 +1,10 @@
 package fold
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
 
 // table is a tableDef's rows in one engine, and who has read them.
 type table struct {
@@ -11,6 +15,9 @@ type table struct {
 	indexes []map[string]*bucket
 	// dirty are this table's cells that must run again.
 	dirty []*cell
+	// taken has a chosen input's kinds. changed tells it to look at its choices again.
+	taken   map[event.GroupKind]bool
+	changed bool
 }
 
 type row struct {
@@ -28,7 +35,7 @@ type row struct {
 
 // bucket is something that can be read: one ID, one index value, or a whole table.
 type bucket struct {
-	rows    map[ID]*row
+	rows    map[*row]struct{}
 	readers map[*read]struct{}
 	forget  func()
 }
@@ -56,7 +63,7 @@ type read struct {
 }
 
 func newTable(def *tableDef) *table {
-	t := &table{def: def, rows: map[ID]*row{}, byID: map[ID]*bucket{}}
+	t := &table{def: def, rows: map[ID]*row{}, byID: map[ID]*bucket{}, taken: map[event.GroupKind]bool{}}
 	for range def.indexes {
 		t.indexes = append(t.indexes, map[string]*bucket{})
 	}
@@ -115,7 +122,7 @@ func (c *cell) wake(cause int64) {
 // change gives a row new data, or removes it if data is nil, and wakes whoever depends on it.
 func (t *table) change(r *row, data any, indexed bool, cause int64) {
 	before, left := r.data, r.buckets
-	r.data, r.cause, r.buckets = data, cause, nil
+	r.data, r.cause, r.buckets, t.changed = data, cause, nil, true
 	if data == nil {
 		delete(t.rows, r.id)
 	}
@@ -134,14 +141,14 @@ func (t *table) change(r *row, data any, indexed bool, cause int64) {
 			continue
 		}
 		if b.rows == nil {
-			b.rows = map[ID]*row{}
+			b.rows = map[*row]struct{}{}
 		}
-		b.rows[r.id] = r
+		b.rows[r] = struct{}{}
 		b.notify(nil, data, cause)
 	}
 	for _, b := range left {
 		if !slices.Contains(r.buckets, b) {
-			delete(b.rows, r.id)
+			delete(b.rows, r)
 			b.notify(before, nil, cause)
 			b.release()
 		}

@@ -115,7 +115,7 @@ func (y *toy) ran(step func()) string {
 // newObserver returns a projection that reads every kind, and gives each object a condition of that type.
 func newObserver(conditionType string) *fold.Projection {
 	p := &fold.Projection{Name: "observer", Version: 1}
-	fold.Observe(fold.Everything(p), func(v *fold.View, object *fold.Row[json.RawMessage]) *fold.Result {
+	fold.Observe(fold.Chosen(p, func(*fold.View, event.GroupKind) bool { return true }), func(v *fold.View, object *fold.Row[json.RawMessage]) *fold.Result {
 		if !v.Kind(object.GroupKind).Known() {
 			if previous := v.Previous(); previous != nil {
 				return &fold.Result{Conditions: previous}

@@ -2,6 +2,8 @@ package fold
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 	"strings"
 
@@ -77,7 +79,7 @@ func (t Table[T]) GetPart(v *View, key event.Key, part string) *Row[T] {
 // runs the fold again. match is kept, so it must be pure and must not use the view.
 func (t Table[T]) Select(v *View, match func(*Row[T]) bool) []*Row[T] {
 	table := v.run.tables[t.def.position]
-	return selectRows(v, &table.all, table.rows, match)
+	return selectRows(v, &table.all, maps.Values(table.rows), match)
 }
 
 // ByIndex returns the rows with that value, in order.
@@ -86,7 +88,7 @@ func (ix Index[T]) ByIndex(v *View, value string) []*Row[T] { return ix.Select(v
 // Select is [Table.Select] among the rows with that value.
 func (ix Index[T]) Select(v *View, value string, match func(*Row[T]) bool) []*Row[T] {
 	b := v.run.tables[ix.def.position].bucket(ix.position, value)
-	return selectRows(v, b, b.rows, match)
+	return selectRows(v, b, maps.Keys(b.rows), match)
 }
 
 // Count returns the number of rows with that value, in constant time.
@@ -97,14 +99,14 @@ func (ix Index[T]) Count(v *View, value string) int {
 	return len(b.rows)
 }
 
-func selectRows[T any](v *View, b *bucket, among map[ID]*row, match func(*Row[T]) bool) []*Row[T] {
+func selectRows[T any](v *View, b *bucket, among iter.Seq[*row], match func(*Row[T]) bool) []*Row[T] {
 	matches := func(data any) bool {
 		row := data.(*Row[T])
 		return !row.Unread && (match == nil || match(row))
 	}
 	v.record(b, matches, false)
 	var rows []*Row[T]
-	for _, r := range among {
+	for r := range among {
 		if matches(r.data) {
 			v.found(r)
 			rows = append(rows, r.data.(*Row[T]))
@@ -145,7 +147,7 @@ func (v *View) Blame(key event.Key, problem string) {
 }
 
 // Previous returns the conditions that this projection last gave the object that
-// drives the fold. It lets a fold over [Everything] stand still while a kind is unknown.
+// drives the fold. It lets a fold over a [Chosen] input stand still while a kind is unknown.
 func (v *View) Previous() []Condition {
 	driver, role := v.cell.driver, RoleStatus
 	if v.cell.table.def.role == RoleObserved {

@@ -12,6 +12,7 @@ import (
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/testenv"
 	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/testenv/repo"
 )
 
 const (
@@ -134,8 +135,12 @@ func durable(b *testing.B, kube *testenv.Cluster, watcher ...string) *pipeline.P
 	nats, err := local.StartNATS(b.Context(), in())
 	must(b, err)
 	b.Cleanup(func() { _ = nats.Close() })
-	return pipeline.New(b, pipeline.Options{Kube: kube, PostgresURL: postgres.URL(), NATSURL: nats.URL(),
+	p := pipeline.New(b, pipeline.Options{Kube: kube, PostgresURL: postgres.URL(), NATSURL: nats.URL(),
 		Watcher: watcher, Writer: []string{"--write=all", "--kube-api-qps=0"}})
+	for _, process := range p.Processes() {
+		process.Program = repo.Root(b, "bin", process.Name) // as "make build" leaves it
+	}
+	return p
 }
 
 func stopAll(p *pipeline.Pipeline) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
+	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 )
 
@@ -29,19 +30,18 @@ var Paths = []string{
 // New declares the projection.
 func New() *fold.Projection {
 	p := &fold.Projection{Name: Name, Version: 1, Always: true}
-	fold.Observe(fold.Everything(p), observe)
+	fold.Observe(fold.Chosen(p, func(v *fold.View, kind event.GroupKind) bool { return v.Kind(kind).Observed }), observe)
 	return p
 }
 
 func observe(v *fold.View, object *fold.Row[json.RawMessage]) *fold.Result {
-	kind := v.Kind(object.GroupKind)
-	if !kind.Observed || object.Unread {
+	if object.Unread {
 		return nil
 	}
 	conditions := conditionsOf(object.Value)
 	// A snapshot says only at its end that the kind is no longer observed. Until
 	// then, conditions that are missing may have been trimmed rather than removed.
-	if len(conditions) == 0 && !kind.Known() {
+	if len(conditions) == 0 && !v.Kind(object.GroupKind).Known() {
 		conditions = v.Previous()
 	}
 	return &fold.Result{Conditions: conditions}

@@ -79,7 +79,6 @@ func New(builtIn ...*fold.Projection) *fold.Projection {
 		Check:    (*statusRollup).compile,
 		Wants:    (*statusRollup).wants,
 	})
-	objects := fold.Everything(p)
 
 	t.rollupsByType = rollups.Index(func(row *fold.Row[statusRollup]) []string {
 		if r := row.Value.rule; r != nil {
@@ -99,6 +98,7 @@ func New(builtIn ...*fold.Projection) *fold.Projection {
 	})
 	t.waits = fold.Derive(t.grants, waitOf)
 
+	objects := fold.Chosen(p, func(v *fold.View, kind event.GroupKind) bool { return t.grantsByKind.Count(v, kind.String()) > 0 })
 	members := fold.Derive(objects, t.members)
 	t.membersByLink = members.Index(linksOf)
 	t.verdicts = fold.Derive(members, t.verdict)

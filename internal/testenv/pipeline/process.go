@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -45,6 +46,8 @@ type Process struct {
 	Name string
 	// Args and Env may be changed before a start. Of two equal flags, the later counts.
 	Args, Env []string
+	// Program, if set, is a built service to run in place of the test binary.
+	Program string
 
 	tb      testing.TB
 	address string
@@ -86,7 +89,7 @@ func (p *Process) Start() {
 	if err != nil {
 		p.tb.Fatal(err)
 	}
-	cmd := exec.CommandContext(context.WithoutCancel(p.tb.Context()), self, append(slices.Clone(p.Args), "--listen", p.address)...)
+	cmd := exec.CommandContext(context.WithoutCancel(p.tb.Context()), cmp.Or(p.Program, self), append(slices.Clone(p.Args), "--listen", p.address)...)
 	cmd.Env = slices.Concat(os.Environ(), []string{serviceVariable + "=" + p.Name, "GORACE=atexit_sleep_ms=0"}, p.Env)
 	cmd.Stdout, cmd.Stderr = log, log
 	if _, err = cmd.StdinPipe(); err == nil {

@@ -1,0 +1,147 @@
+package fold
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// slot names an output within its projection.
+type slot struct {
+	role Role
+	ID
+}
+
+// touch notes that an output may have changed.
+type touch struct {
+	table        *table
+	cause        int64
+	partsChanged bool
+}
+
+// rendered stands in for a transient row's data.
+type rendered struct{}
+
+func (r *runner) touch(t *table, id ID, cause int64) *touch {
+	if t.def.role == "" {
+		return nil
+	}
+	s := slot{role: t.def.role, ID: id}
+	touched := r.touched[s]
+	if touched == nil {
+		touched = &touch{}
+		r.touched[s] = touched
+	}
+	if touched.table == nil || t.rows[id] != nil {
+		touched.table = t
+	}
+	touched.cause = max(touched.cause, cause)
+	return touched
+}
+
+// redraftAll has every output compared with what is held, which another version of the folds may have made.
+func (r *runner) redraftAll() {
+	for _, t := range r.tables {
+		for id, row := range t.rows {
+			if t.def.transient {
+				row.maker.wake(0)
+			} else {
+				r.touch(t, id, 0)
+			}
+		}
+	}
+}
+
+// endUnwanted ends the outputs that no fold has drafted since redraftAll.
+func (r *runner) endUnwanted() {
+	for s := range r.held {
+		if r.touched[s] == nil {
+			r.touched[s] = &touch{}
+		}
+	}
+}
+
+// untouch forgets what was touched, and the drafts that are no longer needed.
+func (r *runner) untouch() {
+	for s, touched := range r.touched {
+		if t := touched.table; t != nil && t.def.transient && t.rows[s.ID] != nil {
+			t.rows[s.ID].data = rendered{}
+		}
+	}
+	r.touched = emptied(r.touched)
+}
+
+// emit turns the touched outputs that really changed into new versions.
+func (r *runner) emit(rec *event.Record, changes *Changes) {
+	if len(r.touched) == 0 {
+		return
+	}
+	// Parts go first: a changed one makes a new version of its whole.
+	for s, touched := range r.touched {
+		if s.role == RolePart && r.emitOne(s, touched, rec, changes) {
+			for _, t := range r.tables {
+				if whole := t.def.whole; whole != nil && (touched.table == nil || touched.table == t) {
+					r.touch(r.tables[whole.position], ID{Key: s.Key}, touched.cause).partsChanged = true
+				}
+			}
+		}
+	}
+	for s, touched := range r.touched {
+		if s.role != RolePart {
+			r.emitOne(s, touched, rec, changes)
+		}
+	}
+	r.untouch()
+}
+
+func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Changes) bool {
+	previous := r.held[s]
+	var current *row
+	if touched.table != nil {
+		current = touched.table.rows[s.ID]
+	}
+	var out Output
+	switch {
+	case current != nil:
+		var err error
+		if out, err = touched.table.def.render(current.data, previous, rec.At.UTC().Format(time.RFC3339)); err != nil {
+			changes.Faults = append(changes.Faults, fmt.Errorf("projection %s failed on %s: %w", r.Name, s.Key, err))
+			return false
+		}
+		out.BodyHash = HashOf(out.Body)
+		if out.Notes != nil {
+			out.NotesHash = HashOf(out.Notes)
+		}
+		out.Changed = previous == nil || previous.body != out.BodyHash || previous.uid != out.UID || touched.partsChanged
+		if !out.Changed && previous.notes == out.NotesHash && previous.generation == out.Generation {
+			return false
+		}
+		out.Evidence = evidenceOf(current.maker)
+		r.held[s] = heldOf(&out)
+	case previous != nil:
+		out.Changed = true
+		delete(r.held, s)
+	default:
+		return false
+	}
+	out.Projection, out.Role, out.ID = r.Name, s.role, s.ID
+	out.Seq, out.At, out.Cause = rec.Seq, rec.At, touched.cause
+	changes.Outputs = append(changes.Outputs, out)
+	// A first sighting, an end and a replacement raise no alert.
+	if current != nil && previous != nil && previous.uid == out.UID {
+		for _, t := range transitions(previous.conditions, &out) {
+			if s.role != RoleObserved || !r.engine.computes(s.Key, t.Type) {
+				changes.Transitions = append(changes.Transitions, t)
+			}
+		}
+	}
+	return true
+}
+
+// retire ends every output of a projection that was turned off.
+func (r *runner) retire(rec *event.Record, changes *Changes) {
+	for s := range r.held {
+		r.emitOne(s, &touch{}, rec, changes)
+	}
+}
