@@ -177,7 +177,8 @@ func (c *Client) CRDsChanged() <-chan struct{} {
 // WatchCRDs runs until ctx ends. It only shortens waits, so its failures are of no consequence.
 func (c *Client) WatchCRDs(ctx context.Context) {
 	for going := true; going; going = service.Sleep(ctx, 5*time.Second, nil) {
-		changes, err := c.metadata.Resource(crds).Watch(ctx, metav1.ListOptions{})
+		// Any version will do. The latest is one that a server on an older etcd can wait for in vain.
+		changes, err := c.metadata.Resource(crds).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
 		if err != nil {
 			continue
 		}

@@ -4,6 +4,7 @@ package kube
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"sync/atomic"
 	"time"
 
@@ -67,6 +68,7 @@ func (c Config) Connect(component string) (*Client, error) {
 	client.rest.UserAgent = "statusfold-" + component
 	client.rest.QPS, client.rest.Burst = 100, 200
 	client.rest.WarningHandler = rest.NoWarnings{}
+	client.rest.Wrap(func(next http.RoundTripper) http.RoundTripper { return reportBreaks{next} })
 	if client.dynamic, err = dynamic.NewForConfig(client.rest); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -132,7 +133,11 @@ func (f Follower[T]) forward(changes watch.Interface, version string) (string, e
 	for change := range changes.ResultChan() {
 		object, ok := change.Object.(*unstructured.Unstructured)
 		if !ok || change.Type == watch.Error {
-			return "", apierrors.FromObject(change.Object)
+			err := apierrors.FromObject(change.Object)
+			if strings.Contains(err.Error(), errBroken.Error()) {
+				err = errBroken // client-go has passed it off as the server's
+			}
+			return "", err
 		}
 		version = object.GetResourceVersion()
 		if change.Type != watch.Bookmark {
@@ -143,7 +148,7 @@ func (f Follower[T]) forward(changes watch.Interface, version string) (string, e
 }
 
 // checkResumable tells a watch that timed out, or was dropped for being slow, from one whose
-// server went away. A watch from a resourceVersion that a restore has undone would stay silent.
+// server shut down. A watch from a resourceVersion that a restore has undone would stay silent.
 func (f Follower[T]) checkResumable(ctx context.Context, c *Client, api *API, version string) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
 	defer cancel()
