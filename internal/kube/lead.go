@@ -16,6 +16,12 @@ import (
 	"github.com/statusfold/statusfold/internal/service"
 )
 
+const (
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	retryPeriod   = 2 * time.Second
+)
+
 // Lead waits for the cluster to answer, then runs work whenever this process is the
 // active one, until ctx ends or work fails. work must return when its context ends.
 func (c *Client) Lead(ctx context.Context, health *service.Health, log *slog.Logger, work func(context.Context) error) error {
@@ -45,10 +51,13 @@ const Part = "Kubernetes"
 
 // term waits for the Lease, works while it lasts, and gives it up only after work has returned.
 func term(ctx context.Context, lock resourcelock.Interface, work func(context.Context) error) error {
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	fenced := &fencedLock{Interface: lock, lapse: stop}
 	elected := make(chan context.Context, 1)
 	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
-		Lock: lock, ReleaseOnCancel: true,
-		LeaseDuration: 15 * time.Second, RenewDeadline: 10 * time.Second, RetryPeriod: 2 * time.Second,
+		Lock: fenced, ReleaseOnCancel: true,
+		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
 			OnStartedLeading: func(leading context.Context) { elected <- leading },
 			OnStoppedLeading: func() {},
@@ -63,14 +72,53 @@ func term(ctx context.Context, lock resourcelock.Interface, work func(context.Co
 	defer func() { resign(); <-ended }()
 
 	select {
-	case <-ctx.Done():
+	case <-working.Done():
 		return nil
 	case leading := <-elected:
-		working, stop := context.WithCancel(ctx)
-		defer stop()
 		defer context.AfterFunc(leading, stop)()
 		return work(working)
 	}
+}
+
+// fencedLock calls lapse once the last renewal is nearly a lease old. client-go starts to count only
+// at its next attempt, so a process that wakes from a pause would work beside its successor for renewDeadline.
+type fencedLock struct {
+	resourcelock.Interface
+	lapse func()
+	timer *time.Timer
+	// holder is the one in the last record that was read or written.
+	holder string
+}
+
+func (l *fencedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if err == nil {
+		l.holder = record.HolderIdentity
+	}
+	return record, raw, err
+}
+
+func (l *fencedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renewed(record, l.Interface.Create(ctx, record))
+}
+
+func (l *fencedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	// client-go gives up the Lease that it last knew as its own, whoever holds it by now.
+	if record.HolderIdentity == "" && l.holder != l.Identity() {
+		return nil
+	}
+	return l.renewed(record, l.Interface.Update(ctx, record))
+}
+
+func (l *fencedLock) renewed(record resourcelock.LeaderElectionRecord, err error) error {
+	if err == nil {
+		if l.timer != nil {
+			l.timer.Stop()
+		}
+		l.holder = record.HolderIdentity
+		l.timer = time.AfterFunc(time.Until(record.RenewTime.Add(retryPeriod+renewDeadline)), l.lapse)
+	}
+	return err
 }
 
 // reportingLock keeps a process that can never get the Lease from passing for a healthy standby.
