@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -57,9 +58,20 @@ func (f *follower) listed(api *kube.API, objects map[event.Key]*cached) {
 		state = event.KindState{Status: event.Served, Version: api.Resource.Version, Plural: api.Resource.Resource,
 			ShortNames: api.ShortNames, Namespaced: api.Namespaced, Paths: f.trimmer.Paths(), Observed: f.observed}
 	}
+	maps.DeleteFunc(objects, func(key event.Key, _ *cached) bool { return !f.nameable(key) })
 	f.planner.log.Info("listed a kind", "kind", f.GroupKind.String(), "status", state.Status, "objects", len(objects))
 	f.planner.out.listed(f.cache, state, objects)
 	f.reported(nil)
+}
+
+// nameable is false for an object that not even a stub could name. The aggregator
+// would refuse its message, and so find a hole in every snapshot.
+func (f *follower) nameable(key event.Key) bool {
+	err := event.CheckKey(key)
+	if err != nil {
+		f.planner.log.Warn("leaving out an object", "object", event.Cut(key.String(), 200), "error", err)
+	}
+	return err == nil
 }
 
 func (f *follower) lost(cause error) {
@@ -82,6 +94,9 @@ func (f *follower) wantsChanged() {
 }
 
 func (f *follower) changed(key event.Key, object *unstructured.Unstructured, deleted bool) {
+	if !f.nameable(key) {
+		return
+	}
 	if deleted {
 		f.planner.out.deleted(f.cache, key, object.GetResourceVersion())
 		f.wantsChanged()

@@ -19,6 +19,8 @@ const (
 	window    = 256
 	// giveUp is under the writer's 30 seconds: a change that is published late must not pass for a fresh one.
 	giveUp = 15 * time.Second
+	// caution is how long messages go one at a time after the stream was full.
+	caution = time.Minute
 )
 
 // publish sends the outbox in order. After a failure it goes back to the first
@@ -26,8 +28,14 @@ const (
 func (w *Watcher) publish(ctx context.Context, out *outbox) {
 	w.health.Set(partNATS, service.ErrStarting)
 	defer w.health.Set(partNATS, nil)
-	limit, progress, retry := window, time.Now(), service.Backoff(time.Second)
+	progress, retry := time.Now(), service.Backoff(time.Second)
+	var lastFull time.Time
 	for ctx.Err() == nil {
+		limit := window
+		// A full stream that frees a slot takes a later message of the window, and so makes a hole. One at a time cannot.
+		if time.Since(lastFull) < caution {
+			limit = 1
+		}
 		messages := out.head(limit)
 		if len(messages) == 0 {
 			select {
@@ -36,12 +44,16 @@ func (w *Watcher) publish(ctx context.Context, out *outbox) {
 			case <-time.After(heartbeat):
 				out.heartbeat()
 			}
-			limit, progress = window, time.Now()
+			progress = time.Now()
 			continue
 		}
 		stored, err := w.send(messages)
 		out.sent(messages[:stored])
 		w.metrics.published.Add(float64(stored))
+		if bus.IsFull(err) {
+			lastFull = time.Now()
+			err = fmt.Errorf("the stream is full: check the aggregator, its --stream-max-messages and NATS's storage: %w", err)
+		}
 		w.health.Set(partNATS, err)
 		if stored > 0 {
 			progress, retry = time.Now(), service.Backoff(time.Second)
@@ -50,10 +62,6 @@ func (w *Watcher) publish(ctx context.Context, out *outbox) {
 			continue
 		}
 		w.metrics.failures.Inc()
-		// A full stream that frees a slot takes a later message of the window, and so makes a hole. One at a time cannot.
-		if bus.IsFull(err) {
-			limit = 1
-		}
 		if time.Since(progress) > giveUp {
 			out.restart("the watcher could not publish: " + err.Error())
 			progress = time.Now()
