@@ -97,10 +97,13 @@ func (s *sequencer) refuse(stored time.Time, cause error, message []byte) {
 	s.batch.Refusals = append(s.batch.Refusals, store.Refusal{At: stored, Error: cause.Error(), Message: message})
 }
 
-// silence opens a gap for a watcher that has stopped sending.
-func (s *sequencer) silence(limit time.Duration) {
+// silence opens a gap for a watcher that has stopped sending, and reports whether that is news.
+// Kinds can be known while a snapshot is asked for, so that alone does not say.
+func (s *sequencer) silence(limit time.Duration) bool {
+	seq, ask := s.seq, s.Ask
 	s.openGap(fmt.Sprintf("the watcher was silent for %s", limit))
 	s.Ask = cmp.Or(s.Ask, s.Epoch)
+	return s.seq != seq || s.Ask != ask
 }
 
 // upgrade logs this build's projection versions, if the log has others.

@@ -216,3 +216,19 @@ func TestObservedAtIsBetweenTheLastRecordAndTheDatabaseClock(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestSilenceOpensOneGapEvenWhileASnapshotIsAskedFor(t *testing.T) {
+	s, w := freshSequencer(t), &script{}
+	if s.silence(silence) {
+		t.Error("a watcher that was never heard has fallen silent")
+	}
+	w.open()
+	w.snapshot(nodeKind)
+	w.send(w.messages[2]) // an end with no begin
+	takeAll(s, w.messages)
+	told(t, s)
+	first, second := s.silence(silence), s.silence(silence)
+	if got, want := fmt.Sprint(first, second, told(t, s)), "true false [Node unknown gap from 3s ask e1]"; got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}

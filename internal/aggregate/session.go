@@ -181,9 +181,10 @@ func (s *session) checkSilence(ctx context.Context, sinceReceived, sinceHeard ti
 		return fmt.Errorf("checking the consumer: %w", err)
 	case waiting > 0 && sinceReceived > quiet && s.stuck:
 		return errors.New("messages wait in NATS, but none arrives")
-	case waiting == 0 && sinceHeard > silence && s.sequencer.Ask == "" && s.sequencer.Epoch != "":
-		s.sequencer.silence(silence)
-		err = s.commit(ctx)
+	case waiting == 0 && sinceHeard > silence:
+		if s.sequencer.silence(silence) {
+			err = s.commit(ctx)
+		}
 	}
 	s.stuck = waiting > 0 && sinceReceived > quiet
 	return err
