@@ -2,6 +2,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,6 +45,8 @@ func Open(url string) (*Store, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = 5 * time.Second
 	}
+	// An idle connection that the network has dropped would otherwise hang whoever takes it next.
+	config.PingTimeout = cmp.Or(config.PingTimeout, 3*time.Second)
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		// The views' many subqueries look costly enough to compile, which takes far longer than running them.
 		_, err := conn.Exec(ctx, "SET jit = off")
