@@ -1,6 +1,6 @@
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: run build test lint
+.PHONY: run build test soak lint
 
 # Starts the whole stack on local servers. ARGS go to "statusfold up".
 run:
@@ -14,6 +14,17 @@ build:
 test:
 	go test -race -count=1 -timeout 15m ./...
 
+# Rounds of random faults on real processes. Services' logs stay in .statusfold/_artifacts.
+SEED ?= 1
+SEEDS ?= 20
+soak:
+	mkdir -p .statusfold
+	go test -count=1 -timeout 0 -v -artifacts -outputdir $(CURDIR)/.statusfold ./test/faults -run '^TestFaults$$' -seed $(SEED) -seeds $(SEEDS) $(ARGS)
+
 lint:
 	go vet ./...
 	$(GOLANGCI_LINT) run ./...
+
+# Renders the chart into deploy/manifests. "make test" checks that they are current.
+manifests:
+	go test -count=1 ./test/deploy -run TestManifestsAreCurrent -update
