@@ -89,7 +89,7 @@ SELECT cluster, api_group, kind, namespace, name, at, verb, outcome, error FROM 
 COMMENT ON VIEW audit.writes IS 'One row per write to Kubernetes. verb is create, update, update-status or delete; outcome is ok, conflict or error.';
 
 CREATE VIEW audit.drift AS
-SELECT cluster, api_group, kind, namespace, name, projection, live::jsonb, valid_from, valid_to, since FROM statusfold.drift;
+SELECT cluster, api_group, kind, namespace, name, projection, live::jsonb, valid_from, valid_to, since, output_id FROM statusfold.drift;
 COMMENT ON VIEW audit.drift IS 'One row per stretch when a target differed from its output. live is our part of what it held, or null if it was missing. since is the start of an unbroken run of rows.';
 
 CREATE VIEW audit.clusters AS

@@ -17,6 +17,10 @@ $$;
 -- +goose StatementEnd
 COMMENT ON FUNCTION audit.status_at IS 'The rows of audit.status_history that were valid at a time: one per output.';
 
+CREATE VIEW audit.objects AS
+SELECT cluster, api_group, kind, namespace, name FROM statusfold.subjects WHERE role = 'object';
+COMMENT ON VIEW audit.objects IS 'One row per object that the log has an event for, whether or not it still exists.';
+
 CREATE VIEW audit.parts AS
 SELECT id AS part_id, whole_id AS output_id, cluster, part FROM statusfold.outputs WHERE whole_id IS NOT NULL;
 COMMENT ON VIEW audit.parts IS 'One row per part that an output has ever had: a managed cluster of a Policy, or a node where a firewall lost a rule. Its versions are in audit.output_versions, under part_id.';

@@ -1,0 +1,67 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// Event is one observed change to an object.
+type Event struct {
+	Object
+	Seq        int64     `json:"seq"`
+	ObservedAt time.Time `json:"observed_at"`
+	// Action is appeared, changed or deleted.
+	Action string `json:"action"`
+	// Actor is the manager that made the change, or nil if that is not known.
+	Actor *string `json:"actor"`
+	// Error says why this version was refused, and the last good one stayed in force.
+	Error  string        `json:"error,omitempty"`
+	Fields []FieldChange `json:"fields"`
+}
+
+// Events returns a cluster's events by their seq, each with what it changed.
+func (r *Reader) Events(ctx context.Context, cluster string, seqs []int64) (map[int64]*Event, error) {
+	type row struct {
+		Event
+		before, after any
+	}
+	// Before the cut-off, the previous event that is left need not be the one that came before.
+	rows, err := collect(ctx, r, func(e *row) []any {
+		return e.columns(&e.Seq, &e.ObservedAt, &e.Action, &e.Actor, &e.Error, &e.before, &e.after)
+	}, `
+		SELECT e.cluster, e.api_group, e.kind, e.namespace, e.name, e.seq, e.observed_at,
+			CASE WHEN e.op = 'delete' THEN 'deleted' WHEN p.op = 'upsert' OR e.observed_at <= c.retained_from THEN 'changed' ELSE 'appeared' END,
+			e.actor, coalesce(e.error, ''), p.object, e.object
+		FROM audit.clusters c
+		CROSS JOIN unnest($2::bigint[]) wanted (seq)
+		CROSS JOIN LATERAL (SELECT * FROM audit.events WHERE cluster = $1 AND seq = wanted.seq LIMIT 1) e
+		LEFT JOIN LATERAL (
+			SELECT op, object FROM audit.events
+			WHERE cluster = $1 AND seq = e.previous_seq AND e.observed_at > coalesce(c.retained_from, '-infinity') LIMIT 1) p ON true
+		WHERE c.cluster = $1`, cluster, seqs)
+	events := make(map[int64]*Event, len(rows))
+	for _, e := range rows {
+		if e.Fields = []FieldChange{}; e.before != nil && e.after != nil {
+			e.Fields = append(e.Fields, diffFields("", e.before, e.after)...)
+		}
+		// The generation rises with every edit, and is news only where nothing else that is kept has changed.
+		if len(e.Fields) > 1 {
+			e.Fields = slices.DeleteFunc(e.Fields, func(c FieldChange) bool { return c.Path == "metadata.generation" })
+		}
+		events[e.Seq] = &e.Event
+	}
+	return events, err
+}
+
+// String is such as "DNSRecord shop/www changed, by kubectl-patch".
+func (e *Event) String() string {
+	text := e.Key().String() + " " + e.Action
+	if e.Action == "deleted" {
+		text = e.Key().String() + " was deleted"
+	}
+	if e.Actor != nil {
+		text += ", by " + *e.Actor
+	}
+	return text
+}

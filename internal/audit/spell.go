@@ -1,0 +1,76 @@
+package audit
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/statusfold/statusfold/internal/projection/firewall"
+)
+
+// maxSpelled is the most characters that a value takes up in a diff.
+const maxSpelled = 160
+
+// Values spells the two sides briefly, and an absent one as "". Long texts lose the start that they share.
+func (c FieldChange) Values() (from, to string) {
+	from, to = spell(c.From), spell(c.To)
+	if len(from) > maxSpelled/2 && len(to) > maxSpelled/2 {
+		shared := 0
+		for shared < min(len(from), len(to)) && from[shared] == to[shared] {
+			shared++
+		}
+		const context = 20
+		if start := strings.LastIndexAny(from[:max(shared-context, 0)], " ,"); start > 0 {
+			from, to = "…"+from[start+1:], "…"+to[start+1:]
+		}
+	}
+	return abridged(from), abridged(to)
+}
+
+// String is "+ PATH: NEW", "- PATH: OLD" or "~ PATH: OLD → NEW". It is not yet safe for a terminal.
+func (c FieldChange) String() string {
+	switch from, to := c.Values(); {
+	case c.From == nil:
+		return "+ " + c.Path + ": " + to
+	case c.To == nil:
+		return "- " + c.Path + ": " + from
+	default:
+		return "~ " + c.Path + ": " + from + " → " + to
+	}
+}
+
+func abridged(text string) string {
+	if characters := []rune(text); len(characters) > maxSpelled {
+		return string(characters[:maxSpelled-1]) + "…"
+	}
+	return text
+}
+
+// spell is compact JSON, except for a word, a condition, an owner and a firewall's rule.
+func spell(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case string:
+		if plainField.MatchString(value) {
+			return value
+		}
+	case map[string]any:
+		var rule firewall.Rule
+		switch {
+		case value["type"] != nil && value["status"] != nil:
+			text := fmt.Sprint(value["status"])
+			if message, _ := value["message"].(string); message != "" {
+				text += " (" + message + ")"
+			}
+			return text
+		case value["kind"] != nil && value["name"] != nil && value["uid"] != nil:
+			return fmt.Sprint(value["kind"], " ", value["name"])
+		case value["order"] != nil && json.Unmarshal([]byte(compact(value)), &rule) == nil:
+			if match, err := rule.Match(); err == nil {
+				return strings.TrimSpace(rule.Action + " " + match.String())
+			}
+		}
+	}
+	return compact(value)
+}

@@ -1,0 +1,206 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/projection/placement"
+)
+
+// Explanation says why a target's output was what it was at some time.
+type Explanation struct {
+	Target
+	// Exists is false before the output began, and after it ended.
+	Exists     bool             `json:"exists"`
+	Health     fold.Health      `json:"health"`
+	Summary    string           `json:"summary"`
+	Conditions []fold.Condition `json:"conditions"`
+	Warnings   []string         `json:"warnings,omitempty"`
+	// Change is the last one to the body or to a verdict. It is nil before the output began.
+	Change *Change `json:"change"`
+	// Turn is the change that gave the output its health, if that was an earlier one.
+	Turn *Change `json:"turn,omitempty"`
+	// Inputs are what the folds read, the failing ones first, and MoreInputs counts those that are not listed.
+	Inputs     []Input `json:"inputs"`
+	MoreInputs int     `json:"more_inputs,omitempty"`
+	// FailingParts names a Policy's clusters that do not comply, or the nodes on which a firewall loses a rule.
+	FailingParts []string `json:"failing_parts,omitempty"`
+	// Repaired names the clusters on which Change or Turn made a Policy Compliant.
+	Repaired []string `json:"repaired,omitempty"`
+	// Unplaced has the clusters that left a Policy while not Compliant, and have not come back, newest first.
+	Unplaced []Departure `json:"unplaced,omitempty"`
+	Caveats  []Caveat    `json:"caveats"`
+}
+
+// Input is an object that a fold read, or looked for in vain.
+type Input struct {
+	Object
+	// Problems is empty unless the object is blamed.
+	Problems []string `json:"problems,omitempty"`
+	Absent   bool     `json:"absent,omitempty"`
+	// Event gave the object the state that was read.
+	Event *Event `json:"event,omitempty"`
+}
+
+// Why explains a target's output at a time.
+func (r *Reader) Why(ctx context.Context, t Target, at time.Time) (*Explanation, error) {
+	e := &Explanation{Target: t, Conditions: []fold.Condition{}, Inputs: []Input{}}
+	var err error
+	if e.Caveats, err = r.Caveats(ctx, t.Cluster, Moment(at), t); err != nil {
+		return nil, err
+	}
+	latest, err := r.versions(ctx, t, time.Time{}, endOf(at), 1)
+	if err != nil || len(latest) == 0 {
+		return e, err
+	}
+	v := &latest[0]
+	if e.Change, err = r.changeFound(ctx, t, v.place, lastChange); err != nil || v.ended {
+		return e, err
+	}
+	e.Exists, e.Health, e.Summary = true, v.health, summary(t, v.notes)
+	e.Conditions, e.Warnings = append(e.Conditions, v.notes.Conditions...), v.notes.Warnings
+	if e.Turn, err = r.changeFound(ctx, t, v.place, lastTurn); err != nil {
+		return nil, err
+	}
+	if e.Turn != nil && e.Change != nil && e.Turn.Seq == e.Change.Seq {
+		e.Turn = nil
+	}
+	// A firewall's parts change without it, so they are taken at the time that was asked for.
+	if err := r.addInputs(ctx, e, v.evidence, at); err != nil {
+		return nil, err
+	}
+	if t.Projection == placement.Name {
+		err = r.addPlacement(ctx, e, v)
+	}
+	return e, err
+}
+
+// Both find a version of output $1 at or before the place ($2, $3).
+const (
+	lastChange = `
+		SELECT valid_from, seq FROM audit.output_versions v
+		WHERE output_id = $1 AND (valid_from, seq) <= ($2, $3) AND (changed OR notes -> 'conditions' IS DISTINCT FROM (
+			SELECT p.notes -> 'conditions' FROM audit.output_versions p WHERE p.output_id = $1 AND (p.valid_from, p.seq) < (v.valid_from, v.seq)
+			ORDER BY p.valid_from DESC, p.seq DESC LIMIT 1))
+		ORDER BY valid_from DESC, seq DESC LIMIT 1`
+	// It looks only so far back, so that its cost does not grow with the log.
+	lastTurn = `
+		SELECT valid_from, seq FROM (
+			SELECT valid_from, seq, health, lead(health) OVER newest_first AS earlier, row_number() OVER newest_first AS number
+			FROM (SELECT valid_from, seq, health FROM audit.output_versions WHERE output_id = $1 AND (valid_from, seq) <= ($2, $3)
+				ORDER BY valid_from DESC, seq DESC LIMIT 1000) recent
+			WINDOW newest_first AS (ORDER BY valid_from DESC, seq DESC)) steps
+		WHERE earlier IS DISTINCT FROM health AND health IS NOT NULL AND number < 1000
+		ORDER BY valid_from DESC, seq DESC LIMIT 1`
+)
+
+// changeFound describes the version that a query finds, or returns nil.
+func (r *Reader) changeFound(ctx context.Context, t Target, last place, query string) (*Change, error) {
+	found, err := collect(ctx, r, func(p *place) []any { return []any{&p.at, &p.seq} }, query, t.ID, last.at, last.seq)
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	changes, err := r.changes(ctx, t, time.Time{}, found[0], 1)
+	if err != nil || len(changes) == 0 {
+		return nil, err
+	}
+	return &changes[0], nil
+}
+
+// maxPartsExplained bounds the parts whose findings become inputs. All are named in FailingParts.
+const maxPartsExplained = 20
+
+func (r *Reader) addInputs(ctx context.Context, e *Explanation, own fold.Evidence, at time.Time) error {
+	type part struct {
+		name string
+		fold.Evidence
+	}
+	parts, err := collect(ctx, r, func(p *part) []any { return []any{&p.name, &p.Evidence, &p.Reads} }, `
+		SELECT p.part, v.evidence, v.reads FROM audit.parts p
+		CROSS JOIN LATERAL (
+			SELECT evidence, reads FROM audit.output_versions WHERE output_id = p.part_id AND valid_from <= $2
+			ORDER BY valid_from DESC, seq DESC LIMIT 1) v
+		WHERE p.output_id = $1 AND v.evidence ? 'findings' ORDER BY p.part COLLATE "C"`, e.ID, orForever(at))
+	if err != nil {
+		return err
+	}
+	findings, absent, reads := own.Findings, own.Absent, own.Reads
+	for i, p := range parts {
+		if e.FailingParts = append(e.FailingParts, p.name); i < maxPartsExplained {
+			// The blamed objects come first among the reads.
+			findings, absent, reads = append(findings, p.Findings...), append(absent, p.Absent...), append(reads, p.Reads[:min(len(p.Reads), len(p.Findings))]...)
+		}
+	}
+	events, err := r.Events(ctx, e.Cluster, reads)
+	if err != nil {
+		return err
+	}
+	positions := map[event.Key]int{}
+	input := func(key event.Key) *Input {
+		if _, listed := positions[key]; !listed {
+			positions[key], e.Inputs = len(e.Inputs), append(e.Inputs, Input{Object: ObjectOf(e.Cluster, key)})
+		}
+		return &e.Inputs[positions[key]]
+	}
+	for _, finding := range findings {
+		if blamed := input(finding.Key); !slices.Contains(blamed.Problems, finding.Problem) {
+			blamed.Problems = append(blamed.Problems, finding.Problem)
+		}
+	}
+	for _, key := range absent {
+		input(key).Absent = true
+	}
+	for _, seq := range reads {
+		if read := events[seq]; read != nil {
+			if in := input(read.Key()); in.Event == nil || in.Event.Seq < seq {
+				in.Event = read
+			}
+		}
+	}
+	e.MoreInputs = own.More
+	return nil
+}
+
+// Departure is a managed cluster leaving a Policy's placement.
+type Departure struct {
+	ManagedCluster string `json:"managed_cluster"`
+	// Compliant is its last state, or "" if it never reported.
+	Compliant string    `json:"compliant"`
+	At        time.Time `json:"at"`
+}
+
+// addPlacement tells a Policy that was repaired from one that lost its failing clusters.
+func (r *Reader) addPlacement(ctx context.Context, e *Explanation, v *version) (err error) {
+	state := func(body any) any {
+		fields, _ := body.(map[string]any)
+		return fields["compliant"]
+	}
+	for _, change := range []*Change{e.Turn, e.Change} {
+		if change == nil {
+			continue
+		}
+		for _, part := range change.parts {
+			if was := state(part.before); was != nil && was != placement.Compliant && state(part.after) == placement.Compliant &&
+				!slices.Contains(e.FailingParts, part.name) {
+				e.Repaired = append(e.Repaired, part.name)
+			}
+		}
+	}
+	if detail, _ := v.detail.(map[string]any); detail["disabled"] == true {
+		return nil
+	}
+	e.Unplaced, err = collect(ctx, r, func(d *Departure) []any { return []any{&d.ManagedCluster, &d.Compliant, &d.At} }, `
+		SELECT p.part, last.compliant, v.valid_from FROM audit.parts p
+		CROSS JOIN LATERAL (
+			SELECT valid_from, seq, ended FROM audit.output_versions WHERE output_id = p.part_id AND (valid_from, seq) <= ($2, $3)
+			ORDER BY valid_from DESC, seq DESC LIMIT 1) v
+		CROSS JOIN LATERAL (
+			SELECT coalesce(own_body ->> 'compliant', '') AS compliant FROM audit.output_versions
+			WHERE v.ended AND output_id = p.part_id AND (valid_from, seq) < (v.valid_from, v.seq)
+			ORDER BY valid_from DESC, seq DESC LIMIT 1) last
+		WHERE p.output_id = $1 AND last.compliant <> 'Compliant' ORDER BY v.seq DESC, p.part`, e.ID, v.at, v.seq)
+	return err
+}
