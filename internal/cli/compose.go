@@ -54,12 +54,12 @@ func newComposeExamples() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if file.CurrentContext != local.ContextName {
+				return fmt.Errorf("%s is not a trial cluster's kubeconfig", kubeconfig)
+			}
 			config, err := clientcmd.NewDefaultClientConfig(*file, nil).ClientConfig()
 			if err != nil {
 				return err
-			}
-			if file.CurrentContext != local.ContextName {
-				return fmt.Errorf("%s is not a trial cluster's kubeconfig", kubeconfig)
 			}
 			config.QPS = -1
 			if err := local.AwaitKube(cmd.Context(), config); err != nil {

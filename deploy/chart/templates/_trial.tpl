@@ -1,0 +1,68 @@
+{{/* The aggregator's init containers, which do what docs/install.md has a user do. */}}
+{{- define "statusfold.trialGrants" -}}
+{{- $secret := include "statusfold.name" (list . "trial") }}
+{{- range $role := list "writer" "reader" }}
+- name: grant-{{ $role }}
+  {{- include "statusfold.image" $ | nindent 2 }}
+  command: [statusfold, grant, {{ $role }}, statusfold_{{ $role }}, --migrate{{ if eq $role "writer" }}, --cluster={{ $.Values.cluster }}{{ end }}]
+  env:
+    {{- include "statusfold.secretEnv" (list "STATUSFOLD_POSTGRES_URL" $secret "aggregator-postgres-url") | nindent 4 }}
+    {{- include "statusfold.secretEnv" (list "STATUSFOLD_ROLE_PASSWORD" $secret (print $role "-password")) | nindent 4 }}
+  resources:
+    {{- toYaml $.Values.aggregator.resources | nindent 4 }}
+  {{- include "statusfold.restricted" $ | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{/* (list $ SERVER PORT UID) is a Service and a StatefulSet, and ends where the rest of its container goes. */}}
+{{- define "statusfold.trialServer" -}}
+{{- $values := (first .).Values }}
+{{- $it := slice . 0 2 }}
+{{- $server := get $values.trial (last $it) }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "statusfold.metadata" $it | nindent 2 }}
+spec:
+  ports:
+    - {name: client, port: {{ index . 2 }}, targetPort: client}
+  selector:
+    {{- include "statusfold.selector" $it | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  {{- include "statusfold.metadata" $it | nindent 2 }}
+spec:
+  serviceName: {{ include "statusfold.name" $it }}
+  # The passwords go with the release, and data that outlived them could not be opened.
+  persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}
+  selector:
+    matchLabels:
+      {{- include "statusfold.selector" $it | nindent 6 }}
+  volumeClaimTemplates:
+    - metadata: {name: data}
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with $values.trial.storageClassName }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ $server.storage }}}
+  template:
+    metadata:
+      {{- include "statusfold.podMetadata" $it | nindent 6 }}
+    spec:
+      automountServiceAccountToken: false
+      {{- include "statusfold.podSpec" (first .) | nindent 6 }}
+      securityContext: {runAsUser: {{ last . }}, runAsGroup: {{ last . }}, fsGroup: {{ last . }}, fsGroupChangePolicy: OnRootMismatch}
+      containers:
+        - name: {{ last $it }}
+          image: {{ quote $server.image }}
+          ports:
+            - {name: client, containerPort: {{ index . 2 }}}
+          resources:
+            requests: {cpu: 100m, memory: 256Mi}
+          {{- include "statusfold.restricted" . | nindent 10 }}
+{{- end }}

@@ -1,0 +1,34 @@
+{{- /* What values.schema.json cannot say. This renders nothing. */ -}}
+{{- $running := include "statusfold.running" . | fromJsonArray }}
+{{- range include "statusfold.written" . | fromJsonArray }}
+  {{- if not (has . $running) }}
+    {{- fail (printf "write has %s, which is not among the projections" .) }}
+  {{- end }}
+{{- end }}
+
+{{- range concat .Values.rbac.read .Values.rbac.rollupParents }}
+  {{- if and (has "" .apiGroups) (has "secrets" .resources) }}
+    {{- fail "rbac: statusfold never reads Secrets" }}
+  {{- end }}
+{{- end }}
+{{- range .Values.conditions }}
+  {{- if eq (trimSuffix "." .) "secrets" }}
+    {{- fail "conditions: statusfold never reads Secrets" }}
+  {{- end }}
+{{- end }}
+
+{{- if eq .Values.mode "member" }}
+  {{- if .Values.trial.enabled }}
+    {{- fail "a member uses its hub's NATS and Postgres: turn trial.enabled off" }}
+  {{- end }}
+  {{- if eq .Values.cluster "local" }}
+    {{- fail "a member needs a name of its own: set cluster" }}
+  {{- end }}
+{{- end }}
+
+{{- range $component := list "watcher" "aggregator" }}
+  {{- $nats := (get $.Values $component).nats }}
+  {{- if ne (empty $nats.files) (empty $nats.filesSecret) }}
+    {{- fail (printf "%s.nats: set filesSecret and files together" $component) }}
+  {{- end }}
+{{- end }}
