@@ -1,6 +1,6 @@
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: run build test soak lint
+.PHONY: run build test soak lint manifests
 
 # Starts the whole stack on local servers. ARGS go to "statusfold up".
 run:

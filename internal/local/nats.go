@@ -14,13 +14,13 @@ import (
 	natsserver "github.com/nats-io/nats-server/v2/server"
 )
 
-// natsProcessName, as argument zero, turns any binary that links this package
+// NATSProcessName, as argument zero, turns any binary that links this package
 // into nats-server. The embedded server so gets a process of its own, which
 // kill -9 can hit, with nothing to install.
-const natsProcessName = "statusfold-nats-server"
+const NATSProcessName = "statusfold-nats-server"
 
 func init() {
-	if os.Args[0] != natsProcessName {
+	if os.Args[0] != NATSProcessName {
 		return
 	}
 	if err := serveNATS(os.Args[1:]); err != nil {
@@ -31,7 +31,7 @@ func init() {
 }
 
 func serveNATS(args []string) error {
-	flags := flag.NewFlagSet(natsProcessName, flag.ContinueOnError)
+	flags := flag.NewFlagSet(NATSProcessName, flag.ContinueOnError)
 	opts, err := natsserver.ConfigureOptions(flags, args,
 		natsserver.PrintServerAndExit, flags.PrintDefaults, natsserver.PrintTLSHelpAndDie)
 	if err != nil {
@@ -68,7 +68,7 @@ func StartNATS(ctx context.Context, opts Options) (*NATS, error) {
 			stopSignal: syscall.SIGINT, orphanSignal: syscall.SIGINT,
 			command: func() (*exec.Cmd, error) {
 				cmd := command(self, "--addr", loopback, "--port", n.port, "--jetstream", "--store_dir", s.DataDir())
-				cmd.Args[0] = natsProcessName
+				cmd.Args[0] = NATSProcessName
 				cmd.Args = append(cmd.Args, opts.Args...)
 				// Under the race detector, a Go program otherwise lingers for a second at exit.
 				cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")

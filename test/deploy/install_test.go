@@ -1,0 +1,249 @@
+package deploy_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/statusfold/statusfold/deploy"
+	"github.com/statusfold/statusfold/examples"
+	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/internal/testenv"
+)
+
+// exampleKinds is what the examples' rollups need beyond the built-in projections' kinds.
+const exampleKinds = `
+rbac:
+  read: [{apiGroups: [apps], resources: [deployments]}]
+  rollupParents: [{apiGroups: [""], resources: [services]}, {apiGroups: [kuadrant.io], resources: [dnspolicies]}]
+`
+
+func TestChartOnACluster(t *testing.T) {
+	t.Parallel()
+	options := testenv.Options(t)
+	// OpenShift has it on, and it asks more rights of whoever sets an owner.
+	options.Args = []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"}
+	server := must(local.StartKube(t.Context(), options))(t)
+	t.Cleanup(func() { check(t, server.Close()) })
+	kube := &testenv.Cluster{Kube: server, Client: must(local.NewClient(server.Config()))(t)}
+	kube.InstallCRDs(t, "dnspolicy", "firewall", "placement", "transitions")
+
+	t.Run("kubectl apply -k", func(t *testing.T) {
+		run(t, nil, "kubectl", "--kubeconfig", kube.Kubeconfig(), "--cache-dir", t.TempDir(), "apply", "--server-side", "-k", "deploy/manifests")
+		expectEqual(t, "Deployments", 3, len(kube.List(t, "deployment", "statusfold")))
+	})
+	kube.ApplyFS(t, deploy.CRDs)
+	kube.ApplyFS(t, examples.FS)
+
+	t.Run("with everything on", func(t *testing.T) {
+		for kind, plural := range map[string]string{"ServiceMonitor": "servicemonitors", "PrometheusRule": "prometheusrules"} {
+			kube.Apply(t, fmt.Sprintf(`{"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "%[2]s.monitoring.coreos.com"},
+				"spec": {"group": "monitoring.coreos.com", "scope": "Namespaced", "names": {"kind": %[1]q, "plural": %[2]q}, "versions": [{"name": "v1", "served": true,
+				"storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`, kind, plural))
+		}
+		i := install(t, kube, everything)
+		expectEqual(t, "the alerts' groups", 2, len(kube.Get(t, "prometheusrule", i.namespace+"/statusfold-monitoring").Object["spec"].(map[string]any)["groups"].([]any)))
+		pod := i.pods["statusfold-writer"]
+		pod.Spec.Containers[0].SecurityContext.Capabilities = nil
+		if err := i.admit(pod); err == nil || !strings.Contains(err.Error(), "PodSecurity") {
+			t.Errorf("the namespace does not enforce the restricted profile: %v", err)
+		}
+	})
+	t.Run("a trial in shadow mode", func(t *testing.T) { testShadowMode(t, kube) })
+	t.Run("a hub in write mode and a member", func(t *testing.T) { testWriteMode(t, kube) })
+}
+
+func testShadowMode(t *testing.T, kube *testenv.Cluster) {
+	i, n := install(t, kube, exampleKinds+"trial: {enabled: true}\nserve: {enabled: true}"), newNetwork(t)
+	n.hosts = []string{"statusfold-nats", "statusfold-postgres"}
+	expectEqual(t, "the trial's Services", []string{"aggregator", "nats", "postgres", "serve", "watcher", "writer"}, i.names("Service"))
+	database := n.startPostgres(i.container("statusfold-postgres", "statusfold-postgres", i.pods["statusfold-postgres"].Spec.Containers[0]))
+	i.start(n, "", "nats", "aggregator", "watcher", "writer", "serve")
+
+	awaitSync(t, database, "local", "drifted")
+	awaitRows(t, database, "SELECT verb FROM audit.writes")
+	for _, component := range []string{"writer", "watcher"} {
+		client := i.clientOf(component)
+		policies := must(client.Resource(t.Context(), "dnspolicy", "shop"))(t)
+		must(policies.List(t.Context(), metav1.ListOptions{}))(t)
+		_, err := policies.Patch(t.Context(), "web", types.MergePatchType, []byte(`{"status": {"observedGeneration": 7}}`), metav1.PatchOptions{}, "status")
+		if !apierrors.IsForbidden(err) {
+			t.Errorf("the %s's write: got %v, want it forbidden", component, err)
+		}
+	}
+	if _, err := must(i.clientOf("aggregator").Resource(t.Context(), "dnspolicy", "shop"))(t).List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
+		t.Errorf("the aggregator's list: got %v, want it forbidden", err)
+	}
+}
+
+func testWriteMode(t *testing.T, kube *testenv.Cluster) {
+	n, d := newNetwork(t), newDatabase(t, "CREATEROLE")
+	ca := startDocumentedNATS(n)
+	n.hosts = append(n.hosts, "postgres")
+	postgresPort := hostAndPort.FindStringSubmatch(d.owner)
+	n.ports["postgres:5432"] = postgresPort[3]
+	inCluster := strings.NewReplacer(postgresPort[0], "@postgres:5432").Replace
+
+	const tls = "{nats: {filesSecret: nats-tls, files: {ca: ca.crt}}}"
+	hub := install(t, kube, exampleKinds+"cluster: paris\nwrite: [all]\nwatcher: "+tls+"\naggregator: "+tls)
+	member := install(t, kube, exampleKinds+"cluster: osaka\nmode: member\nwatcher: "+tls)
+	expectEqual(t, "a member's Deployments", []string{"watcher", "writer"}, member.names("Deployment"))
+	hub.secrets["statusfold-aggregator"] = map[string]string{"nats-url": natsURL("aggregator"), "postgres-url": inCluster(d.owner)}
+	for cluster, i := range map[string]*installation{"paris": hub, "osaka": member} {
+		i.secrets["nats-tls"] = map[string]string{"ca.crt": ca}
+		i.secrets["statusfold-watcher"] = map[string]string{"nats-url": natsURL(cluster)}
+		i.secrets["statusfold-writer"] = map[string]string{"postgres-url": inCluster(d.grant("writer", cluster, "--cluster", cluster))}
+	}
+	hub.start(n, "paris-", "aggregator", "watcher", "writer")
+	awaitSync(t, d.owner, "paris", "synced")
+
+	// The member watches the same API server, and so is a second opinion on what the hub wrote.
+	member.start(n, "osaka-", "watcher", "writer")
+	awaitSync(t, d.owner, "osaka", "synced")
+
+	kube.Patch(t, "node", "worker-1", "metadata: {labels: {role: database}}")
+	kube.Patch(t, "node", "worker-2", "metadata: {labels: null}")
+	kube.Patch(t, "ingressset", "web/shop", `spec: {ingresses: [{name: shop-api, spec: {defaultBackend: {service: {name: api, port: {number: 80}}}}}]}`)
+	awaitRows(t, d.owner, `SELECT DISTINCT concat_ws(' ', cluster, kind, verb, outcome) COLLATE "C" FROM audit.writes WHERE outcome <> 'conflict' ORDER BY 1`,
+		"paris DNSPolicy update-status ok",
+		"paris Ingress create ok", "paris Ingress delete ok", "paris Ingress update ok",
+		"paris IngressNodeFirewall update-status ok",
+		"paris IngressNodeFirewallNodeState create ok", "paris IngressNodeFirewallNodeState delete ok",
+		"paris IngressNodeFirewallNodeState update ok", "paris IngressNodeFirewallNodeState update-status ok",
+		"paris IngressSet update-status ok", "paris Policy update-status ok", "paris Service update-status ok", "paris StatusRollup update-status ok")
+	awaitSync(t, d.owner, "paris", "synced")
+
+	for _, component := range []string{"watcher", "writer"} {
+		if lease := kube.Get(t, "lease", hub.namespace+"/statusfold-"+component+"-paris"); lease == nil {
+			t.Errorf("the %s holds no Lease", component)
+		}
+		if log := n.log("paris-" + component); strings.Contains(log, "forbidden") || strings.Contains(log, "Permissions Violation") {
+			t.Errorf("the %s was refused something:\n%s", component, log)
+		}
+		if _, err := must(hub.clientOf(component).Resource(t.Context(), "secret", hub.namespace))(t).List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
+			t.Errorf("the %s's list of Secrets: got %v, want it forbidden", component, err)
+		}
+	}
+}
+
+// installation is a release that the API server has accepted. No kubelet runs its pods: start does.
+type installation struct {
+	release
+	t         *testing.T
+	kube      *testenv.Cluster
+	namespace string
+	pods      map[string]corev1.PodTemplateSpec
+	secrets   map[string]map[string]string
+}
+
+func install(t *testing.T, kube *testenv.Cluster, values string) *installation {
+	t.Helper()
+	i := &installation{t: t, kube: kube, namespace: kube.Namespace(t), pods: map[string]corev1.PodTemplateSpec{}, secrets: map[string]map[string]string{}}
+	kube.Patch(t, "namespace", i.namespace, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
+	kube.Apply(t, "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: default, namespace: "+i.namespace+"}")
+	i.release = render(t, i.namespace, values)
+	check(t, kube.Client.ApplyObjects(t.Context(), local.Overwrite, i.release...))
+
+	for _, secret := range all[corev1.Secret](t, i.release, "Secret") {
+		i.secrets[secret.Name] = secret.StringData
+	}
+	for _, deployment := range all[appsv1.Deployment](t, i.release, "Deployment") {
+		i.pods[deployment.Name] = deployment.Spec.Template
+	}
+	for _, set := range all[appsv1.StatefulSet](t, i.release, "StatefulSet") {
+		name := set.Spec.VolumeClaimTemplates[0].Name
+		set.Spec.Template.Spec.Volumes = append(set.Spec.Template.Spec.Volumes,
+			corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}})
+		i.pods[set.Name] = set.Spec.Template
+	}
+	// A profile is enforced on pods. Their Deployments would only get a warning.
+	for _, pod := range i.pods {
+		check(t, i.admit(pod))
+	}
+	return i
+}
+
+func (i *installation) admit(template corev1.PodTemplateSpec) error {
+	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	pod.Name = "trial"
+	object := &unstructured.Unstructured{Object: must(runtime.DefaultUnstructuredConverter.ToUnstructured(pod))(i.t)}
+	_, err := i.kube.Resource(i.t, "pod", i.namespace).Create(i.t.Context(), object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
+	return err
+}
+
+func (i *installation) clientOf(component string) *local.Client {
+	config, _ := i.kube.ServiceAccount(i.t, i.namespace, i.pods["statusfold-"+component].Spec.ServiceAccountName)
+	return must(local.NewClient(config))(i.t)
+}
+
+// container does a kubelet's part, but gives the ServiceAccount's token in a kubeconfig.
+func (i *installation) container(host, podName string, spec corev1.Container) container {
+	c := container{host: host, command: slices.Concat(spec.Command, spec.Args), env: map[string]string{}, mounts: map[string]string{}}
+	pod := i.pods[podName].Spec
+	for _, variable := range spec.Env {
+		if c.env[variable.Name] = variable.Value; variable.ValueFrom != nil {
+			source := variable.ValueFrom.SecretKeyRef
+			if c.env[variable.Name] = i.secrets[source.Name][source.Key]; c.env[variable.Name] == "" {
+				i.t.Fatalf("Secret %s has no key %s", source.Name, source.Key)
+			}
+		}
+	}
+	for _, mount := range spec.VolumeMounts {
+		var files map[string]string
+		switch volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]; {
+		case volume.Secret != nil:
+			files = i.secrets[volume.Secret.SecretName]
+		case volume.ConfigMap != nil:
+			files, _, _ = unstructured.NestedStringMap(i.kube.Get(i.t, "configmap", i.namespace+"/"+volume.ConfigMap.Name).Object, "data")
+		}
+		c.mounts[mount.MountPath] = writeFiles(i.t, files)
+	}
+	if name := pod.ServiceAccountName; name != "" {
+		mounted := i.kube.Get(i.t, "serviceaccount", i.namespace+"/"+name).Object["automountServiceAccountToken"] != false
+		expectEqual(i.t, name+" has a token", spec.Name == "watcher" || spec.Name == "writer", mounted)
+		if mounted {
+			_, c.env["KUBECONFIG"] = i.kube.ServiceAccount(i.t, i.namespace, name)
+		}
+	}
+	return c
+}
+
+// start runs one replica of each component, and waits for its probes. A prefix keeps two releases' hosts apart.
+func (i *installation) start(n *network, prefix string, components ...string) {
+	host := func(component string) string {
+		if prefix == "" {
+			return "statusfold-" + component
+		}
+		return prefix + component
+	}
+	for _, component := range components {
+		name := "statusfold-" + component
+		n.hosts = append(n.hosts, host(component))
+		for _, spec := range i.pods[name].Spec.InitContainers {
+			check(i.t, n.run(i.container(host(component), name, spec)))
+		}
+		n.start(i.container(host(component), name, i.pods[name].Spec.Containers[0]))
+	}
+	for _, component := range components {
+		spec := i.pods["statusfold-"+component].Spec.Containers[0]
+		for _, probe := range []*corev1.Probe{spec.LivenessProbe, spec.ReadinessProbe} {
+			if probe == nil {
+				continue
+			}
+			port := probe.HTTPGet.Port.String()
+			if port == spec.Ports[0].Name {
+				port = fmt.Sprint(spec.Ports[0].ContainerPort)
+			}
+			n.await(host(component), port, probe.HTTPGet.Path)
+		}
+	}
+}

@@ -1,0 +1,69 @@
+package deploy_test
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/statusfold/statusfold/internal/aggregate"
+	"github.com/statusfold/statusfold/internal/service"
+	"github.com/statusfold/statusfold/internal/testenv/repo"
+	"github.com/statusfold/statusfold/internal/watch"
+	"github.com/statusfold/statusfold/internal/write"
+)
+
+// referenceRows returns the two or three cells after the first, of the rows whose first cell starts so.
+func referenceRows(t *testing.T, prefix string) map[string][]string {
+	rows := map[string][]string{}
+	for line := range strings.Lines(strings.ReplaceAll(readFile(t, "docs/reference.md"), "`", "")) {
+		if strings.HasPrefix(line, "| "+prefix) && !strings.HasPrefix(line, "| ---") {
+			cells := strings.Split(line, "|")
+			for i := range cells {
+				cells[i] = strings.TrimSpace(cells[i])
+			}
+			rows[cells[1]] = cells[2 : len(cells)-2]
+		}
+	}
+	return rows
+}
+
+func TestTheReferenceHasEveryFlag(t *testing.T) {
+	t.Parallel()
+	configs := map[string]service.Config{"watcher": &watch.Config{}, "aggregator": &aggregate.Config{}, "writer": &write.Config{}}
+	flags := map[string][]string{}
+	for _, name := range []string{"watcher", "aggregator", "writer"} {
+		service.Command(name, "", configs[name]).Flags().VisitAll(func(flag *pflag.Flag) {
+			if row := flags["--"+flag.Name]; row != nil {
+				row[0] += ", " + name
+			} else {
+				flags["--"+flag.Name] = []string{name, strings.Trim(flag.DefValue, "[]")}
+			}
+		})
+	}
+	expectEqual(t, "the flags in docs/reference.md", flags, referenceRows(t, "--"))
+}
+
+func expectMetricsDocumented(t *testing.T, served map[string]metric) {
+	rows := referenceRows(t, "statusfold_")
+	// A metric with labels is served only once it has a value, so the names come from the source.
+	var declared []string
+	for _, path := range must(filepath.Glob(repo.Root(t, "internal/*/*.go")))(t) {
+		if source := string(must(os.ReadFile(path))(t)); !strings.HasSuffix(path, "_test.go") && strings.Contains(source, "client_golang") {
+			for _, name := range regexp.MustCompile(`"(statusfold_\w+)"`).FindAllStringSubmatch(source, -1) {
+				declared = append(declared, name[1])
+			}
+		}
+	}
+	expectEqual(t, "the metrics in docs/reference.md", sorted(declared), slices.Sorted(maps.Keys(rows)))
+	for name, m := range served {
+		if strings.HasPrefix(name, "statusfold_") {
+			expectEqual(t, name+" in docs/reference.md", []string{m.service, m.kind, strings.Join(m.labels, ", ")}, rows[name])
+		}
+	}
+}
