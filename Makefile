@@ -28,3 +28,8 @@ lint:
 # Renders the chart into deploy/manifests. "make test" checks that they are current.
 manifests:
 	go test -count=1 ./test/deploy -run TestManifestsAreCurrent -update
+
+# Prints the tables in docs/performance.md. It wants a quiet Linux machine, and about 20 minutes.
+.PHONY: bench
+bench: build
+	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 1h
