@@ -124,7 +124,7 @@ func otherVersions(logged, built map[string]int) error {
 func (r *replay) run(ctx context.Context) (err error) {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	records := r.history.Records(ctx)
+	records := r.history.Records(ctx, r.Projections)
 	r.versions, r.transitions = r.history.StoredVersions(ctx), r.history.StoredTransitions(ctx)
 	r.progress()
 	if r.unsound, err = r.history.Unsound(ctx); err != nil {
@@ -152,8 +152,8 @@ func (r *replay) run(ctx context.Context) (err error) {
 	}
 }
 
-func (r *replay) fold(ctx context.Context, rec *event.Record) error {
-	changes := r.engine.Apply(rec)
+func (r *replay) fold(ctx context.Context, rec *store.DecodedRecord) error {
+	changes := r.engine.ApplyDecoded(&rec.Record, rec.Decoded)
 	r.seq, r.at = rec.Seq, rec.At
 	r.summary.Records++
 	if err := r.compare(ctx, rec.Seq, &changes); err != nil {
@@ -189,7 +189,7 @@ func (r *replay) bridge(ctx context.Context, next int64, at time.Time) error {
 	for r.seq+1 < next {
 		standIn := event.Record{Seq: r.seq + 1, At: r.at, Op: event.OpSettings, Control: &event.Control{Settings: new(r.engine.Settings())}}
 		r.repair.Records = append(r.repair.Records, standIn) // the fold completes the Control that both share
-		if err := r.fold(ctx, &standIn); err != nil {
+		if err := r.fold(ctx, &store.DecodedRecord{Record: standIn}); err != nil {
 			return err
 		}
 	}

@@ -29,6 +29,12 @@ type History struct {
 	snapshot string
 }
 
+// DecodedRecord is a record that is ready to be folded.
+type DecodedRecord struct {
+	event.Record
+	Decoded fold.Decoded
+}
+
 // StoredVersion is a row of table versions.
 type StoredVersion struct {
 	Output                 ID
@@ -116,9 +122,13 @@ func (h *History) Outputs(ctx context.Context) ([]StoredOutput, error) {
 	})
 }
 
-// Records streams the log after Start, until ctx ends.
-func (h *History) Records(ctx context.Context) *Stream[event.Record] {
-	return stream(ctx, h, scanRecord, `
+// Records streams the log after Start, decoded for those projections, until ctx ends.
+func (h *History) Records(ctx context.Context, projections []*fold.Projection) *Stream[DecodedRecord] {
+	return stream(ctx, h, func(row pgx.CollectableRow) (rec DecodedRecord, err error) {
+		rec.Record, err = scanRecord(row)
+		rec.Decoded = fold.Decode(projections, &rec.Record)
+		return rec, err
+	}, `
 		SELECT `+recordColumns+` FROM statusfold.log l JOIN statusfold.subjects s ON s.id = l.subject_id
 		WHERE l.cluster = $1 AND l.seq > $2 AND l.seq <= $3 ORDER BY l.seq`, h.Cluster, h.Start, h.Head)
 }
