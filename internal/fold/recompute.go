@@ -2,6 +2,8 @@ package fold
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -13,33 +15,51 @@ func (e *Engine) Recompute(at func(projection string, role Role, id ID) time.Tim
 		if r == nil {
 			continue
 		}
-		for _, t := range r.tables {
-			if t.def.role == "" {
-				continue
-			}
-			for id, current := range t.rows {
-				stamp := at(r.Name, t.def.role, id).UTC().Format(time.RFC3339)
-				out, err := t.def.render(current.data, r.held[slot{role: t.def.role, ID: id}], stamp)
-				if err != nil {
-					return nil, fmt.Errorf("projection %s failed on %s: %w", r.Name, id.Key, err)
+		fresh, err := r.recompute(at)
+		if err != nil {
+			return nil, err
+		}
+		outputs = append(outputs, fresh...)
+	}
+	return outputs, nil
+}
+
+func (r *runner) recompute(at func(string, Role, ID) time.Time) ([]Output, error) {
+	defer r.untouch()
+	var outputs []Output
+	for _, t := range r.tables {
+		if t.def.role == "" {
+			continue
+		}
+		for _, id := range slices.Collect(maps.Keys(t.rows)) {
+			if dropped := t.rows[id]; dropped != nil && dropped.data == (rendered{}) {
+				if err := r.run(dropped.maker); err != nil {
+					return nil, err
 				}
-				out.Projection, out.Role, out.ID = r.Name, t.def.role, id
-				out.BodyHash, out.Evidence = HashOf(out.Body), evidenceOf(current.maker)
-				if out.Notes != nil {
-					out.NotesHash = HashOf(out.Notes)
-				}
-				outputs = append(outputs, out)
 			}
+		}
+		for id, current := range t.rows {
+			stamp := at(r.Name, t.def.role, id).UTC().Format(time.RFC3339)
+			out, err := t.def.render(current.data, r.held[slot{role: t.def.role, ID: id}], stamp)
+			if err != nil {
+				return nil, fmt.Errorf("projection %s failed on %s: %w", r.Name, id.Key, err)
+			}
+			out.Projection, out.Role, out.ID = r.Name, t.def.role, id
+			out.BodyHash, out.Evidence = HashOf(out.Body), evidenceOf(current.maker)
+			if out.Notes != nil {
+				out.NotesHash = HashOf(out.Notes)
+			}
+			outputs = append(outputs, out)
 		}
 	}
 	return outputs, nil
 }
 
-// Made reports whether this build's version of a projection made the outputs that are in force.
+// Made reports whether this build's version of a projection made the outputs that are in force, with no fault.
 func (e *Engine) Made(projection string) bool {
 	for _, r := range e.runners {
 		if r != nil && r.Name == projection {
-			return r.folded > 0 && !r.pendingVersion && e.versions[r.Name] == r.Version
+			return r.folded > 0 && !r.faulted && !r.pendingVersion && e.versions[r.Name] == r.Version
 		}
 	}
 	return false

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
@@ -168,12 +169,32 @@ func (r *trial) restart(t *rapid.T) {
 	r.restarted.Restart(rapid.SliceOfN(rapid.Int64Range(1, int64(len(r.restarted.Records))), 0, 10).Draw(t, "superseded")...)
 	want, got := r.straight.Engine, r.restarted.Engine
 	mustEqual(t, "the current projections (-straight +restarted)", want.Current(), got.Current())
+	r.recompute(t)
 	for _, kind := range r.kinds() {
 		mustEqual(t, "the objects (-straight +restarted)", want.Keys(kind), got.Keys(kind))
 	}
 	for _, key := range r.keys() {
 		mustEqual(t, "an object (-straight +restarted)", want.Object(key).Change, got.Object(key).Change)
 	}
+}
+
+// recompute holds a restored engine to what verify expects of it: its folds give the stored outputs again.
+func (r *trial) recompute(t *rapid.T) {
+	engine := r.restarted.Engine
+	fresh, err := engine.Recompute(func(string, fold.Role, fold.ID) time.Time { return Start })
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+	summary := func(outputs []fold.Output) map[string][]any {
+		texts := map[string][]any{}
+		for _, out := range outputs {
+			if engine.Made(out.Projection) {
+				texts[fmt.Sprint(out.Projection, out.Role, out.ID.Key, out.Part)] = []any{string(out.Body), string(out.Notes), out.UID, out.Generation, out.Health}
+			}
+		}
+		return texts
+	}
+	mustEqual(t, "the outputs (-stored +recomputed)", summary(r.restarted.Outputs()), summary(fresh))
 }
 
 func (r *trial) compareWithScratch(t *rapid.T) {
