@@ -16,7 +16,7 @@ import (
 const (
 	// MaxBatch is the most messages that an aggregator should commit at once.
 	MaxBatch      = 2000
-	maxBatchBytes = 8 << 20
+	maxBatchBytes = 4 << 20
 )
 
 // Delivery is one message of a cluster's subject.

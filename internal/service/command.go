@@ -63,6 +63,7 @@ func Command(name, summary string, config Config) *cobra.Command {
 			group, ctx := errgroup.WithContext(cmd.Context())
 			group.Go(func() error { return Serve(ctx, listen, Endpoints(metrics, s.Ready), log) })
 			group.Go(func() error { return s.Run(ctx) })
+			go PaceCollector(ctx)
 			return group.Wait()
 		},
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // maxRemembered bounds an Appender's memory. Forgetting only costs inserts that find their row there.
-const maxRemembered = 200_000
+const maxRemembered = 50_000
 
 // Appender adds records, versions and transitions to one cluster. It remembers which
 // subjects, outputs and documents it has stored, so it must be replaced after a

@@ -45,7 +45,7 @@ func New() *fold.Projection {
 	configs := fold.Input(p, fold.InputOf[config]{Resource: event.Resource{
 		GroupKind: ConfigKind, Plural: "ingressnodefirewallconfigs", Versions: []string{version}, Namespaced: true}})
 
-	rulesets := fold.Derive(nodes, func(v *fold.View, n *fold.Row[node]) []fold.Item[ruleset] {
+	selections := fold.Derive(nodes, func(v *fold.View, n *fold.Row[node]) []fold.Item[selection] {
 		if n.Unread {
 			return nil
 		}
@@ -53,13 +53,13 @@ func New() *fold.Projection {
 		if len(selecting) == 0 {
 			return nil
 		}
-		return []fold.Item[ruleset]{{Key: n.Key, Value: merge(selecting)}}
+		return []fold.Item[selection]{{Key: n.Key, Value: selecting}}
 	})
-	fold.Generate(rulesets, generator(), nodeState)
+	fold.Generate(selections, generator(), nodeState)
 
 	tally := tally{
-		losses:            fold.Parts(rulesets, losses).Index(func(l *fold.Row[Loss]) []string { return []string{l.Name} }),
-		withoutInterfaces: rulesets.Index(func(r *fold.Row[ruleset]) []string { return r.Value.withoutInterfaces }),
+		losses:            fold.Parts(selections, losses).Index(func(l *fold.Row[Loss]) []string { return []string{l.Name} }),
+		withoutInterfaces: selections.Index(func(r *fold.Row[selection]) []string { return r.Value.withoutInterfaces() }),
 	}
 	fold.Status(firewalls, target.Status{Fields: []string{"syncStatus"}}, fold.Assembly{}, tally.firewallStatus)
 
@@ -74,8 +74,8 @@ func Namespace(settings event.Settings) string {
 	return cmp.Or(settings.FirewallNamespace, event.DefaultFirewallNamespace)
 }
 
-func nodeState(v *fold.View, r *fold.Row[ruleset]) []fold.Generated {
-	set := &r.Value
+func nodeState(v *fold.View, r *fold.Row[selection]) []fold.Generated {
+	set := merge(r.Value)
 	for _, name := range set.withoutInterfaces {
 		v.Blame(FirewallKind.Key("", name), "it has no interfaces")
 	}
@@ -141,9 +141,9 @@ func (l Loss) blame(v *fold.View) {
 	v.Blame(FirewallKind.Key("", l.Kept), fmt.Sprintf("it comes before %s, and keeps %s", l.Lost, place))
 }
 
-func losses(v *fold.View, r *fold.Row[ruleset]) []fold.Item[Loss] {
+func losses(v *fold.View, r *fold.Row[selection]) []fold.Item[Loss] {
 	var parts []fold.Item[Loss]
-	for _, loss := range r.Value.losses() {
+	for _, loss := range merge(r.Value).losses() {
 		loss.blame(v)
 		parts = append(parts, fold.Item[Loss]{Key: FirewallKind.Key("", loss.Lost), Part: r.Name, Value: loss})
 	}
@@ -153,7 +153,7 @@ func losses(v *fold.View, r *fold.Row[ruleset]) []fold.Item[Loss] {
 // tally counts, by firewall, the nodes on which it has a problem.
 type tally struct {
 	losses            fold.Index[Loss]
-	withoutInterfaces fold.Index[ruleset]
+	withoutInterfaces fold.Index[selection]
 }
 
 func (t tally) firewallStatus(v *fold.View, f *fold.Row[firewall]) *fold.Result {

@@ -66,18 +66,28 @@ type slot struct {
 	origins map[int]string
 }
 
-// merge takes firewalls in name order, and reorders the slice.
-func merge(firewalls []*fold.Row[firewall]) ruleset {
-	set := ruleset{spec: Spec{Interfaces: map[string][]Entry{}}, detail: Detail{Origins: map[string]map[string]map[int]string{}}}
+// selection is the firewalls that select a node, by name. It is what stays in
+// memory: their ruleset is ten times the size, and quick to make again.
+type selection []*fold.Row[firewall]
+
+func (s selection) withoutInterfaces() (names []string) {
+	for _, f := range s {
+		if len(f.Value.interfaces) == 0 {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+func merge(firewalls selection) *ruleset {
+	set := &ruleset{withoutInterfaces: firewalls.withoutInterfaces(),
+		spec: Spec{Interfaces: map[string][]Entry{}}, detail: Detail{Origins: map[string]map[string]map[int]string{}}}
 	for _, f := range firewalls {
 		set.owners = append(set.owners, metav1.OwnerReference{
 			APIVersion: group + "/" + version, Kind: FirewallKind.Kind, Name: f.Name, UID: types.UID(f.UID)})
-		if len(f.Value.interfaces) == 0 {
-			set.withoutInterfaces = append(set.withoutInterfaces, f.Name)
-		}
 	}
 
-	slices.SortStableFunc(firewalls, func(a, b *fold.Row[firewall]) int {
+	firewalls = slices.SortedStableFunc(slices.Values(firewalls), func(a, b *fold.Row[firewall]) int {
 		return fold.CompareAge(a.Value.Metadata.Created, b.Value.Metadata.Created)
 	})
 	slots := map[string]map[netip.Prefix]*slot{}
