@@ -13,6 +13,8 @@ ALTER TABLE statusfold.writer_roles ENABLE ROW LEVEL SECURITY;
 CREATE POLICY own_role ON statusfold.writer_roles FOR SELECT
     USING (pg_has_role(to_regrole(quote_ident(role)), 'USAGE'));
 
+-- IN, not =, which an index could serve: on a table with no statistics yet, the
+-- planner would then walk a whole cluster's rows for each row that it looks up.
 -- +goose StatementBegin
 DO $$
 DECLARE
@@ -20,7 +22,7 @@ DECLARE
 BEGIN
     FOREACH confined IN ARRAY '{clusters, outputs, versions, documents, writers, sync, drift, writes}'::text[] LOOP
         EXECUTE format('ALTER TABLE statusfold.%I ENABLE ROW LEVEL SECURITY', confined);
-        EXECUTE format('CREATE POLICY own_cluster ON statusfold.%I USING (cluster = (SELECT r.cluster FROM statusfold.writer_roles r))', confined);
+        EXECUTE format('CREATE POLICY own_cluster ON statusfold.%I USING (cluster IN (SELECT r.cluster FROM statusfold.writer_roles r))', confined);
     END LOOP;
 END $$;
 -- +goose StatementEnd

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -159,6 +160,13 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 		defer feed.Close(t.Context())
 		if _, err := feed.Read(t.Context()); !errors.Is(err, store.ErrNoCluster) {
 			t.Errorf("osaka's feed, as paris: %v", err)
+		}
+	})
+
+	t.Run("a policy draws no lookup to an index of clusters", func(t *testing.T) {
+		plan := strings.Join(query[string](t, paris+"&enable_seqscan=off", `EXPLAIN SELECT FROM statusfold.versions WHERE seq = 1`), "\n")
+		if regexp.MustCompile(`Index Cond: .*cluster`).MatchString(plan) {
+			t.Error(plan)
 		}
 	})
 
