@@ -207,11 +207,10 @@ func drawStep(t *rapid.T, c *cluster) {
 
 // The twin stores the same log, with no retention and no takeover.
 func TestRetentionAtAnyCutOffKeepsVerifyATakeoverAndLaterHistory(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		check(t, seed.Set("1"))
+	if flag.Lookup("rapid.seed").Value.String() == "0" {
 		check(t, flag.Set("rapid.checks", "12"))
-		check(t, flag.Set("rapid.nofailfile", "true"))
 	}
+	foldtest.FixSeed(t)
 	db, ctx := newDatabase(t), t.Context()
 	rapid.Check(t, func(t *rapid.T) {
 		c := newCluster(ctx, t, db)

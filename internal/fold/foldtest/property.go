@@ -189,7 +189,7 @@ func (r *trial) recompute(t *rapid.T) {
 		texts := map[string][]any{}
 		for _, out := range outputs {
 			if engine.Made(out.Projection) {
-				texts[fmt.Sprint(out.Projection, out.Role, out.ID.Key, out.Part)] = []any{string(out.Body), string(out.Notes), out.UID, out.Generation, out.Health}
+				texts[fmt.Sprint(out.Projection, out.Role, out.Key, out.Part)] = []any{string(out.Body), string(out.Notes), out.UID, out.Generation, out.Health}
 			}
 		}
 		return texts
