@@ -108,7 +108,7 @@ func (r *Reader) gapCaveats(ctx context.Context, c *Cluster, window Window, targ
 			return true
 		})
 		messages = append(messages, fmt.Sprintf("in a gap %s: changes to %s may have been missed (%s)",
-			span(first.StartedAt, ended), firstFew(kinds, 4), first.Reason))
+			span(first.StartedAt, ended), FirstFew(kinds, 4), first.Reason))
 	}
 	caveats := latestFew(c.Name, InGap, messages, "audit.gaps")
 	// A kind that has never been known has no gap.
@@ -120,7 +120,7 @@ func (r *Reader) gapCaveats(ctx context.Context, c *Cluster, window Window, targ
 	}
 	if len(unknown) > 0 {
 		caveats = append(caveats, Caveat{Cluster: c.Name, Kind: InGap,
-			Message: "outputs stand still while these kinds are unknown: " + firstFew(unknown, 4) + " ('statusfold status' says why)"})
+			Message: "outputs stand still while these kinds are unknown: " + FirstFew(unknown, 4) + " ('statusfold status' says why)"})
 	}
 	return caveats, nil
 }

@@ -53,7 +53,7 @@ func describeGenerated(projection string, detail json.RawMessage) string {
 		if len(origins) == 0 {
 			return "no rules"
 		}
-		return Plural(len(origins), "rule") + " from " + firstFew(distinct(origins), 4)
+		return Plural(len(origins), "rule") + " from " + FirstFew(distinct(origins), 4)
 	case projection == ingress.Name && json.Unmarshal(detail, &made) == nil:
 		return "from IngressSet " + made.Set
 	}

@@ -55,7 +55,7 @@ func (r *Reader) Find(ctx context.Context, scope Scope) ([]Target, error) {
 	case slices.Contains(namespaces, "default"):
 		return slices.DeleteFunc(targets, func(t Target) bool { return t.Namespace != "default" }), nil
 	}
-	return nil, &NotFoundError{fmt.Sprintf("%s %s is in several namespaces: add -n with one of %s", targets[0].Kind, scope.Name, firstFew(namespaces, 10))}
+	return nil, &NotFoundError{fmt.Sprintf("%s %s is in several namespaces: add -n with one of %s", targets[0].Kind, scope.Name, FirstFew(namespaces, 10))}
 }
 
 func (r *Reader) notFound(ctx context.Context, scope Scope) error {
@@ -123,8 +123,8 @@ func closest(typed string, candidates []string) []string {
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
-// firstFew joins names, and counts those past the limit.
-func firstFew(names []string, limit int) string {
+// FirstFew joins names, and counts those past the limit.
+func FirstFew(names []string, limit int) string {
 	if len(names) <= limit {
 		return strings.Join(names, ", ")
 	}

@@ -21,7 +21,7 @@ type Explanation struct {
 	Warnings   []string         `json:"warnings,omitempty"`
 	// Change is the last one to the body or to a verdict. It is nil before the output began.
 	Change *Change `json:"change"`
-	// Turn is the change that gave the output its health, if that was an earlier one.
+	// Turn is the last change of health, if that was an earlier one.
 	Turn *Change `json:"turn,omitempty"`
 	// Inputs are what the folds read, the failing ones first, and MoreInputs counts those that are not listed.
 	Inputs     []Input `json:"inputs"`
@@ -65,7 +65,7 @@ func (r *Reader) Why(ctx context.Context, t Target, at time.Time) (*Explanation,
 	if e.Turn, err = r.changeFound(ctx, t, v.place, lastTurn); err != nil {
 		return nil, err
 	}
-	if e.Turn != nil && e.Change != nil && e.Turn.Seq == e.Change.Seq {
+	if e.Turn != nil && (e.Turn.Action == "began" || e.Change != nil && e.Turn.Seq == e.Change.Seq) {
 		e.Turn = nil
 	}
 	// A firewall's parts change without it, so they are taken at the time that was asked for.

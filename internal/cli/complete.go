@@ -13,27 +13,37 @@ import (
 // maxCompleted bounds the targets that one press of Tab reads.
 const maxCompleted = 20_000
 
-// complete offers a word for each target that the arguments select. With no answer, it offers nothing.
-func (r *reading) complete(args []string, typed string, word func(audit.Target) string) ([]string, cobra.ShellCompDirective) {
+// offer completes from a list in the database. With no answer, it offers nothing.
+func (r *reading) offer(typed string, list func() ([]string, error)) ([]string, cobra.ShellCompDirective) {
 	var words []string
 	// Completion skips the hook that reads the environment.
 	if r.cmd.Root().PersistentPreRunE(r.cmd, nil) == nil {
-		_ = r.connected(func() error {
-			scopes, err := r.scopes(args)
-			if err != nil {
-				return err
-			}
-			targets, err := r.Targets(r.cmd.Context(), scopes[0], maxCompleted)
-			for _, target := range targets {
-				if offered := render.Text(word(target)); offered != "" && strings.HasPrefix(offered, typed) {
-					words = append(words, offered)
-				}
-			}
+		_ = r.connected(func() (err error) {
+			words, err = list()
 			return err
 		})
 	}
+	words = slices.DeleteFunc(words, func(word string) bool {
+		return word == "" || word != render.Text(word) || !strings.HasPrefix(word, typed)
+	})
 	slices.Sort(words)
 	return slices.Compact(words), cobra.ShellCompDirectiveNoFileComp
+}
+
+// complete offers a word for each target that the arguments select.
+func (r *reading) complete(args []string, typed string, word func(audit.Target) string) ([]string, cobra.ShellCompDirective) {
+	return r.offer(typed, func() ([]string, error) {
+		scopes, err := r.scopes(args)
+		if err != nil {
+			return nil, err
+		}
+		targets, err := r.Targets(r.cmd.Context(), scopes[0], maxCompleted)
+		var words []string
+		for _, target := range targets {
+			words = append(words, word(target))
+		}
+		return words, err
+	})
 }
 
 func (r *reading) completeObjects(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {

@@ -47,22 +47,17 @@ func (g *getCommand) run(args []string) error {
 	var named []audit.Target
 	var absent error
 	for _, scope := range scopes {
-		if scope.Name != "" {
-			targets, err := g.find(scope)
-			if err != nil {
-				return err
-			}
-			if named = append(named, targets...); !g.allNamespaces {
-				scope.Namespace = targets[0].Namespace
-			}
+		var targets []audit.Target
+		if g.filter.Scope, targets, err = g.narrow(scope); err != nil {
+			return err
 		}
-		g.filter.Scope = scope
+		named = append(named, targets...)
 		found, _, err := g.Outputs(g.cmd.Context(), g.filter)
 		if err != nil {
 			return err
 		}
 		if outputs = append(outputs, found...); len(found) == 0 && scope.Name != "" && !g.filter.Unhealthy {
-			absent = g.absence(named[len(named)-1])
+			absent = g.absence(targets[0])
 		}
 	}
 	if err := g.warnAbout(audit.Moment(g.filter.At), named...); err != nil {
@@ -110,7 +105,7 @@ func (g *getCommand) print(outputs []audit.Output, scopes []audit.Scope) error {
 	for _, o := range outputs {
 		conditions = append(conditions, o.Conditions...)
 	}
-	if slices.ContainsFunc(conditions, func(c fold.Condition) bool { return c.Health.Unhealthy() }) {
+	if len(conditions) > 0 && outputs[0].Role != fold.RoleObject {
 		dropColumn(table, "summary")
 	}
 	if err := g.write(table, nil, ""); err != nil || len(conditions) == 0 {

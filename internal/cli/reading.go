@@ -111,17 +111,24 @@ func spelledOut(kinds, names []string) []string {
 	return args
 }
 
-// find returns the targets of the object that a scope names: with -A, of each that has the name.
-func (r *reading) find(scope audit.Scope) ([]audit.Target, error) {
+// narrow finds the object that a scope names, if it names one, and settles its namespace. With -A, it finds each that has the name.
+func (r *reading) narrow(scope audit.Scope) (audit.Scope, []audit.Target, error) {
+	if scope.Name == "" {
+		return scope, nil, nil
+	}
 	if r.allNamespaces {
 		if targets, err := r.Targets(r.cmd.Context(), scope, 0); err != nil || len(targets) > 0 {
-			return targets, err
+			return scope, targets, err
 		}
 	}
-	return r.Find(r.cmd.Context(), scope)
+	targets, err := r.Find(r.cmd.Context(), scope)
+	if err == nil {
+		scope.Namespace = targets[0].Namespace
+	}
+	return scope, targets, err
 }
 
-// targets is find for a command that needs exactly one name.
+// targets finds the one object that a command needs.
 func (r *reading) targets(args []string) ([]audit.Target, error) {
 	scopes, err := r.scopes(args)
 	if err != nil {
@@ -130,7 +137,20 @@ func (r *reading) targets(args []string) ([]audit.Target, error) {
 	if len(scopes) != 1 || scopes[0].Name == "" {
 		return nil, fmt.Errorf("name one object, as in: %s dnspolicy/web -n shop", r.cmd.CommandPath())
 	}
-	return r.find(scopes[0])
+	_, targets, err := r.narrow(scopes[0])
+	return targets, err
+}
+
+// scope is scopes for a command that takes one kind or one object at most. For an object, it also returns its targets.
+func (r *reading) scope(args []string) (audit.Scope, []audit.Target, error) {
+	scopes, err := r.scopes(args)
+	if err != nil {
+		return audit.Scope{}, nil, err
+	}
+	if len(scopes) > 1 {
+		return audit.Scope{}, nil, errors.New("name one kind, or one object")
+	}
+	return r.narrow(scopes[0])
 }
 
 // warnAbout prints the caveats for a window.
@@ -154,7 +174,7 @@ func (r *reading) note(text string) { fmt.Fprintln(r.cmd.ErrOrStderr(), render.T
 
 func (r *reading) forPeople() bool { return *r.format == render.FormatTable }
 
-// write prints an answer. For people, an empty table becomes a note, and the first column, the cluster's, goes unless it varies.
+// write prints an answer. For people, an empty table becomes a note, and the cluster is shown only if it can vary.
 func (r *reading) write(table *render.Table, value any, ifEmpty string) error {
 	if r.forPeople() && len(table.Rows) == 0 {
 		r.note(ifEmpty)

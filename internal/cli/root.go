@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +29,7 @@ func finding(format string, args ...any) error { return findingError{fmt.Errorf(
 // Run runs one command line, and returns its exit status.
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root := newRoot()
-	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean the process's own
+	root.SetArgs(asPlugin(root, os.Args[0], append([]string{}, args...))) // cobra takes nil to mean the process's own
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -63,6 +64,11 @@ Exit status 1 is a finding, and 2 an error.`,
 	root.AddCommand(
 		newStatus(),
 		newGet(),
+		newHistory(),
+		newWhy(),
+		newTransitions(),
+		newDiff(),
+		newReach(),
 		newUp(),
 		newPlan(),
 		newVerify(),

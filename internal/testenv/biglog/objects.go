@@ -53,7 +53,7 @@ func Firewall(name, role, cidr string, rules ...string) *unstructured.Unstructur
 // Gateway is the target of the DNSPolicy with the same name.
 func Gateway(namespace, name string) *unstructured.Unstructured {
 	return object("gateway.networking.k8s.io/v1", "Gateway", namespace, name, "",
-		`,"status":{"addresses":[{"type":"IPAddress","value":"203.0.113.10"}],"listeners":[{"name":"www","attachedRoutes":1}]}`)
+		`,"spec":{"listeners":[{"name":"www","hostname":"*.example"}]},"status":{"addresses":[{"type":"IPAddress","value":"203.0.113.10"}],"listeners":[{"name":"www","attachedRoutes":1}]}`)
 }
 
 // DNSPolicy targets the Gateway with the same name.
