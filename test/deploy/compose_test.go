@@ -136,6 +136,9 @@ func TestComposeUp(t *testing.T) {
 	t.Parallel()
 	p := up(t, composeConfig(t, nil))
 	awaitSync(t, p.database, "local", "synced")
+	if !strings.Contains(p.log("watcher"), testVersion) {
+		t.Error("the Dockerfile's VERSION does not reach the binaries")
+	}
 	must(p.get("serve", "8080", "/"))(t)
 	if err := p.run(p.container("writer", []string{"statusfold", "compose", "probe", "http://127.0.0.1:8080/absent"})); err == nil {
 		t.Error("a health check passed on a 404")

@@ -58,6 +58,21 @@ func TestChartOnACluster(t *testing.T) {
 			t.Errorf("the namespace does not enforce the restricted profile: %v", err)
 		}
 	})
+	t.Run("helm upgrade back to shadow mode", func(t *testing.T) {
+		namespace := kube.Namespace(t)
+		helm := func(verb string, flags ...string) {
+			run(t, []string{"KUBECACHEDIR=" + t.TempDir()},
+				append([]string{"helm", verb, "statusfold", "deploy/chart", "--kubeconfig", kube.Kubeconfig(), "-n", namespace}, flags...)...)
+		}
+		mayWrite := func() bool { return kube.Get(t, "clusterrolebinding", namespace+":statusfold-writer:dnspolicy") != nil }
+		passwords := func() any { return kube.Get(t, "secret", namespace+"/statusfold-trial").Object["data"] }
+		helm("install", "--set", "trial.enabled=true", "--set", "write={dnspolicy}")
+		before := passwords()
+		expectEqual(t, "the right to write, at first", true, mayWrite())
+		helm("upgrade", "--reuse-values", "--set-json", "write=[]")
+		expectEqual(t, "the right to write, afterwards", false, mayWrite())
+		expectEqual(t, "the trial's passwords", before, passwords())
+	})
 	t.Run("a trial in shadow mode", func(t *testing.T) { testShadowMode(t, kube) })
 	t.Run("a hub in write mode and a member", func(t *testing.T) { testWriteMode(t, kube) })
 }

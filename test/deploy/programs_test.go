@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ import (
 
 //go:embed environment.yaml
 var environment []byte
+
+const testVersion = "0.0.0-test"
 
 // binDir stands for the image's /usr/local/bin.
 var binDir string
@@ -38,14 +41,15 @@ var (
 	built              bool
 )
 
-// buildBinaries builds cmd/... as this test was built, so that only linking is left to do.
+// buildBinaries links cmd/... as the Dockerfile does, but compiles as this test did, so that nothing is compiled twice.
 func buildBinaries(t *testing.T) {
 	building.Lock()
 	defer building.Unlock()
 	if built {
 		return
 	}
-	args := []string{"go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", binDir + "/"}
+	ldflags := regexp.MustCompile(`-ldflags "(.+)\$VERSION"`).FindStringSubmatch(readFile(t, "Dockerfile"))[1] + testVersion
+	args := []string{"go", "build", "-buildvcs=false", "-ldflags=" + ldflags, "-o", binDir + "/"}
 	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
