@@ -13,6 +13,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/store"
 )
 
 // after is a time between a record and the next.
@@ -41,6 +42,33 @@ func (c *cluster) window(from time.Time) []string {
 		UNION ALL SELECT (output_id, seq, body_hash, notes_hash, reads, evidence)::text FROM valid
 		UNION ALL SELECT (seq, kind, name, op, object)::text FROM audit.events
 			WHERE cluster = $1 AND (observed_at >= $2 OR seq IN (SELECT unnest(reads || cause_seq) FROM valid))`, from)
+}
+
+func (c *cluster) loadedAt(seq int) (seqs []int64) {
+	c.t.Helper()
+	state, err := store.LoadState(c.ctx, c.db.Pool, c.name, int64(seq))
+	check(c.t, err)
+	for _, rec := range state.Records {
+		seqs = append(seqs, rec.Seq)
+	}
+	return seqs
+}
+
+func TestRetentionKeepsTheInputsOfAStalledProjection(t *testing.T) {
+	c := newStory(t, newDatabase(t))
+	c.SetKind(firewall.NodeKind, event.Unknown)
+	c.Apply(node("build-1", "idle"), node("build-1", "worker"))
+	c.Delete(firewall.NodeKind.Key("", "db-1"))
+	c.commit()
+	loaded := c.loadedAt(c.stored)
+	c.retain(after(c.stored))
+	expectEqual(t, "the records that a takeover loads", loaded, c.loadedAt(c.stored))
+	c.takeOver()
+	c.SetKind(firewall.NodeKind, event.Served)
+	c.commit()
+	expectEqual(t, "the node states", []string{"(build-1)", "(worker-1)", "(worker-2)"},
+		c.rows(`SELECT name FROM audit.current_status WHERE cluster = $1 AND kind = 'IngressNodeFirewallNodeState'`))
+	c.expectSound()
 }
 
 func TestRetentionLeavesOnlyWhatIsNeeded(t *testing.T) {
@@ -228,9 +256,10 @@ func TestRetentionAtAnyCutOffKeepsVerifyATakeoverAndLaterHistory(t *testing.T) {
 				c.announceAll()
 			}
 			cutOff = c.stored - rapid.IntRange(0, c.stored-cutOff).Draw(t, "records after the cut-off")
-			before := c.window(after(cutOff))
+			before, loaded := c.window(after(cutOff)), c.loadedAt(cutOff)
 			c.retain(after(cutOff))
 			expectEqual(t, "the window", before, c.window(after(cutOff)))
+			expectEqual(t, "the records that a takeover at the cut-off loads", loaded, c.loadedAt(cutOff))
 			c.expectSound()
 			if rapid.Bool().Draw(t, "takeover") {
 				c.takeOver()
