@@ -89,16 +89,17 @@ SELECT o.cluster, o.name AS node, r.interface, network(r.source::inet) AS cidr,
        CASE WHEN p.protocol IN ('ICMP', 'ICMPv6') THEN coalesce(substring(p.settings ->> 'icmpType' FROM '^[0-9]{1,3}$')::integer, 0) END AS icmp_type,
        CASE WHEN p.protocol IN ('ICMP', 'ICMPv6') THEN coalesce(substring(p.settings ->> 'icmpCode' FROM '^[0-9]{1,3}$')::integer, 0) END AS icmp_code,
        CASE WHEN r.rule ->> 'action' = 'Deny' THEN 'Deny' ELSE 'Allow' END AS action,
-       r.firewall, r.valid_from, r.valid_to, r.cause_seq
+       r.firewall, r.valid_from, r.valid_to, r.cause_seq, r.end_cause_seq
 FROM audit.outputs o
 CROSS JOIN LATERAL (
     SELECT interface, source, rule, firewall, min(at) AS valid_from,
            CASE WHEN every(next_at IS NOT NULL) THEN max(next_at) END AS valid_to,
-           (array_agg(cause_seq ORDER BY number))[1] AS cause_seq
+           (array_agg(cause_seq ORDER BY number))[1] AS cause_seq, (array_agg(next_cause_seq ORDER BY number DESC))[1] AS end_cause_seq
     FROM (
-        SELECT v.at, v.next_at, v.cause_seq, v.number, r.*,
+        SELECT v.at, v.next_at, v.cause_seq, v.next_cause_seq, v.number, r.*,
                v.number - row_number() OVER (PARTITION BY r.interface, r.source, r.firewall, r.rule ORDER BY v.number) AS run
         FROM (SELECT at, cause_seq, row_number() OVER versions AS number, lead(at) OVER versions AS next_at,
+                     lead(cause_seq) OVER versions AS next_cause_seq,
                      (SELECT document::jsonb #> '{spec,interfaceIngressRules}' FROM statusfold.documents
                       WHERE hash = body_hash AND cluster = o.cluster) AS interfaces,
                      (SELECT document::jsonb #> '{detail,origins}' FROM statusfold.documents
