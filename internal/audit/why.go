@@ -110,8 +110,8 @@ func (r *Reader) changeFound(ctx context.Context, t Target, last place, query st
 	return &changes[0], nil
 }
 
-// maxPartsExplained bounds the parts whose findings become inputs. All are named in FailingParts.
-const maxPartsExplained = 20
+// MaxPartsExplained bounds the parts whose findings become inputs. All are named in FailingParts.
+const MaxPartsExplained = 20
 
 func (r *Reader) addInputs(ctx context.Context, e *Explanation, own fold.Evidence, at time.Time) error {
 	type part struct {
@@ -129,7 +129,7 @@ func (r *Reader) addInputs(ctx context.Context, e *Explanation, own fold.Evidenc
 	}
 	findings, absent, reads := own.Findings, own.Absent, own.Reads
 	for i, p := range parts {
-		if e.FailingParts = append(e.FailingParts, p.name); i < maxPartsExplained {
+		if e.FailingParts = append(e.FailingParts, p.name); i < MaxPartsExplained {
 			// The blamed objects come first among the reads.
 			findings, absent, reads = append(findings, p.Findings...), append(absent, p.Absent...), append(reads, p.Reads[:min(len(p.Reads), len(p.Findings))]...)
 		}

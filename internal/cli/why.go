@@ -110,6 +110,10 @@ func explainParts(p *page, e *audit.Explanation) {
 	if len(e.FailingParts) > 0 && e.Projection == firewall.Name {
 		p.line(1, render.Red, fmt.Sprintf("It loses a rule on %s: %s", audit.Plural(len(e.FailingParts), "node"), audit.FirstFew(e.FailingParts, named)))
 	}
+	if len(e.FailingParts) > audit.MaxPartsExplained && e.Projection != firewall.Name {
+		p.line(1, render.Red, fmt.Sprintf("%d clusters are not Compliant, and the inputs below cover the first %d (-o json names them all)",
+			len(e.FailingParts), audit.MaxPartsExplained))
+	}
 	if len(e.Repaired) > 0 {
 		p.line(1, render.Green, "Repaired on "+audit.FirstFew(e.Repaired, named))
 	}

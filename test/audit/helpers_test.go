@@ -34,8 +34,9 @@ func decoded[T any](tb testing.TB, d database, exit int, line string) []T {
 // expectInOrder finds each text after the last, with any run of white space taken for one space.
 func expectInOrder(tb testing.TB, output string, texts ...string) {
 	tb.Helper()
-	rest, found := strings.Join(strings.Fields(output), " "), false
+	rest := strings.Join(strings.Fields(output), " ")
 	for _, text := range texts {
+		var found bool
 		if _, rest, found = strings.Cut(rest, text); !found {
 			tb.Errorf("%q is missing, or out of order, in:\n%s", text, output)
 			return
