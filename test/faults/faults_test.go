@@ -146,6 +146,7 @@ func awaitRise(t *testing.T, process *pipeline.Process, name string) {
 }
 
 func (r *round) restorePostgres() {
+	defer r.expectGap()()
 	ctx, backup := r.t.Context(), r.t.TempDir()
 	r.postgres.Stop()
 	must(r.t, errors.Join(r.postgres.Backup(ctx, backup), r.postgres.Start(ctx)))
@@ -154,10 +155,6 @@ func (r *round) restorePostgres() {
 	r.postgres.Kill()
 	must(r.t, r.postgres.Restore(ctx, backup))
 	r.bringBack(r.postgres.Server)
-	restored := time.Now()
-	r.recovered()
-	// With a watcher whose clock is behind, the gap's own times say nothing.
-	r.WaitFor(`SELECT count(*) > 0 FROM audit.gaps WHERE ended_at > $1 OR reason LIKE '%were lost%'`, []any{restored}, "true")
 }
 
 // restoreEtcd sometimes hides the outage from the watcher, which then finds only that its watches have closed.
