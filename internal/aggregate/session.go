@@ -219,7 +219,7 @@ func (s *session) logBatch(batch *store.Batch) {
 	}
 	for i := range batch.Records {
 		if rec := &batch.Records[i]; rec.Error != "" {
-			s.log.Warn("refused an object; its last good version stays in force", "object", rec.Key.String(), "error", rec.Error)
+			s.log.Warn("refused an object; its last good version stays in force", "object", rec.String(), "error", rec.Error)
 		}
 	}
 }

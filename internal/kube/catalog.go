@@ -131,7 +131,7 @@ func (c *Client) resolve(ctx context.Context, resource event.Resource) (*API, er
 			}
 		}
 	}
-	missing := deniedError{fmt.Errorf("the cluster does not serve %s", strings.TrimSpace(resource.GroupKind.String()+" "+strings.Join(versions, " or ")))}
+	missing := deniedError{fmt.Errorf("the cluster does not serve %s", strings.TrimSpace(resource.String()+" "+strings.Join(versions, " or ")))}
 	if resource.Builtin || resource.Plural == "" || !strings.Contains(resource.Group, ".") {
 		return nil, missing
 	}

@@ -59,7 +59,7 @@ func (f *follower) listed(api *kube.API, objects map[event.Key]*cached) {
 			ShortNames: api.ShortNames, Namespaced: api.Namespaced, Paths: f.trimmer.Paths(), Observed: f.observed}
 	}
 	maps.DeleteFunc(objects, func(key event.Key, _ *cached) bool { return !f.nameable(key) })
-	f.planner.log.Info("listed a kind", "kind", f.GroupKind.String(), "status", state.Status, "objects", len(objects))
+	f.planner.log.Info("listed a kind", "kind", f.String(), "status", state.Status, "objects", len(objects))
 	f.planner.out.listed(f.cache, state, objects)
 	f.reported(nil)
 }
