@@ -14,12 +14,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/statusfold/statusfold/internal/projection"
+	"github.com/statusfold/statusfold/internal/service"
 	"github.com/statusfold/statusfold/internal/stack"
+	"github.com/statusfold/statusfold/internal/store"
 	"github.com/statusfold/statusfold/internal/watch"
+	"github.com/statusfold/statusfold/internal/web"
 )
 
 func newUp() *cobra.Command {
 	var config stack.Config
+	var pages *pageOptions
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run the whole stack in one process, on local servers",
@@ -43,12 +47,13 @@ Lease, and writes only with --write.`,
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
-			if err := up(ctx, cmd, config); ctx.Err() == nil {
+			if err := up(ctx, cmd, config, pages); ctx.Err() == nil {
 				return err
 			}
 			return nil
 		},
 	}
+	pages = pageFlags(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&config.Dir, "state-dir", stack.DefaultDir, "where to keep the servers' data, and resume from")
 	flags.StringVar(&config.Kubeconfig, "kubeconfig", "", "use this cluster in place of a local one")
@@ -59,7 +64,12 @@ Lease, and writes only with --write.`,
 	return cmd
 }
 
-func up(ctx context.Context, cmd *cobra.Command, config stack.Config) error {
+func up(ctx context.Context, cmd *cobra.Command, config stack.Config, pages *pageOptions) error {
+	listener, err := pages.listenAnywhere(ctx)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
 	stdout, stderr := cmd.OutOrStdout(), cmd.ErrOrStderr()
 	config.Progress = stderr
 	fmt.Fprintf(stderr, "Starting the servers, with their state in %s ...\n", config.Dir)
@@ -68,6 +78,15 @@ func up(ctx context.Context, cmd *cobra.Command, config stack.Config) error {
 		return err
 	}
 	defer running.Close()
+
+	db, err := store.Open(running.PostgresURL)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	site := &web.Site{DB: db, Log: running.Log.With("service", "web"), Hosts: pages.hosts, Probes: service.Endpoints(running.Metrics, running.Ready)}
+	served := make(chan error, 1)
+	go func() { served <- site.Serve(ctx, listener) }()
 
 	const patience = 30 * time.Second
 	settling, cancel := context.WithTimeout(ctx, patience)
@@ -79,10 +98,13 @@ func up(ctx context.Context, cmd *cobra.Command, config stack.Config) error {
 	}
 	fmt.Fprintln(stdout)
 	Run(ctx, []string{"get", "--all-namespaces", "--postgres-url", running.PostgresURL, "--cluster", running.Cluster}, nil, stdout, stderr)
+	fmt.Fprintln(stdout, "\nThe web pages are at", browseAt(listener))
 	printNextSteps(stdout, running, config)
 
 	select {
 	case err := <-running.Failed():
+		return err
+	case err := <-served:
 		return err
 	case <-ctx.Done():
 		fmt.Fprintln(stderr, "\nStopping ...")
