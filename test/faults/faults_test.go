@@ -126,7 +126,7 @@ func (r *round) fillStream() {
 	r.Aggregator.Start()
 }
 
-// metric returns the sum of a metric's series.
+// metric returns the sum of the series that name, a regular expression, matches.
 func metric(t *testing.T, process *pipeline.Process, name string) (sum float64) {
 	t.Helper()
 	page, err := process.Get("/metrics")
@@ -289,9 +289,18 @@ func (r *round) pauseAggregator(marker string, keep int) {
 
 	link.heal()
 	paused.Signal(syscall.SIGCONT)
-	until(r.t, "the resumed aggregator to let go", func() bool {
+	r.t.Cleanup(func() {
+		if r.t.Failed() {
+			paused.Signal(syscall.SIGQUIT) // if it hangs, its log will say where
+			paused.Wait()
+		}
+	})
+	testenv.Eventually(r.t, "the resumed aggregator to let go", func() error {
 		page, err := paused.Get("/metrics")
-		return err == nil && !strings.Contains(page, "statusfold_kind_known{")
+		if strings.Contains(page, "statusfold_kind_known{") {
+			return errors.New("it still serves the cluster's gauges")
+		}
+		return err
 	})
 	r.meanwhile()
 	paused.Stop()

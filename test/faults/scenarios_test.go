@@ -255,7 +255,7 @@ func silentWatcher(t *testing.T, c *cluster) {
 }
 
 func handOver(t *testing.T, c *cluster) {
-	const epochs, writes = "statusfold_watcher_epochs_total", "statusfold_writes_total"
+	const epochs, writes = "statusfold_watcher_epochs_total", `statusfold_writes_total\{.*outcome="(?:ok|conflict)".*\}`
 	c.ApplyFS(t, examples.FS, "dns.yaml")
 	options := c.writing("dnspolicy")
 	options.Watcher, options.Writer = append(options.Watcher, "--leader-elect"), append(options.Writer, "--leader-elect")
@@ -273,6 +273,7 @@ func handOver(t *testing.T, c *cluster) {
 		c.setRecordReady(t, "storefront-www", map[bool]string{true: "True", false: "False"}[ready])
 		c.awaitConverged(t, "dnspolicy")
 	}
+	// A waking writer may begin a write, which is called off and counted as an error.
 	work := func(p *pipeline.Pipeline) [2]float64 {
 		return [2]float64{metric(t, p.Watcher, epochs), metric(t, p.Writer, writes)}
 	}
