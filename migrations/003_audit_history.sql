@@ -25,10 +25,6 @@ CREATE VIEW audit.parts AS
 SELECT id AS part_id, whole_id AS output_id, cluster, part FROM statusfold.outputs WHERE whole_id IS NOT NULL;
 COMMENT ON VIEW audit.parts IS 'One row per part that an output has ever had: a managed cluster of a Policy, or a node where a firewall lost a rule. Its versions are in audit.output_versions, under part_id.';
 
-CREATE VIEW audit.output_transitions AS
-SELECT output_id, at, seq, position, type, to_status, reason, message, health FROM statusfold.transitions;
-COMMENT ON VIEW audit.output_transitions IS 'The transitions of an output or a part, by its id. An index has them in order of time, so the latest few cost the same in a history of any length.';
-
 CREATE VIEW audit.comparisons AS
 SELECT output_id, cluster, seq, state AS sync, nullif(detail, '') AS detail FROM statusfold.sync;
 COMMENT ON VIEW audit.comparisons IS 'One row per target, with what the writer last found. seq is the version of the output that it compared, or 0 if there is no output.';

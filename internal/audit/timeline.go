@@ -20,43 +20,45 @@ type Spell struct {
 	To      time.Time   `json:"to"`
 }
 
-// spellMessageLength is in characters.
-const spellMessageLength = 250
+const spellMessageBytes = 250
 
-// Spells returns those of a target in a closed window, oldest first. It reads at most limit transitions:
+// Spells returns those of a target in a closed window, oldest first. It reads at most limit versions:
 // if the window has more, the answer covers only its end, from since on.
+// Transitions would not do, since an object's first sighting and its deletion make none.
 func (r *Reader) Spells(ctx context.Context, t Target, window Window, limit int) (spells []Spell, since time.Time, err error) {
-	steps, err := collect(ctx, r, func(s *Spell) []any { return []any{&s.Type, &s.Status, &s.Reason, &s.Message, &s.Health, &s.From} }, `
-		SELECT type, coalesce(to_status, ''), reason, left(message, $5), health, at FROM audit.output_transitions
-		WHERE output_id = $1 AND at > $2 AND at <= $3 ORDER BY at DESC, seq DESC, position DESC LIMIT $4`,
-		t.ID, window.Since, window.Until, limit+1, spellMessageLength)
-	if err != nil {
-		return nil, since, err
+	type step struct {
+		at         time.Time
+		conditions []fold.Condition
 	}
-	if since = window.Since; len(steps) > limit {
-		since = steps[limit].From
-		steps = slices.DeleteFunc(steps, func(s Spell) bool { return !s.From.After(since) })
+	steps, err := collect(ctx, r, func(s *step) []any { return []any{&s.at, &s.conditions} }, `
+		SELECT valid_from, CASE WHEN NOT ended THEN notes -> 'conditions' END FROM audit.output_versions
+		WHERE output_id = $1 AND valid_from <= $3
+			AND valid_from >= coalesce((SELECT max(valid_from) FROM audit.output_versions WHERE output_id = $1 AND valid_from <= $2), $2)
+		ORDER BY valid_from DESC, seq DESC LIMIT $4`, t.ID, window.Since, window.Until, limit)
+	if since = window.Since; len(steps) == limit && steps[limit-1].at.After(since) {
+		since = steps[limit-1].at
 	}
-	slices.Reverse(steps)
-	atStart, _, err := r.Outputs(ctx, OutputFilter{Scope: t.Scope(), Projection: t.Projection, At: since})
-	for _, output := range atStart {
-		for _, c := range output.Conditions {
-			if output.ID == t.ID && !slices.ContainsFunc(spells, func(s Spell) bool { return s.Type == c.Type }) {
-				message := event.Cut(c.Message, spellMessageLength)
-				spells = append(spells, Spell{Type: c.Type, Status: c.Status, Reason: c.Reason, Message: message, Health: c.Health, From: since})
+	// Of the versions that share a time, only the last was ever in force.
+	steps = slices.CompactFunc(steps, func(a, b step) bool { return a.at.Equal(b.at) })
+	spells, latest := []Spell{}, map[string]int{}
+	for i, s := range slices.Backward(steps) {
+		from, to := s.at, window.Until
+		if i > 0 {
+			to = steps[i-1].at
+		}
+		if from.Before(since) {
+			from = since
+		}
+		for _, c := range s.conditions {
+			if at, seen := latest[c.Type]; seen && spells[at].To.Equal(from) && spells[at].Status == c.Status && spells[at].Health == c.Health {
+				spells[at].To = to
+			} else if to.After(from) {
+				latest[c.Type] = len(spells)
+				spells = append(spells, Spell{c.Type, c.Status, c.Reason, event.Cut(c.Message, spellMessageBytes), c.Health, from, to})
 			}
 		}
 	}
-	spells = append(spells, steps...)
-	ends := map[string]time.Time{}
-	for i, s := range slices.Backward(spells) {
-		end, followed := ends[s.Type]
-		if !followed {
-			end = window.Until
-		}
-		spells[i].To, ends[s.Type] = end, s.From
-	}
-	return slices.DeleteFunc(spells, func(s Spell) bool { return s.Health == fold.Removed || !s.To.After(s.From) }), since, err
+	return spells, since, err
 }
 
 // SampleChanges cuts a closed window into slices, and returns the time of a target's last change in each that has one.

@@ -10,9 +10,9 @@ import (
 
 // These bound a page's work, whatever the length of a history.
 const (
-	maxTransitions = 4000
-	changeSlices   = 120
-	listedChanges  = 12
+	maxVersions   = 2000
+	changeSlices  = 120
+	listedChanges = 12
 )
 
 // history is what the pages with a timeline have in common.
@@ -58,12 +58,12 @@ func (r *request) readVersions(ctx context.Context, h *history, t audit.Target, 
 	if window.Until.After(r.now) {
 		window.Until = r.now
 	}
-	// Before the cut-off, versions are left without their transitions.
+	// Before the cut-off, what is left of a history is incomplete.
 	if retained != nil && retained.After(window.Since) {
 		window.Since = *retained
 	}
 	var since time.Time
-	if h.Spells, since, err = r.Spells(ctx, t, window, maxTransitions); err != nil {
+	if h.Spells, since, err = r.Spells(ctx, t, window, maxVersions); err != nil {
 		return nil, err
 	}
 	if h.Narrowed = since.After(window.Since); h.Narrowed {

@@ -38,7 +38,7 @@ func (l link) String() string {
 	if l.Name == "overview" {
 		return "./" + l.parameters()
 	}
-	return l.Name + l.parameters()
+	return "./" + l.Name + l.parameters() // without the dot, templates take a time's colon for a scheme's
 }
 
 // API is the address of the same data as JSON.

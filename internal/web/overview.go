@@ -124,7 +124,7 @@ func overview(ctx context.Context, r *request) (any, error) {
 	if p.Outputs, _, err = r.Outputs(ctx, filter); err != nil {
 		return nil, err
 	}
-	p.Transitions, err = r.newestTransitions(ctx, audit.TransitionFilter{Scope: scope, Limit: latestTransitions})
+	p.Transitions, err = r.newestTransitions(ctx, audit.TransitionFilter{Scope: audit.Scope{Cluster: scope.Cluster}, Limit: latestTransitions})
 	return p, err
 }
 

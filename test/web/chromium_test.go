@@ -1,0 +1,113 @@
+package web_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/statusfold/statusfold/internal/testenv"
+)
+
+// browser is one tab of a headless Chromium.
+type browser struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func findChromium(t *testing.T) string {
+	names := []string{"chromium", "chromium-browser", "google-chrome"}
+	if chosen := os.Getenv("STATUSFOLD_CHROMIUM"); chosen != "" {
+		names = []string{chosen}
+	}
+	for _, name := range names {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	t.Fatalf("this test needs Chromium, and found none of %q: install it (on Debian, apt-get install chromium), or set STATUSFOLD_CHROMIUM to its path", names)
+	return ""
+}
+
+func startChromium(t *testing.T) browser {
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1360, 900),
+		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.DisableGPU,
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium refuses to run as root otherwise
+	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	t.Cleanup(func() { closeTab(); stopBrowser() })
+	check(t, chromedp.Do(ctx))
+	return browser{t, ctx}
+}
+
+func run[T any](b browser, action chromedp.Action[T]) T {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	value, err := chromedp.Run(ctx, action)
+	check(b.t, err)
+	return value
+}
+
+func evaluate[T any](b browser, format string, args ...any) T {
+	b.t.Helper()
+	return run(b, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
+}
+
+// load does something that leads to a page, and waits for that.
+func (b browser) load(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	evaluate[bool](b, `window.left = true`)
+	run(b, chromedp.Steps(steps...))
+	testenv.EventuallyWithin(b.t, 20*time.Second, "a new page to load", func() error {
+		ctx, cancel := context.WithTimeout(b.ctx, 5*time.Second)
+		defer cancel()
+		status, err := chromedp.Run(ctx, chromedp.Evaluate[int](
+			`window.left || document.readyState !== "complete" ? 0 : performance.getEntriesByType("navigation")[0].responseStatus`))
+		if err == nil && status != 200 {
+			err = fmt.Errorf("its status is %d", status)
+		}
+		return err
+	})
+}
+
+func (b browser) open(s site, path string) {
+	b.t.Helper()
+	b.load(chromedp.Navigate(string(s) + path))
+}
+
+// click presses the mouse on the first element that matches a selector and has the text.
+func (b browser) click(selector, text string) {
+	b.t.Helper()
+	x, y, _ := b.locate(selector, text)
+	b.load(chromedp.MouseClickXY(x, y))
+}
+
+// locate scrolls to an element, and returns its middle and its width.
+func (b browser) locate(selector, text string) (x, y, width float64) {
+	b.t.Helper()
+	box := evaluate[[]float64](b, `((element) => {
+		if (!element) return [];
+		element.scrollIntoView({block: "center"});
+		const box = (element.querySelector("rect") ?? element).getClientRects()[0];
+		return [box.x + box.width / 2, box.y + box.height / 2, box.width];
+	})([...document.querySelectorAll(%q)].find((e) => e.textContent.includes(%q)))`, selector, text)
+	if len(box) == 0 {
+		b.t.Fatalf("no %s has %q in:\n%s", selector, text, b.text("main"))
+	}
+	return box[0], box[1], box[2]
+}
+
+func (b browser) text(selector string) string {
+	b.t.Helper()
+	return evaluate[string](b, `document.querySelector(%q).innerText`, selector)
+}
+
+func (b browser) parameter(name string) string {
+	b.t.Helper()
+	return evaluate[string](b, `new URL(location).searchParams.get(%q) ?? ""`, name)
+}

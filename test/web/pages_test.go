@@ -1,0 +1,98 @@
+package web_test
+
+import (
+	"fmt"
+	"html"
+	"net/http"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/audit"
+	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/internal/testenv/biglog"
+)
+
+func TestPages(t *testing.T) {
+	s, story := serveStory(t)
+
+	t.Run("each has JSON, a strict policy, and links that are relative and lead somewhere", func(t *testing.T) {
+		followed := map[string]bool{}
+		for name, path := range story.pages(t) {
+			page := s.send(t, http.MethodGet, path, "")
+			if policy := page.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+				t.Errorf("%s has the policy %q", name, policy)
+			}
+			for _, match := range regexp.MustCompile(`(?:href|src)="([^"]+)"`).FindAllStringSubmatch(page.body, -1) {
+				link := strings.TrimPrefix(html.UnescapeString(match[1]), "./")
+				if link == "#ZgotmplZ" {
+					t.Errorf("the template refused a link on %s", name)
+				}
+				// One link of each shape is enough.
+				if shape := regexp.MustCompile(`=[^&]*`).ReplaceAllString(link, ""); !followed[shape] {
+					followed[shape] = true
+					s.get(t, link, http.StatusOK)
+				}
+			}
+		}
+	})
+
+	t.Run("a node's rules are those of the moment", func(t *testing.T) {
+		for at, want := range map[time.Time]string{story.bare.Add(-time.Microsecond): "ssh ssh web web", story.bare: "", story.relabelled: "ssh postgres postgres postgres ssh postgres"} {
+			var firewalls []string
+			for _, rule := range api[struct{ Rules []audit.Rule }](t, s, "node?cluster=production&name=worker-2&at="+exact(at)).Rules {
+				firewalls = append(firewalls, rule.Firewall)
+			}
+			expect(t, "the rules' firewalls at "+exact(at), want, strings.Join(firewalls, " "))
+		}
+	})
+
+	t.Run("a band covers only the times when the output existed", func(t *testing.T) {
+		spells := api[struct{ Conditions []audit.Spell }](t, s, "node?cluster=production&name=worker-2&since=7d").Conditions
+		if len(spells) != 2 || !spells[0].To.Equal(story.bare) || !spells[1].From.Equal(story.relabelled) {
+			t.Errorf("want a break from %s to %s, got %v", story.bare, story.relabelled, spells)
+		}
+	})
+
+	t.Run("bad addresses are explained", func(t *testing.T) {
+		for path, want := range map[string]string{
+			webPolicy + "&at=soon": "is no time", webPolicy + "&since=1h&until=2h": "after since", "?page=0": "page must", "?show=x": "show must",
+			"?q=%00": "not text", "?q=%ff": "not text", "?q=" + strings.Repeat("x", 5000): "more than 4096", "event?cluster=staging&seq=x": "seq must",
+			"node?name=worker-2": "no cluster",
+		} {
+			expectIn(t, s.get(t, path, http.StatusBadRequest), want)
+		}
+		for path, want := range map[string]string{
+			webPolicy + "s": "did you mean", "?cluster=x": "no cluster", "api/v1/event?cluster=staging&seq=9999": `{"error":`, "a/b": "../static/style.css",
+		} {
+			expectIn(t, s.get(t, path, http.StatusNotFound), want)
+		}
+	})
+}
+
+func TestLongHistoriesAndListsAreCut(t *testing.T) {
+	postgresURL := testenv.Postgres(t)
+	log := biglog.New(t, postgresURL, "local", time.Now().Add(-2*time.Hour))
+	for i := range 2100 {
+		log.Now = log.Now.Add(time.Second)
+		log.Put("", biglog.ManagedResource("garden", "flapping", i%2 == 0, ""))
+	}
+	for i := range 60 {
+		log.Put("", biglog.ManagedResource("garden", fmt.Sprint("broken-", i), false, ""))
+	}
+	log.Close()
+	s := serve(t, postgresURL)
+
+	const path = "object?kind=mr&name=flapping&since=3h"
+	object := api[struct {
+		Narrowed   bool
+		Conditions []audit.Spell
+	}](t, s, path)
+	expect(t, "whether the window is narrowed", true, object.Narrowed)
+	expect(t, "the spells", 2000, len(object.Conditions))
+	if marks := strings.Count(s.get(t, path, http.StatusOK), `<a class="span`); marks > 250 {
+		t.Errorf("the timeline has %d marks", marks)
+	}
+	expect(t, "the outputs on the second page", 11, len(api[struct{ Outputs []struct{} }](t, s, "overview?page=2").Outputs))
+}

@@ -1,0 +1,60 @@
+package web_test
+
+import (
+	"flag"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+)
+
+var screenshots = flag.String("screenshots", "", "save a picture of every page in this folder")
+
+// testLayout opens every page on a phone's screen. With -screenshots it also does on a desktop's, in light and dark.
+func testLayout(b browser, s site, story *story) {
+	type screen struct {
+		name, scheme  string
+		width, height int64
+	}
+	screens := []screen{{"narrow", "light", 380, 800}}
+	if *screenshots != "" {
+		screens = append(screens, screen{"light", "light", 1360, 800}, screen{"dark", "dark", 1360, 800})
+	}
+	for name, path := range story.pages(b.t) {
+		run(b, chromedp.Navigate(string(s)+path))
+		for _, screen := range screens {
+			run(b, chromedp.EmulateViewport(screen.width, screen.height))
+			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
+				emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}})
+			check(b.t, err)
+			if width := evaluate[int64](b, `document.documentElement.scrollWidth`); width > screen.width {
+				b.t.Errorf("the page %s is %d pixels wide, on a screen of %d", name, width, screen.width)
+			}
+			if *screenshots != "" {
+				check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
+			}
+		}
+	}
+}
+
+// pages has an address for each kind of page.
+func (s *story) pages(tb testing.TB) map[string]string {
+	var seq string
+	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT seq::text FROM audit.events WHERE cluster = 'production' AND observed_at = $1`, s.outage).Scan(&seq))
+	return map[string]string{
+		"overview":    "",
+		"search":      "?q=worker",
+		"empty":       "?show=contested",
+		"transitions": "transitions",
+		"object":      webPolicy + "&at=" + exact(s.outage),
+		"policy":      "object?cluster=production&kind=policy&namespace=policies&name=etcd-encryption",
+		"observed":    hostileResource,
+		"event":       "event?cluster=production&seq=" + seq,
+		"nodes":       "nodes",
+		"node":        "node?cluster=production&name=worker-2",
+		"bare":        "node?cluster=production&name=worker-2&at=" + exact(s.bare),
+		"error":       "object?cluster=production&kind=dnspolicy&namespace=shop&name=wbe",
+	}
+}

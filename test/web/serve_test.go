@@ -1,0 +1,155 @@
+package web_test
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/statusfold/statusfold/internal/cli"
+	"github.com/statusfold/statusfold/internal/store"
+	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/internal/testenv/biglog"
+)
+
+// site is the address of a running "statusfold serve", with a slash at its end.
+type site string
+
+func serve(tb testing.TB, postgresURL string, flags ...string) site {
+	tb.Helper()
+	ctx, stop := context.WithCancel(context.Background())
+	stdout, printed := io.Pipe()
+	status := make(chan int, 1)
+	go func() {
+		defer printed.Close()
+		status <- cli.Run(ctx, append([]string{"serve", "--listen=127.0.0.1:0", "--postgres-url", postgresURL}, flags...), nil, printed, tb.Output())
+	}()
+	tb.Cleanup(func() {
+		stop()
+		expect(tb, "serve's exit status", 0, <-status)
+	})
+	line, err := bufio.NewReader(stdout).ReadString('\n')
+	check(tb, err)
+	words := strings.Fields(line)
+	return site(words[len(words)-1])
+}
+
+// asReader returns the URL of a role that can read only schema audit.
+func asReader(tb testing.TB, db *store.Store, postgresURL string) string {
+	name := "reader_" + strings.ToLower(rand.Text())
+	password, err := db.Grant(tb.Context(), store.Role{Name: name})
+	check(tb, err)
+	reader, err := url.Parse(postgresURL)
+	check(tb, err)
+	reader.User = url.UserPassword(name, password)
+	return reader.String()
+}
+
+func serveStory(tb testing.TB) (site, *story) {
+	postgresURL := testenv.Postgres(tb)
+	s := tell(tb, postgresURL)
+	return serve(tb, asReader(tb, s.db, postgresURL)), s
+}
+
+type response struct {
+	status int
+	header http.Header
+	body   string
+}
+
+func (s site) send(tb testing.TB, method, path, host string) response {
+	tb.Helper()
+	request, err := http.NewRequestWithContext(tb.Context(), method, string(s)+path, nil)
+	check(tb, err)
+	request.Host = host
+	answer, err := http.DefaultClient.Do(request)
+	check(tb, err)
+	defer answer.Body.Close()
+	body, err := io.ReadAll(answer.Body)
+	check(tb, err)
+	return response{answer.StatusCode, answer.Header, string(body)}
+}
+
+func (s site) get(tb testing.TB, path string, status int) string {
+	tb.Helper()
+	answer := s.send(tb, http.MethodGet, path, "")
+	if answer.status != status {
+		tb.Fatalf("%s: status %d, want %d:\n%s", path, answer.status, status, answer.body)
+	}
+	return answer.body
+}
+
+func api[T any](tb testing.TB, s site, path string) (value T) {
+	tb.Helper()
+	check(tb, json.Unmarshal([]byte(s.get(tb, "api/v1/"+path, http.StatusOK)), &value))
+	return value
+}
+
+func expect[T any](tb testing.TB, what string, want, got T) {
+	tb.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		tb.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func expectIn(tb testing.TB, text string, wanted ...string) {
+	tb.Helper()
+	for _, want := range wanted {
+		if !strings.Contains(text, want) {
+			tb.Errorf("%q is not in:\n%s", want, text)
+		}
+	}
+}
+
+func TestServeWaitsForItsSchema(t *testing.T) {
+	postgresURL := testenv.Postgres(t)
+	s := serve(t, postgresURL)
+	s.get(t, "healthz", http.StatusOK)
+	s.get(t, "readyz", http.StatusServiceUnavailable)
+	expectIn(t, s.get(t, "", http.StatusServiceUnavailable), "schema audit cannot be read")
+
+	db, err := store.Open(postgresURL)
+	check(t, err)
+	defer db.Close()
+	check(t, db.Migrate(t.Context()))
+	s.get(t, "readyz", http.StatusOK)
+	expectIn(t, s.get(t, "", http.StatusOK), "No cluster has been heard yet")
+	s.get(t, "transitions", http.StatusOK)
+	s.get(t, "nodes", http.StatusOK)
+
+	biglog.New(t, postgresURL, "local", longAgo).Close()
+	expectIn(t, s.get(t, "", http.StatusOK), "No object has a status yet", "Cluster local is stale")
+}
+
+func TestOnlyItsOwnNamesAndOnlyGET(t *testing.T) {
+	s := serve(t, testenv.Postgres(t), "--allow-host=Status.example.com")
+	for host, want := range map[string]int{
+		"localhost:8088": 200, "127.0.0.1": 200, "[::1]:8088": 200, "status.example.com": 200, "status.example.com.:443": 200,
+		"other.example": 421, "localhost.other.example:8088": 421, "127.0.0.1.other.example": 421,
+	} {
+		expect(t, "the status for Host "+host, want, s.send(t, http.MethodGet, "healthz", host).status)
+	}
+	expect(t, "the status for a foreign Host, by default", 421, serve(t, testenv.Postgres(t)).send(t, http.MethodGet, "", "status.example.com").status)
+	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodDelete} {
+		expect(t, "the status for "+method, http.StatusMethodNotAllowed, s.send(t, method, "api/v1/overview", "").status)
+	}
+}
+
+func TestListenIsChecked(t *testing.T) {
+	postgresURL := testenv.Postgres(t)
+	taken, err := url.Parse(string(serve(t, postgresURL)))
+	check(t, err)
+	for address, want := range map[string]string{"": "HOST:PORT", "8088": "HOST:PORT", taken.Host: "address already in use"} {
+		var stderr strings.Builder
+		status := cli.Run(t.Context(), []string{"serve", "--postgres-url", postgresURL, "--listen", address}, nil, io.Discard, &stderr)
+		expect(t, "the exit status", cli.ExitError, status)
+		expectIn(t, stderr.String(), "--listen", want)
+	}
+}
