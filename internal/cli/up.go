@@ -140,4 +140,3 @@ func printNextSteps(w io.Writer, running *stack.Stack, config stack.Config) {
 	}
 	fmt.Fprintf(w, "\nThe services log to %s. Ctrl-C stops everything.\n", running.LogFile)
 }
-
