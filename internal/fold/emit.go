@@ -2,6 +2,7 @@ package fold
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -118,6 +119,7 @@ func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Cha
 			return false
 		}
 		out.Evidence = evidenceOf(current.maker)
+		out.Seq = rec.Seq
 		r.held[s] = heldOf(&out)
 	case previous != nil:
 		out.Changed = true
@@ -127,6 +129,12 @@ func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Cha
 	}
 	out.Projection, out.Role, out.ID = r.Name, s.role, s.ID
 	out.Seq, out.At, out.Cause = rec.Seq, rec.At, touched.cause
+	// A fold that waited for a kind by itself is woken by the kind's record, but the cause is what the snapshot brought.
+	if out.Cause == 0 && rec.Op == event.OpKind && !r.reconfigured && len(out.Evidence.Reads) > 0 {
+		if newest := slices.Max(out.Evidence.Reads); previous == nil || newest > previous.seq {
+			out.Cause = newest
+		}
+	}
 	changes.Outputs = append(changes.Outputs, out)
 	// A first sighting, an end and a replacement raise no alert.
 	if current != nil && previous != nil && previous.uid == out.UID {

@@ -176,6 +176,7 @@ func withField(object json.RawMessage, field string, value []byte) json.RawMessa
 
 // held is what the engine remembers of an output's current version.
 type held struct {
+	seq                 int64
 	uid                 string
 	generation          int64
 	body, notes         Hash
@@ -183,7 +184,7 @@ type held struct {
 }
 
 func heldOf(o *Output) *held {
-	return &held{uid: o.UID, generation: o.Generation, body: o.BodyHash, notes: o.NotesHash,
+	return &held{seq: o.Seq, uid: o.UID, generation: o.Generation, body: o.BodyHash, notes: o.NotesHash,
 		written: o.written, conditions: o.conditions}
 }
 

@@ -24,7 +24,9 @@ type runner struct {
 	pendingObjects  map[Key]int64
 	pendingControls map[Key]bool
 	pendingVersion  bool
-	faulted         bool
+	// reconfigured says whether the last settling took new settings or versions.
+	reconfigured bool
+	faulted      bool
 
 	touched map[slot]*touch
 }
@@ -66,6 +68,7 @@ func (r *runner) ready() bool {
 // settle takes all pending changes at once, then runs each fold that they woke.
 // Tables are folded in declared order, so each fold sees settled rows.
 func (r *runner) settle() (faults []error) {
+	r.reconfigured = r.pendingControls[Key{}]
 	if r.pendingVersion {
 		r.redraftAll()
 	}

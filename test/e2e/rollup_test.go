@@ -77,6 +77,17 @@ func TestRollup(t *testing.T) {
 		statusfold(t, p, "verify")
 	})
 
+	s.run("a change that a snapshot finds is the cause of what follows", func(t *testing.T) {
+		for _, step := range [][2]string{{"0", "True"}, {"4", "False"}} {
+			p.Watcher.Stop()
+			kube.Patch(t, "widget", ns+"/one", "{spec: {size: "+step[0]+"}}")
+			p.Watcher.Start()
+			waitField(t, kube, "tenant", tenant, condition("Small", "status"), step[1])
+			p.Expect(`SELECT e.name, e.object #>> '{spec,size}' FROM audit.current_status s
+				JOIN audit.events e ON e.seq = s.cause_seq WHERE s.name = 'acme'`, nil, "one "+step[0])
+		}
+	})
+
 	s.run("bad rollups say why, and delay nothing else", func(t *testing.T) {
 		costly := "true"
 		for range 6 {
