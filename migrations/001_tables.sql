@@ -119,7 +119,7 @@ CREATE TABLE statusfold.transitions (
     health          text NOT NULL,
     PRIMARY KEY (cluster, seq, position)
 );
-CREATE INDEX ON statusfold.transitions (output_id, at);
+CREATE INDEX ON statusfold.transitions (output_id, at, seq, position);
 CREATE INDEX ON statusfold.transitions USING brin (at);
 
 -- The last transition that NATS is known to have.

@@ -78,7 +78,7 @@ COMMENT ON VIEW audit.current_status IS 'One row per output, now. sync is pendin
 
 CREATE VIEW audit.transitions AS
 SELECT t.cluster, o.api_group, o.kind, o.namespace, o.name, t.type, t.from_status, t.to_status, t.reason, t.message,
-       t.health, t.newly_unhealthy, t.at, t.cause_seq, t.seq, t.position
+       t.health, t.newly_unhealthy, t.at, t.cause_seq, t.seq, t.position, t.output_id
 FROM statusfold.transitions t
 JOIN statusfold.outputs o ON o.id = t.output_id
 WHERE o.whole_id IS NULL;

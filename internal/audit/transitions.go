@@ -69,7 +69,8 @@ func (r *Reader) TransitionsAfter(ctx context.Context, f TransitionFilter, after
 }
 
 func (r *Reader) transitionsBetween(ctx context.Context, f TransitionFilter, after, last int64) ([]event.Transition, error) {
-	c := where(f.Scope)
+	scope, c := where(f.Scope), where(Scope{Cluster: f.Cluster})
+	c.args = scope.args
 	c.args["after"], c.args["last"], c.args["limit"] = after, last, orAll(f.Limit)
 	c.args["since"], c.args["until"], c.args["type"] = f.Since, f.Until, f.Type
 	c.add(!f.Since.IsZero(), "at >= @since")
@@ -77,11 +78,25 @@ func (r *Reader) transitionsBetween(ctx context.Context, f TransitionFilter, aft
 	c.add(f.Type != "", "lower(type) = lower(@type)")
 	c.add(f.Unhealthy, "health IN ('bad', 'unknown')")
 	c.add(f.NewlyUnhealthy, "newly_unhealthy")
+	matching := "seq > @after AND seq <= @last AND " + c.String()
+	source := "audit.transitions o WHERE " + matching + " AND " + scope.String()
+	if f.Limit > 0 && after == 0 && (len(f.Kinds) > 0 || f.Namespace != "" || f.Name != "") {
+		// Walking back from the end could pass every transition before it finds those of a quiet object.
+		// The newest N belong to the N outputs whose latest is newest.
+		newest := func(output string) string {
+			return "FROM audit.transitions o WHERE output_id = " + output + " AND " + matching + " ORDER BY at DESC, seq DESC, position DESC"
+		}
+		source = `(
+			SELECT output_id AS id FROM (SELECT output_id FROM audit.outputs o WHERE ` + scope.String() + `) candidate
+			CROSS JOIN LATERAL (SELECT seq, position ` + newest("candidate.output_id") + ` LIMIT 1) latest
+			ORDER BY seq DESC, position DESC LIMIT @limit) chosen
+			CROSS JOIN LATERAL (SELECT * ` + newest("chosen.id") + ` LIMIT @limit) t`
+	}
 	return collect(ctx, r, func(t *event.Transition) []any {
 		return []any{&t.Cluster, &t.APIGroup, &t.Kind, &t.Namespace, &t.Name, &t.Type, &t.FromStatus, &t.ToStatus,
 			&t.Reason, &t.Message, &t.Health, &t.NewlyUnhealthy, &t.At, &t.CauseSeq, &t.Seq, &t.Position}
 	}, `
 		SELECT cluster, api_group, kind, namespace, name, type, from_status, to_status, reason, message, health, newly_unhealthy, at, cause_seq, seq, position
-		FROM audit.transitions o WHERE seq > @after AND seq <= @last AND `+c.String()+`
+		FROM `+source+`
 		ORDER BY seq DESC, position DESC LIMIT @limit`, c.args)
 }
