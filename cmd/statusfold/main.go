@@ -6,8 +6,10 @@ import (
 	"os"
 
 	"github.com/statusfold/statusfold/internal/cli"
+	"github.com/statusfold/statusfold/internal/service"
 )
 
 func main() {
+	go service.PaceCollector(context.Background())
 	os.Exit(cli.Run(context.Background(), os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

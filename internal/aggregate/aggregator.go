@@ -56,7 +56,8 @@ func (a *Aggregator) Ready() error { return a.health.Ready() }
 func (a *Aggregator) Run(ctx context.Context) error {
 	defer a.store.Close()
 	defer a.bus.Close()
-	for going := true; going; going = service.Sleep(ctx, pollInterval, nil) {
+	// It looks often at first: services that start together need each other.
+	for going, delay := true, service.Backoff(pollInterval); going; going = service.Sleep(ctx, delay(), nil) {
 		backlog, natsErr := a.pollNATS(ctx)
 		a.health.Set(partNATS, natsErr)
 		postgresErr := a.migrate(ctx)

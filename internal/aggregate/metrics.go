@@ -37,7 +37,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 	}
 }
 
-func (m *metrics) committed(cluster string, batch *store.Batch, engine *fold.Engine, took time.Duration) {
+func (m *metrics) committed(cluster string, batch *store.Batch, kinds map[event.GroupKind]event.KindState, took time.Duration) {
 	m.commitSeconds.Observe(took.Seconds())
 	m.refusedMessages.WithLabelValues(cluster).Add(float64(len(batch.Refusals)))
 	refusedObjects := m.refusedObjects.WithLabelValues(cluster)
@@ -58,7 +58,7 @@ func (m *metrics) committed(cluster string, batch *store.Batch, engine *fold.Eng
 		m.transitions.WithLabelValues(cluster, t.Key.Kind, t.Type, string(t.Health)).Inc()
 	}
 	if kindsChanged {
-		m.setKinds(cluster, engine.Kinds(), batch.Unknown)
+		m.setKinds(cluster, kinds, batch.Unknown)
 	}
 }
 

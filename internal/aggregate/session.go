@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -36,17 +37,19 @@ type session struct {
 	sequencer *sequencer
 	log       *slog.Logger
 
-	room      *semaphore.Weighted
-	committed service.Signal
-	asked     string
-	askedAt   time.Time
+	room        *semaphore.Weighted
+	sealed      chan *sealed
+	uncommitted atomic.Int32
+	committed   service.Signal
+	asked       string
+	askedAt     time.Time
 	// stuck is set by a check that found messages waiting, and none arriving.
 	stuck bool
 }
 
 func (a *Aggregator) runSession(ctx context.Context, lease *store.Lease) error {
 	s := &session{Aggregator: a, lease: lease, log: a.log.With("cluster", lease.Cluster),
-		room: semaphore.NewWeighted(maxHeldBytes), committed: service.NewSignal()}
+		room: semaphore.NewWeighted(maxHeldBytes), sealed: make(chan *sealed), committed: service.NewSignal()}
 	defer a.metrics.forget(lease.Cluster)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.keepLease(ctx) })
@@ -56,6 +59,7 @@ func (a *Aggregator) runSession(ctx context.Context, lease *store.Lease) error {
 		}
 		deliveries := make(chan *bus.Delivery, bus.MaxBatch)
 		group.Go(func() error { return s.receive(ctx, deliveries) })
+		group.Go(func() error { return s.commitAll(ctx) })
 		group.Go(func() error { return s.announce(ctx) })
 		group.Go(func() error { return s.retain(ctx) })
 		return s.fold(ctx, deliveries)
@@ -88,7 +92,11 @@ func (s *session) start(ctx context.Context) error {
 		s.sequencer.upgrade(s.lease.Now())
 	}
 	// This commit also proves the lease, just before the consumer is taken from its last holder.
-	if err := s.commit(ctx); err != nil {
+	first, err := s.seal(nil)
+	if err != nil {
+		return err
+	}
+	if err := s.commit(ctx, first); err != nil {
 		return err
 	}
 	if s.consumer, err = s.bus.Consume(ctx, s.lease.Cluster); err != nil {
@@ -137,7 +145,10 @@ func (s *session) fold(ctx context.Context, deliveries <-chan *bus.Delivery) err
 				heard = received
 			}
 		case <-ticker.C:
-			if time.Since(heard) > quiet && len(deliveries) == 0 {
+			// A slow commit keeps messages waiting too, through no fault of the consumer.
+			if s.uncommitted.Load() > 0 {
+				s.stuck = false
+			} else if time.Since(heard) > quiet && len(deliveries) == 0 {
 				err = s.checkSilence(ctx, time.Since(received), time.Since(heard))
 			}
 		}
@@ -148,7 +159,7 @@ func (s *session) fold(ctx context.Context, deliveries <-chan *bus.Delivery) err
 	}
 }
 
-// foldBatch commits whatever has arrived, without waiting for more, and reports whether any was from the cluster's own watcher.
+// foldBatch folds whatever has arrived, without waiting for more, and reports whether any was from the cluster's own watcher.
 func (s *session) foldBatch(ctx context.Context, first *bus.Delivery, deliveries <-chan *bus.Delivery) (ours bool, err error) {
 	var batch []*bus.Delivery
 	for next := first; ; next = <-deliveries {
@@ -163,14 +174,7 @@ func (s *session) foldBatch(ctx context.Context, first *bus.Delivery, deliveries
 			break
 		}
 	}
-	if err := s.commit(ctx); err != nil {
-		return false, err
-	}
-	for _, delivery := range batch {
-		delivery.Ack()
-		s.room.Release(weight(delivery))
-	}
-	return ours, nil
+	return ours, s.submit(ctx, batch)
 }
 
 // checkSilence tells a dead watcher from a dead consumer.
@@ -183,45 +187,11 @@ func (s *session) checkSilence(ctx context.Context, sinceReceived, sinceHeard ti
 		return errors.New("messages wait in NATS, but none arrives")
 	case waiting == 0 && sinceHeard > silence:
 		if s.sequencer.silence(silence) {
-			err = s.commit(ctx)
+			err = s.submit(ctx, nil)
 		}
 	}
 	s.stuck = waiting > 0 && sinceReceived > quiet
 	return err
-}
-
-func (s *session) commit(ctx context.Context) error {
-	for _, fault := range s.sequencer.faults {
-		s.log.Error("a fold failed, so its outputs stay as they were", "error", fault)
-	}
-	s.sequencer.faults = nil
-	batch, err := s.sequencer.flush()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, dbTimeout)
-	defer cancel()
-	started := time.Now()
-	if err := s.lease.Commit(ctx, batch); err != nil {
-		return fmt.Errorf("committing: %w", err)
-	}
-	s.metrics.committed(s.lease.Cluster, batch, s.sequencer.engine, time.Since(started))
-	s.logBatch(batch)
-	if len(batch.Transitions) > 0 {
-		s.committed.Send()
-	}
-	return nil
-}
-
-func (s *session) logBatch(batch *store.Batch) {
-	for _, refusal := range batch.Refusals {
-		s.log.Warn("refused a message", "error", refusal.Error)
-	}
-	for i := range batch.Records {
-		if rec := &batch.Records[i]; rec.Error != "" {
-			s.log.Warn("refused an object; its last good version stays in force", "object", rec.String(), "error", rec.Error)
-		}
-	}
 }
 
 // sendControls ignores errors: each message is sent again for as long as its cause lasts.

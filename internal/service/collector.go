@@ -8,16 +8,16 @@ import (
 	"time"
 )
 
-// PaceCollector lets garbage grow to about a fixed size between collections, unless GOGC is set.
-// Go's default, as much again as is live, wastes a small cluster's CPU and a large one's memory.
+// PaceCollector lets the heap grow to 96 MiB, or to a quarter more than is live, unless GOGC is set.
+// Go's default, twice what is live, wastes a small cluster's CPU and a large one's memory.
 func PaceCollector(ctx context.Context) {
-	const headroom, leastPercent, mostPercent = 48 << 20, 35, 400
+	const smallHeap, leastPercent, mostPercent = 96 << 20, 25, 400
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for percent := uint64(100); os.Getenv("GOGC") == "" && Sleep(ctx, 100*time.Millisecond, nil); {
+	for percent := 100; os.Getenv("GOGC") == "" && Sleep(ctx, 50*time.Millisecond, nil); {
 		metrics.Read(live)
-		if next := min(max(100*headroom/max(live[0].Value.Uint64(), 1), leastPercent), mostPercent); next != percent {
+		if next := min(max(int(100*smallHeap/max(live[0].Value.Uint64(), 1))-100, leastPercent), mostPercent); next != percent {
 			percent = next
-			debug.SetGCPercent(int(percent))
+			debug.SetGCPercent(percent)
 		}
 	}
 }

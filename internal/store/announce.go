@@ -14,16 +14,23 @@ const lastAnnounced = `(
 	coalesce((SELECT position FROM statusfold.announcements WHERE cluster = $1), 0))`
 
 // Unannounced returns, in order, a cluster's first committed transitions that NATS may not have.
-func (s *Store) Unannounced(ctx context.Context, cluster string, limit int) ([]event.Transition, error) {
-	rows, _ := s.Pool.Query(ctx, `
+func (s *Store) Unannounced(ctx context.Context, cluster string, limit int) (transitions []event.Transition, err error) {
+	batch := &pgx.Batch{}
+	// Statistics lag behind a burst, and a plan made from them sorts the whole backlog for each batch.
+	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`)
+	batch.Queue(`
 		SELECT t.cluster, o.api_group, o.kind, o.namespace, o.name, t.type, t.from_status, t.to_status, t.reason, t.message,
 			t.health, t.newly_unhealthy, t.at, t.cause_seq, t.seq, t.position
 		FROM (
 			SELECT * FROM statusfold.transitions WHERE cluster = $1 AND (seq, position) > `+lastAnnounced+`
 			ORDER BY seq, position LIMIT $2) t
 		CROSS JOIN LATERAL (SELECT * FROM statusfold.outputs WHERE id = t.output_id LIMIT 1) o
-		ORDER BY t.seq, t.position`, cluster, limit)
-	return pgx.CollectRows(rows, pgx.RowToStructByPos[event.Transition])
+		ORDER BY t.seq, t.position`, cluster, limit).Query(func(rows pgx.Rows) (err error) {
+		transitions, err = pgx.CollectRows(rows, pgx.RowToStructByPos[event.Transition])
+		return err
+	})
+	err = s.Pool.SendBatch(ctx, batch).Close()
+	return transitions, err
 }
 
 // MarkAnnounced notes that NATS has this transition and all before it.

@@ -87,6 +87,7 @@ func (l *Lease) transact(ctx context.Context, work func(tx pgx.Tx, last *pgx.Bat
 	l.turn.Lock()
 	defer l.turn.Unlock()
 	return pgx.BeginFunc(ctx, l.store.Pool, func(tx pgx.Tx) error {
+		var now time.Time
 		// The row stays locked until the end, so nobody takes over half way. The
 		// name lets whoever waits for that find this session, should it hang.
 		err := tx.QueryRow(ctx, `
@@ -94,13 +95,13 @@ func (l *Lease) transact(ctx context.Context, work func(tx pgx.Tx, last *pgx.Bat
 			WHERE cluster = $1 AND lease_token = $2 AND commits = $3
 			RETURNING commits, clock_timestamp(), set_config('application_name', 'statusfold commit ' || md5(lease_token), true),
 				set_config('idle_in_transaction_session_timeout', '5s', true)`,
-			l.Cluster, l.token, l.commits, LeaseTime).Scan(&l.commits, &l.clock, nil, nil)
-		l.clockRead = time.Now()
+			l.Cluster, l.token, l.commits, LeaseTime).Scan(&l.commits, &now, nil, nil)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return ErrLeaseLost
 		} else if err != nil {
 			return err
 		}
+		l.clock.Store(&reading{now, time.Now()})
 		last := &pgx.Batch{}
 		if err := work(tx, last); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -28,12 +29,12 @@ type Lease struct {
 	Seq        int64
 	Checkpoint json.RawMessage
 
+	clock atomic.Pointer[reading]
+
 	// turn guards the rest, and lets commits and retention alternate.
-	turn      sync.Mutex
-	commits   int64
-	writer    *Appender
-	clock     time.Time
-	clockRead time.Time
+	turn    sync.Mutex
+	commits int64
+	writer  *Appender
 }
 
 // Roster is who is there to fold, and what.
@@ -86,12 +87,13 @@ func (s *Store) Acquire(ctx context.Context, cluster, holder string) (*Lease, er
 		WHERE NOT EXISTS (SELECT FROM statusfold.clusters WHERE cluster = $1) ON CONFLICT DO NOTHING`, cluster); err != nil {
 		return nil, err
 	}
+	var now time.Time
 	err := s.Pool.QueryRow(ctx, `
 		UPDATE statusfold.clusters SET lease_token = $3, lease_holder = $2, lease_until = now() + $4::interval
 		WHERE cluster = (SELECT cluster FROM statusfold.clusters WHERE `+takeable+` FOR UPDATE SKIP LOCKED)
 		RETURNING uid, seq, checkpoint, commits, clock_timestamp()`, cluster, holder, lease.token, LeaseTime).
-		Scan(&lease.UID, &lease.Seq, &lease.Checkpoint, &lease.commits, &lease.clock)
-	lease.clockRead = time.Now()
+		Scan(&lease.UID, &lease.Seq, &lease.Checkpoint, &lease.commits, &now)
+	lease.clock.Store(&reading{now, time.Now()})
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, nil
 	}
@@ -119,7 +121,9 @@ func (l *Lease) Release(ctx context.Context) error {
 
 // Now is the database's clock, or a moment before it.
 func (l *Lease) Now() time.Time {
-	l.turn.Lock()
-	defer l.turn.Unlock()
-	return l.clock.Add(time.Since(l.clockRead)).Truncate(time.Microsecond)
+	last := l.clock.Load()
+	return last.database.Add(time.Since(last.local)).Truncate(time.Microsecond)
 }
+
+// reading is the database's time, and ours when it arrived.
+type reading struct{ database, local time.Time }

@@ -2,7 +2,7 @@ package bench
 
 import (
 	"fmt"
-	"io"
+	"os/exec"
 	"testing"
 	"time"
 
@@ -11,8 +11,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/statusfold/statusfold/internal/bus"
-	"github.com/statusfold/statusfold/internal/cli"
 	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/testenv/repo"
 )
 
 // BenchmarkAggregator drains a full stream of DNSRecord events, each of which changes a policy's status.
@@ -35,14 +35,12 @@ func BenchmarkAggregator(b *testing.B) {
 	rate := float64(events) / awaitSeq(b, p, seq+int64(events)).Sub(started).Seconds()
 	p.Expect(`SELECT count(*) FROM audit.status_history WHERE seq > $1`, []any{seq}, fmt.Sprint(events))
 	each := (number(b, p, sizeSQL) - size) / int64(events)
-	p.WaitFor(`SELECT seq = (SELECT max(seq) FROM statusfold.transitions) FROM statusfold.announcements`, nil, "true")
+	p.WaitFor(`SELECT seq = (SELECT max(seq) FROM statusfold.transitions WHERE cluster = 'local') FROM statusfold.announcements`, nil, "true")
 	b.Logf("the last transition was in NATS after %s", brief(time.Since(started)))
 	p.Aggregator.Stop()
 
 	started = time.Now()
-	if status := cli.Run(b.Context(), []string{"verify", "--postgres-url", p.PostgresURL}, nil, io.Discard, io.Discard); status != 0 {
-		b.Fatalf("verify exited with %d", status)
-	}
+	must(b, exec.CommandContext(b.Context(), repo.Root(b, "bin", "statusfold"), "verify", "--postgres-url", p.PostgresURL).Run())
 	replay := float64(seq+int64(events)) / time.Since(started).Seconds()
 
 	f.cluster = "floor"
