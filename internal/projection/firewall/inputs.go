@@ -2,7 +2,6 @@ package firewall
 
 import (
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
 )
 
 const (
@@ -62,7 +62,7 @@ type source struct {
 
 // compile refuses an invalid firewall, and parses a valid one.
 func (f *firewall) compile() (err error) {
-	if f.selector, err = parseSelector(f.Spec.NodeSelector); err != nil {
+	if f.selector, err = fold.Selector(&f.Spec.NodeSelector); err != nil {
 		return fmt.Errorf("spec.nodeSelector: %w", err)
 	}
 	f.interfaces = slices.Compact(slices.Sorted(slices.Values(f.Spec.Interfaces)))
@@ -85,14 +85,4 @@ func (f *firewall) compile() (err error) {
 		}
 	}
 	return nil
-}
-
-// parseSelector sorts matchLabels first, so that map order cannot choose which of two faults is reported.
-func parseSelector(selector metav1.LabelSelector) (labels.Selector, error) {
-	var expressions []metav1.LabelSelectorRequirement
-	for _, key := range slices.Sorted(maps.Keys(selector.MatchLabels)) {
-		expressions = append(expressions, metav1.LabelSelectorRequirement{
-			Key: key, Operator: metav1.LabelSelectorOpIn, Values: []string{selector.MatchLabels[key]}})
-	}
-	return metav1.LabelSelectorAsSelector(&metav1.LabelSelector{MatchExpressions: append(expressions, selector.MatchExpressions...)})
 }
