@@ -76,12 +76,18 @@ LEFT JOIN statusfold.sync s ON s.output_id = o.output_id AND s.cluster = o.clust
 WHERE NOT v.ended;
 COMMENT ON VIEW audit.current_status IS 'One row per output, now. sync is pending, synced, drifted (differs, in shadow mode), contested or failed.';
 
-CREATE VIEW audit.transitions AS
+CREATE VIEW audit.output_transitions AS
 SELECT t.cluster, o.api_group, o.kind, o.namespace, o.name, t.type, t.from_status, t.to_status, t.reason, t.message,
        t.health, t.newly_unhealthy, t.at, t.cause_seq, t.seq, t.position, t.output_id
 FROM statusfold.transitions t
 JOIN statusfold.outputs o ON o.id = t.output_id
 WHERE o.whole_id IS NULL;
+COMMENT ON VIEW audit.output_transitions IS 'audit.transitions, with the output_id that joins to audit.outputs.';
+
+CREATE VIEW audit.transitions AS
+SELECT cluster, api_group, kind, namespace, name, type, from_status, to_status, reason, message,
+       health, newly_unhealthy, at, cause_seq, seq, position
+FROM audit.output_transitions;
 COMMENT ON VIEW audit.transitions IS 'One row per change of a condition''s status. health is good, bad, unknown or removed. Within a cluster they order by seq and position.';
 
 CREATE VIEW audit.writes AS

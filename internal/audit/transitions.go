@@ -84,7 +84,7 @@ func (r *Reader) transitionsBetween(ctx context.Context, f TransitionFilter, aft
 		// Walking back from the end could pass every transition before it finds those of a quiet object.
 		// The newest N belong to the N outputs whose latest is newest.
 		newest := func(output string) string {
-			return "FROM audit.transitions o WHERE output_id = " + output + " AND " + matching + " ORDER BY at DESC, seq DESC, position DESC"
+			return "FROM audit.output_transitions o WHERE output_id = " + output + " AND " + matching + " ORDER BY at DESC, seq DESC, position DESC"
 		}
 		source = `(
 			SELECT output_id AS id FROM (SELECT output_id FROM audit.outputs o WHERE ` + scope.String() + `) candidate
