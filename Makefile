@@ -29,7 +29,7 @@ lint:
 manifests:
 	go test -count=1 ./test/deploy -run TestManifestsAreCurrent -update
 
-# Prints the tables in docs/performance.md. It wants a quiet Linux machine, and about 20 minutes.
+# Prints the first table of docs/performance.md. It wants a quiet Linux machine.
 .PHONY: bench
 bench: build
 	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 1h

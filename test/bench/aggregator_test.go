@@ -33,10 +33,9 @@ func BenchmarkAggregator(b *testing.B) {
 	started := time.Now()
 	p.Aggregator.Start()
 	rate := float64(events) / awaitSeq(b, p, seq+int64(events)).Sub(started).Seconds()
-	p.Expect(`SELECT count(*) FROM audit.status_history WHERE seq > $1`, []any{seq}, fmt.Sprint(events))
+	p.Expect(`SELECT count(*) FROM statusfold.versions WHERE seq > $1 AND changed`, []any{seq}, fmt.Sprint(events))
 	each := (number(b, p, sizeSQL) - size) / int64(events)
 	p.WaitFor(`SELECT seq = (SELECT max(seq) FROM statusfold.transitions WHERE cluster = 'local') FROM statusfold.announcements`, nil, "true")
-	b.Logf("the last transition was in NATS after %s", brief(time.Since(started)))
 	p.Aggregator.Stop()
 
 	started = time.Now()
