@@ -52,13 +52,11 @@ func (def *tableDef) takes(kind event.GroupKind) bool {
 	return def.wrap != nil && (def.source == nil || def.source.GroupKind == kind)
 }
 
-// queue notes an object's change, and reports whether the projection reads its kind.
-func (r *runner) queue(key Key, seq int64) bool {
-	reads := slices.ContainsFunc(r.Projection.tables, func(def *tableDef) bool { return def.takes(key.GroupKind) })
-	if reads {
+// queue notes an object's change, if the projection reads its kind.
+func (r *runner) queue(key Key, seq int64) {
+	if slices.ContainsFunc(r.Projection.tables, func(def *tableDef) bool { return def.takes(key.GroupKind) }) {
 		r.pendingObjects[key] = seq
 	}
-	return reads
 }
 
 func (r *runner) ready() bool {

@@ -73,15 +73,20 @@ func (t *term) followFold(ctx context.Context) error {
 	defer t.health.Set(partFold, nil)
 	for going := true; going; going = service.Sleep(ctx, 250*time.Millisecond, nil) {
 		err := t.readFeed(ctx)
-		t.mu.Lock()
-		t.desired.trustedUntil = time.Time{}
-		t.mu.Unlock()
+		t.distrust()
 		if errors.Is(err, errStranger) {
 			return event.NameTaken(t.cluster)
 		}
 		t.health.Set(partFold, err)
 	}
 	return nil
+}
+
+// distrust stops all comparing until the watermark advances again.
+func (t *term) distrust() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.desired.trustedUntil = time.Time{}
 }
 
 var errStranger = errors.New("the log is another cluster's")
@@ -100,6 +105,7 @@ func (t *term) readFeed(ctx context.Context) error {
 		switch {
 		case errors.Is(err, store.ErrNoCluster):
 			firstWatermark = &time.Time{}
+			t.distrust()
 		case err != nil:
 			return err
 		case update.UID != t.kube.UID():
@@ -116,11 +122,6 @@ func (t *term) readFeed(ctx context.Context) error {
 			} else if update.Watermark.Equal(*firstWatermark) {
 				err = service.ErrStarting
 			}
-		}
-		if errors.Is(err, store.ErrNoCluster) {
-			t.mu.Lock()
-			t.desired.trustedUntil = time.Time{}
-			t.mu.Unlock()
 		}
 		t.health.Set(partFold, err)
 		if err := feed.Wait(ctx, pollEvery); err != nil {
