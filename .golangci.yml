@@ -33,13 +33,13 @@ linters:
             - {pkg: github.com/jackc/pgx, desc: folds are pure; Postgres belongs in internal/store}
             - {pkg: github.com/nats-io, desc: folds are pure; NATS belongs in internal/bus}
             - {pkg: k8s.io/client-go, desc: folds are pure; Kubernetes clients belong in internal/kube}
-            - {pkg: github.com/statusfold/statusfold/internal/store, desc: folds are pure}
-            - {pkg: github.com/statusfold/statusfold/internal/bus, desc: folds are pure}
-            - {pkg: github.com/statusfold/statusfold/internal/kube, desc: folds are pure}
+            - {pkg: github.com/statusfold/statusfold/internal/platform/store, desc: folds are pure}
+            - {pkg: github.com/statusfold/statusfold/internal/platform/bus, desc: folds are pure}
+            - {pkg: github.com/statusfold/statusfold/internal/platform/kube, desc: folds are pure}
         services-embed-no-servers:
           files:
             - "**/cmd/{watcher,aggregator,writer}/**"
-            - "**/internal/{watch,aggregate,write,kube,bus,store,service}/**"
+            - "**/internal/{pipeline,platform}/**"
             - "!$test"
           deny:
             - {pkg: github.com/nats-io/nats-server, desc: only the CLI embeds servers}

@@ -11,12 +11,12 @@ import (
 
 	"github.com/statusfold/statusfold/deploy"
 	"github.com/statusfold/statusfold/examples"
-	"github.com/statusfold/statusfold/internal/manifest"
-	"github.com/statusfold/statusfold/internal/plan"
+	"github.com/statusfold/statusfold/internal/fold/target"
 	"github.com/statusfold/statusfold/internal/projection/ingress"
 	"github.com/statusfold/statusfold/internal/projection/rollup"
-	"github.com/statusfold/statusfold/internal/target"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/internal/query/manifest"
+	"github.com/statusfold/statusfold/internal/query/plan"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 // The server must accept the examples and what the folds make of them, and prune none of it.

@@ -5,8 +5,8 @@ import (
 	"context"
 	"os"
 
-	"github.com/statusfold/statusfold/internal/cli"
-	"github.com/statusfold/statusfold/internal/service"
+	"github.com/statusfold/statusfold/internal/platform/service"
+	"github.com/statusfold/statusfold/internal/ui/cli"
 )
 
 func main() {

@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/statusfold/statusfold/internal/service"
-	"github.com/statusfold/statusfold/internal/watch"
+	"github.com/statusfold/statusfold/internal/pipeline/watch"
+	"github.com/statusfold/statusfold/internal/platform/service"
 )
 
 func main() {

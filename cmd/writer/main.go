@@ -2,8 +2,8 @@
 package main
 
 import (
-	"github.com/statusfold/statusfold/internal/service"
-	"github.com/statusfold/statusfold/internal/write"
+	"github.com/statusfold/statusfold/internal/pipeline/write"
+	"github.com/statusfold/statusfold/internal/platform/service"
 )
 
 func main() {

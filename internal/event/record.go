@@ -17,6 +17,8 @@ const (
 	OpKind     Op = "kind"
 	OpSettings Op = "settings"
 	OpVersions Op = "versions"
+	// OpTime says that a moment has come for which a fold was waiting.
+	OpTime Op = "time"
 )
 
 // IsEvent tells a change to an object from a control record.
@@ -63,16 +65,23 @@ const DefaultFirewallNamespace = "ingress-node-firewall-system"
 
 // Settings are the watcher's flags that affect a fold.
 type Settings struct {
-	Projections       []string `json:"projections"`
-	FirewallNamespace string   `json:"firewallNamespace"`
-	Conditions        []string `json:"conditions,omitempty"`
-	NegativePolarity  []string `json:"negativePolarity,omitempty"`
+	Projections       []string      `json:"projections"`
+	FirewallNamespace string        `json:"firewallNamespace"`
+	Conditions        []string      `json:"conditions,omitempty"`
+	NegativePolarity  []string      `json:"negativePolarity,omitempty"`
+	Observe           []string      `json:"observe,omitempty"`
+	Ignore            []string      `json:"ignore,omitempty"`
+	Patience          time.Duration `json:"patience,omitempty"`
+	IncidentAfter     time.Duration `json:"incidentAfter,omitempty"`
+	IncidentQuiet     time.Duration `json:"incidentQuiet,omitempty"`
 }
 
 // Equal treats a nil list and an empty one alike.
 func (s Settings) Equal(other Settings) bool {
 	return s.FirewallNamespace == other.FirewallNamespace && slices.Equal(s.Projections, other.Projections) &&
-		slices.Equal(s.Conditions, other.Conditions) && slices.Equal(s.NegativePolarity, other.NegativePolarity)
+		slices.Equal(s.Conditions, other.Conditions) && slices.Equal(s.NegativePolarity, other.NegativePolarity) &&
+		slices.Equal(s.Observe, other.Observe) && slices.Equal(s.Ignore, other.Ignore) &&
+		s.Patience == other.Patience && s.IncidentAfter == other.IncidentAfter && s.IncidentQuiet == other.IncidentQuiet
 }
 
 // KindStatus is how much the log knows about a kind.
@@ -102,6 +111,8 @@ type KindState struct {
 	Paths []string `json:"paths,omitempty"`
 	// Observed kinds are named in --conditions.
 	Observed bool `json:"observed,omitempty"`
+	// Judged kinds are covered by --observe, so their objects get a state.
+	Judged bool `json:"judged,omitempty"`
 }
 
 // Known reports whether the log has every object of the kind.

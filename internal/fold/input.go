@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/trim"
+	"github.com/statusfold/statusfold/internal/event/trim"
 )
 
 // InputOf describes an input kind whose objects decode into T.

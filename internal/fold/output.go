@@ -21,6 +21,12 @@ const (
 	RoleObserved Role = "observed"
 	RolePart     Role = "part"
 	RoleHold     Role = "hold"
+	// The rest hold the types of package state: a Verdict with its Detail as the notes,
+	// a Cause, an Incident, and an Impact whose part is its incident's id.
+	RoleState    Role = "state"
+	RoleCause    Role = "cause"
+	RoleIncident Role = "incident"
+	RoleImpact   Role = "impact"
 )
 
 // Hash identifies a document by its bytes.

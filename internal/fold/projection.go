@@ -11,8 +11,8 @@ import (
 	"slices"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/target"
-	"github.com/statusfold/statusfold/internal/trim"
+	"github.com/statusfold/statusfold/internal/event/trim"
+	"github.com/statusfold/statusfold/internal/fold/target"
 )
 
 // Projection is one family of status rules. It holds no state, so engines share it.

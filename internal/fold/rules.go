@@ -6,7 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/target"
+	"github.com/statusfold/statusfold/internal/fold/target"
 )
 
 // Key names an object.

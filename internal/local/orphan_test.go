@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 const parentVariable = "STATUSFOLD_TEST_AS_PARENT"

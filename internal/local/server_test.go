@@ -15,7 +15,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 func must(t *testing.T, err error) {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/projection/conditions"
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
@@ -15,7 +16,6 @@ import (
 	"github.com/statusfold/statusfold/internal/projection/ingress"
 	"github.com/statusfold/statusfold/internal/projection/placement"
 	"github.com/statusfold/statusfold/internal/projection/rollup"
-	"github.com/statusfold/statusfold/internal/trim"
 )
 
 // All returns every projection. A new one is one line here.

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
 // BenchmarkAnswers times whole commands, from connecting to printing, on logs of two sizes.

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/statusfold/statusfold/internal/audit"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
-	"github.com/statusfold/statusfold/internal/store"
-	"github.com/statusfold/statusfold/internal/testenv/biglog"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
 func TestCommands(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/statusfold/statusfold/internal/projection/placement"
-	"github.com/statusfold/statusfold/internal/testenv/biglog"
-	"github.com/statusfold/statusfold/internal/testenv/repo"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 // rows answers as psql would, with times cut to the month, day and hour.

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/statusfold/statusfold/internal/cli"
-	"github.com/statusfold/statusfold/internal/testenv/biglog"
+	"github.com/statusfold/statusfold/internal/ui/cli"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
 func TestCompletion(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/statusfold/statusfold/internal/cli"
+	"github.com/statusfold/statusfold/internal/ui/cli"
 )
 
 // database is a URL that commands are run against.

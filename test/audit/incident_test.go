@@ -10,10 +10,10 @@ import (
 	"time"
 
 	"github.com/statusfold/statusfold/examples"
-	"github.com/statusfold/statusfold/internal/audit"
-	"github.com/statusfold/statusfold/internal/target"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/fold/target"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 // step is one edit, what it does to one target, and what why must say of it.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
 const hostile = "=cmd|' /C calc'!A0 \x1b[2J\x1b]0;owned\a \"quoted\", and\nFORGED a line"

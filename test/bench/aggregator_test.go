@@ -10,9 +10,9 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/statusfold/statusfold/internal/bus"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
-	"github.com/statusfold/statusfold/internal/testenv/repo"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
+	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 // BenchmarkAggregator drains a full stream of DNSRecord events, each of which changes a policy's status.

@@ -10,9 +10,9 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
-	"github.com/statusfold/statusfold/internal/testenv/repo"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
+	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 const (

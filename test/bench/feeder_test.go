@@ -10,10 +10,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/statusfold/statusfold/internal/bus"
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/store"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 // feeder stands in for a watcher, since no API server on these cores makes changes as fast as an aggregator takes them.

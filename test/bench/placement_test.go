@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 // BenchmarkPlacement has one policy on 2,000 clusters.

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 var shrink = flag.Int("shrink", 1, "divide every load by this, to try the benchmarks out")

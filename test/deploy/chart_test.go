@@ -15,7 +15,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/projection"
-	"github.com/statusfold/statusfold/internal/testenv/repo"
+	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 var update = flag.Bool("update", false, "render deploy/manifests again")

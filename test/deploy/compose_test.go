@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 type composeService struct {

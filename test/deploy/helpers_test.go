@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/statusfold/statusfold/internal/cli"
+	"github.com/statusfold/statusfold/internal/ui/cli"
 )
 
 func check(t testing.TB, err error) {

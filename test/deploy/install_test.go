@@ -17,7 +17,7 @@ import (
 	"github.com/statusfold/statusfold/deploy"
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 // exampleKinds is what the examples' rollups need beyond the built-in projections' kinds.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/statusfold/statusfold/internal/bus"
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 func natsURL(user string) string { return "tls://" + user + ":secret-of-" + user + "@nats:4222" }

@@ -17,7 +17,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 // container is what the chart or a compose file says to run.

@@ -11,11 +11,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/statusfold/statusfold/internal/aggregate"
-	"github.com/statusfold/statusfold/internal/service"
-	"github.com/statusfold/statusfold/internal/testenv/repo"
-	"github.com/statusfold/statusfold/internal/watch"
-	"github.com/statusfold/statusfold/internal/write"
+	"github.com/statusfold/statusfold/internal/pipeline/aggregate"
+	"github.com/statusfold/statusfold/internal/pipeline/watch"
+	"github.com/statusfold/statusfold/internal/pipeline/write"
+	"github.com/statusfold/statusfold/internal/platform/service"
+	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 // referenceRows returns the two or three cells after the first, of the rows whose first cell starts so.
@@ -53,7 +53,7 @@ func expectMetricsDocumented(t *testing.T, served map[string]metric) {
 	rows := referenceRows(t, "statusfold_")
 	// A metric with labels is served only once it has a value, so the names come from the source.
 	var declared []string
-	for _, path := range must(filepath.Glob(repo.Root(t, "internal/*/*.go")))(t) {
+	for _, path := range must(filepath.Glob(repo.Root(t, "internal/*/*/*.go")))(t) {
 		if source := string(must(os.ReadFile(path))(t)); !strings.HasSuffix(path, "_test.go") && strings.Contains(source, "client_golang") {
 			for _, name := range regexp.MustCompile(`"(statusfold_\w+)"`).FindAllStringSubmatch(source, -1) {
 				declared = append(declared, name[1])

@@ -14,8 +14,8 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
-	"github.com/statusfold/statusfold/internal/store"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 // database is owned by a role that is no superuser, as on a managed service.

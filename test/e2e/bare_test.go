@@ -4,10 +4,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/statusfold/statusfold/internal/bus"
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 func TestClusterThatGetsItsCRDsLater(t *testing.T) {

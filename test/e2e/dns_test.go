@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 // dnsYAML is a policy "web" on its gateway, with ready records named r0, r1 and so on.

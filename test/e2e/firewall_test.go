@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 const (

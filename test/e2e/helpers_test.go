@@ -14,9 +14,9 @@ import (
 	"k8s.io/client-go/util/jsonpath"
 
 	"github.com/statusfold/statusfold/deploy"
-	"github.com/statusfold/statusfold/internal/cli"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/ui/cli"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 var ownCRDs sync.Once

@@ -7,7 +7,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/statusfold/statusfold/internal/bus"
+	"github.com/statusfold/statusfold/internal/platform/bus"
 )
 
 func connect(t *testing.T, url string) jetstream.JetStream {

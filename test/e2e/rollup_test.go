@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 func crdYAML(kind, plural, status string) string {

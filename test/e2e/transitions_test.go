@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statusfold/statusfold/internal/bus"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 func TestTransitions(t *testing.T) {

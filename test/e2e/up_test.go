@@ -10,9 +10,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/statusfold/statusfold/internal/cli"
-	"github.com/statusfold/statusfold/internal/stack"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/internal/local/stack"
+	"github.com/statusfold/statusfold/internal/ui/cli"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 // up runs the command until it has printed its overview, which it returns.

@@ -18,7 +18,7 @@ import (
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 const changeEvery = 150 * time.Millisecond

@@ -11,12 +11,12 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/statusfold/statusfold/internal/cli"
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/manifest"
-	"github.com/statusfold/statusfold/internal/plan"
-	"github.com/statusfold/statusfold/internal/target"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/fold/target"
+	"github.com/statusfold/statusfold/internal/query/manifest"
+	"github.com/statusfold/statusfold/internal/query/plan"
+	"github.com/statusfold/statusfold/internal/ui/cli"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 // converged folds the cluster's objects from scratch, and compares the result with them. It leaves

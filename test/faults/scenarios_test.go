@@ -15,9 +15,9 @@ import (
 
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/kube"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/platform/kube"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 // TestScenarios shares two API servers. On each, no two scenarios run the same projection.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/statusfold/statusfold/internal/cli"
-	"github.com/statusfold/statusfold/internal/manifest"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/repo"
+	"github.com/statusfold/statusfold/internal/query/manifest"
+	"github.com/statusfold/statusfold/internal/ui/cli"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 // kubectlGet prints every object of the kinds that the examples have.

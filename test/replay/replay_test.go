@@ -12,13 +12,13 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusfold/statusfold/examples"
-	"github.com/statusfold/statusfold/internal/bus"
-	"github.com/statusfold/statusfold/internal/cli"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/internal/projection"
-	"github.com/statusfold/statusfold/internal/replay"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/pipeline"
+	"github.com/statusfold/statusfold/internal/query/replay"
+	"github.com/statusfold/statusfold/internal/ui/cli"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
 const (

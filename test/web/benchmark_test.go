@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
 var events = flag.Int("events", 1_000_000, "the size of the benchmark's log")

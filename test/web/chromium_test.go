@@ -10,7 +10,7 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/statusfold/statusfold/internal/testenv"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 // browser is one tab of a headless Chromium.

@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statusfold/statusfold/internal/audit"
-	"github.com/statusfold/statusfold/internal/testenv"
-	"github.com/statusfold/statusfold/internal/testenv/biglog"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
 func TestPages(t *testing.T) {

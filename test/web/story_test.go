@@ -10,10 +10,10 @@ import (
 
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/placement"
-	"github.com/statusfold/statusfold/internal/store"
-	"github.com/statusfold/statusfold/internal/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
 const (

@@ -16,7 +16,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
-	"github.com/statusfold/statusfold/internal/target"
+	"github.com/statusfold/statusfold/internal/fold/target"
 )
 
 // Property describes the random logs that [Check] folds.

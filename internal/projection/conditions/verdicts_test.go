@@ -14,7 +14,7 @@ import (
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/projection/conditions"
-	"github.com/statusfold/statusfold/internal/testenv/repo"
+	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 // applyExample applies the documents of an example whose kinds are read, after one replacement in its text.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/statusfold/statusfold/internal/target"
+	"github.com/statusfold/statusfold/internal/fold/target"
 )
 
 // nameList ends at the double space before a hint.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
+	"github.com/statusfold/statusfold/internal/fold/target"
 	"github.com/statusfold/statusfold/internal/projection/ingress"
-	"github.com/statusfold/statusfold/internal/target"
 )
 
 var generator = ingress.New().Generators[0]

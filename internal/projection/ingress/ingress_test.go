@@ -13,8 +13,8 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
+	"github.com/statusfold/statusfold/internal/fold/target"
 	"github.com/statusfold/statusfold/internal/projection/ingress"
-	"github.com/statusfold/statusfold/internal/target"
 )
 
 const (

@@ -4,7 +4,7 @@ package placement
 
 import (
 	"github.com/statusfold/statusfold/internal/fold"
-	"github.com/statusfold/statusfold/internal/target"
+	"github.com/statusfold/statusfold/internal/fold/target"
 )
 
 // Name is the projection's name.

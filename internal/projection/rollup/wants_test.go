@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/projection/rollup"
-	"github.com/statusfold/statusfold/internal/trim"
 )
 
 func wants(t *testing.T, r rule) []fold.Need {

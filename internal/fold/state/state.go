@@ -1,0 +1,112 @@
+// Package state is the stored form of an object's state, and of the incidents that degrade it.
+// The projection that judges objects writes these types, and every question reads them.
+package state
+
+import (
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// Projection is the name under which states and incidents are stored.
+const Projection = "health"
+
+// IgnoreLabel, set to "true" on an object or its namespace, keeps it out of --unhealthy and incidents.
+const IgnoreLabel = "statusfold.io/ignore"
+
+// State is an object's condition in one word.
+type State string
+
+// Unknown is never passed off as healthy, and pages nobody.
+const (
+	Healthy     State = "healthy"
+	Progressing State = "progressing"
+	Degraded    State = "degraded"
+	Suspended   State = "suspended"
+	Unknown     State = "unknown"
+)
+
+// Missing is the reason of an object that something needs, and that does not exist.
+const Missing = "Missing"
+
+// Verdict is what a rule says of an object. It is the body of a state, so a stretch lasts while it stays the same.
+type Verdict struct {
+	State  State  `json:"state"`
+	Reason string `json:"reason"`
+	// Available says whether anything is serving. Only workloads, Services and routes have it.
+	Available *bool `json:"available,omitempty"`
+	// Message is stored in the [Detail]: a count of restarts must not split a stretch.
+	Message string `json:"-"`
+}
+
+// Detail is what is stored beside a verdict, as its notes.
+type Detail struct {
+	Message string `json:"message,omitempty"`
+	// Since is when an object that is degraded or progressing began to be.
+	Since   time.Time `json:"since,omitzero"`
+	Ignored bool      `json:"ignored,omitempty"`
+	// Finished marks a Pod or a Job that has run to its end, well or not.
+	Finished bool `json:"finished,omitempty"`
+	// Owners depend on this object. It depends on Uses, and on what it owns.
+	Owners []event.Key `json:"owners,omitempty"`
+	Uses   []event.Key `json:"uses,omitempty"`
+	// Memory is what the rules must remember of the object's past.
+	Memory Memory `json:"memory,omitzero"`
+}
+
+// Memory is what no single version of an object shows.
+type Memory struct {
+	// Served marks a Pod or a Node that has been ready, and a Service that has had an endpoint.
+	Served bool `json:"served,omitempty"`
+	// Waiting is when a wait began for which the object has no timestamp of its own.
+	Waiting time.Time `json:"waiting,omitzero"`
+}
+
+// Cause says why an object is degraded. It is stored for as long as the object is.
+type Cause struct {
+	// Roots has the one that explains most first. An object with no failing dependency is its own root.
+	Roots []Root `json:"roots"`
+}
+
+// Root is the end of a chain.
+type Root struct {
+	event.Key
+	// Missing marks a root that does not exist, and so has no state of its own. Message says how that is known.
+	Missing bool   `json:"missing,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Via is the next object on the way to this root. It is zero on the root itself.
+	Via event.Key `json:"via,omitzero"`
+	// Alike counts the further roots that this one stands for: failing Pods of the same workload.
+	Alike int `json:"alike,omitempty"`
+}
+
+// IncidentKind and an incident's id make its key.
+var IncidentKind = event.GroupKind{Group: "statusfold.io", Kind: "Incident"}
+
+// Incident is one root and all that it degrades. It is stored from the moment that something
+// is degraded, but exists for people only if it opens. Its last version stays once it is over.
+type Incident struct {
+	ID      string    `json:"id"`
+	Started time.Time `json:"started"`
+	// Opened is zero until something has been degraded for --incident-after.
+	Opened time.Time `json:"opened,omitzero"`
+	// Recovered is when the last object recovered, and is zero again after a relapse.
+	Recovered time.Time `json:"recovered,omitzero"`
+	// Ended is set, to Recovered or to the time of the merge, in the last version alone.
+	Ended time.Time `json:"ended,omitzero"`
+	// MergedInto is the incident that goes on in this one's place. It may merge in turn.
+	MergedInto string `json:"mergedInto,omitempty"`
+
+	Root    event.Key `json:"root"`
+	Reason  string    `json:"reason"`
+	Message string    `json:"message"`
+	// Scope is the root or, for a Pod or a Job, the workload that it belongs to.
+	Scope event.Key `json:"scope"`
+	// Inherited marks what was already broken when statusfold first looked.
+	Inherited bool `json:"inherited,omitempty"`
+}
+
+// Impact says that an incident degrades an object. It is stored for as long as it does.
+type Impact struct {
+	Incident string `json:"incident"`
+}

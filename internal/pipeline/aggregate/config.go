@@ -1,0 +1,67 @@
+package aggregate
+
+import (
+	"crypto/rand"
+	"errors"
+	"log/slog"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/internal/platform/service"
+	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/internal/projection"
+)
+
+// Config is the aggregator's flags.
+type Config struct {
+	NATS        bus.Config
+	PostgresURL string
+	Streams     bus.Limits
+	Retention   Retention
+	// MaxUnhealthySeries is per cluster.
+	MaxUnhealthySeries int
+	// Projections has no flag. Nil means those of this build.
+	Projections []*fold.Projection
+}
+
+// AddFlags declares the flags, and so sets the defaults.
+func (c *Config) AddFlags(flags *pflag.FlagSet) {
+	c.NATS.AddFlags(flags)
+	flags.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres URL, of a role that may create and own the schemas")
+	flags.Var(&c.Retention, "retention", "delete history that was superseded longer ago than this, such as 90d (default: keep everything)")
+	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 1, "copies of each JetStream stream")
+	flags.Int64Var(&c.Streams.MessagesPerCluster, "stream-max-messages", 250_000, "most messages that may wait in JetStream for one cluster")
+	flags.IntVar(&c.MaxUnhealthySeries, "max-unhealthy-series", 100, "most objects of one cluster that statusfold_unhealthy names")
+}
+
+// Build checks the flags, and returns an aggregator that has not started.
+func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (service.Service, error) {
+	if c.Streams.Replicas < 1 || c.Streams.Replicas > 5 {
+		return nil, errors.New("--stream-replicas must be from 1 to 5")
+	}
+	if c.Streams.MessagesPerCluster < 1 {
+		return nil, errors.New("--stream-max-messages must be at least 1")
+	}
+	if c.MaxUnhealthySeries < 0 {
+		return nil, errors.New("--max-unhealthy-series must be at least 0")
+	}
+	a := &Aggregator{config: *c, id: rand.Text(), projections: c.Projections, log: log, metrics: newMetrics(registry),
+		health: service.NewHealth(log, partPostgres, partNATS), sessions: map[string]*running{}, retaining: semaphore.NewWeighted(1)}
+	if a.projections == nil {
+		a.projections = projection.All()
+	}
+	var err error
+	if a.store, err = store.Open(c.PostgresURL); err != nil {
+		return nil, err
+	}
+	if a.bus, err = c.NATS.Connect("aggregator", log); err != nil {
+		a.store.Close()
+		return nil, err
+	}
+	registry.MustRegister(&censusCollector{Aggregator: a})
+	return a, nil
+}

@@ -1,0 +1,210 @@
+package aggregate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/internal/platform/service"
+	"github.com/statusfold/statusfold/internal/platform/store"
+)
+
+const (
+	// quiet is longer than a watcher's heartbeat. After it, the consumer itself is in doubt.
+	quiet      = 3 * time.Second
+	silence    = 30 * time.Second
+	askAgain   = 5 * time.Second
+	dbTimeout  = time.Minute
+	maxOutputs = 20_000
+	// maxHeldBytes bounds the messages that are received and not yet committed.
+	maxHeldBytes = 16 << 20
+)
+
+// session folds one cluster for as long as one lease and one consumer last.
+// Any failure ends it, and the next one starts from what Postgres holds.
+type session struct {
+	*Aggregator
+	lease     *store.Lease
+	consumer  *bus.Consumer
+	sequencer *sequencer
+	log       *slog.Logger
+
+	room        *semaphore.Weighted
+	sealed      chan *sealed
+	uncommitted atomic.Int32
+	committed   service.Signal
+	asked       string
+	askedAt     time.Time
+	// stuck is set by a check that found messages waiting, and none arriving.
+	stuck bool
+}
+
+func (a *Aggregator) runSession(ctx context.Context, lease *store.Lease) error {
+	s := &session{Aggregator: a, lease: lease, log: a.log.With("cluster", lease.Cluster),
+		room: semaphore.NewWeighted(maxHeldBytes), sealed: make(chan *sealed), committed: service.NewSignal()}
+	defer a.metrics.forget(lease.Cluster)
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return s.keepLease(ctx) })
+	group.Go(func() error {
+		if err := s.start(ctx); err != nil {
+			return err
+		}
+		deliveries := make(chan *bus.Delivery, bus.MaxBatch)
+		group.Go(func() error { return s.receive(ctx, deliveries) })
+		group.Go(func() error { return s.commitAll(ctx) })
+		group.Go(func() error { return s.announce(ctx) })
+		group.Go(func() error { return s.retain(ctx) })
+		return s.fold(ctx, deliveries)
+	})
+	return group.Wait()
+}
+
+func (s *session) keepLease(ctx context.Context) error {
+	for service.Sleep(ctx, store.LeaseTime/4, nil) {
+		renewing, cancel := context.WithTimeout(ctx, dbTimeout)
+		err := s.lease.Renew(renewing)
+		cancel()
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *session) start(ctx context.Context) error {
+	state, err := s.lease.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if s.sequencer, err = newSequencer(s.projections, state, s.lease.UID, s.lease.Checkpoint); err != nil {
+		return err
+	}
+	// A new log gets its version record with its first message, at that message's time.
+	if state.Seq > 0 {
+		s.sequencer.upgrade(s.lease.Now())
+	}
+	// This commit also proves the lease, just before the consumer is taken from its last holder.
+	first, err := s.seal(nil)
+	if err != nil {
+		return err
+	}
+	if err := s.commit(ctx, first); err != nil {
+		return err
+	}
+	if s.consumer, err = s.bus.Consume(ctx, s.lease.Cluster); err != nil {
+		return err
+	}
+	s.health.Set(partOf(s.lease.Cluster), nil)
+	s.log.Info("folding", "seq", state.Seq, "records", len(state.Records), "outputs", len(state.Outputs))
+	return nil
+}
+
+func weight(delivery *bus.Delivery) int64 { return min(int64(len(delivery.Data())), maxHeldBytes) }
+
+// receive decodes beside the fold, on another core if there is one.
+func (s *session) receive(ctx context.Context, deliveries chan<- *bus.Delivery) error {
+	defer context.AfterFunc(ctx, s.consumer.Stop)()
+	defer s.consumer.Stop()
+	for {
+		delivery, err := s.consumer.Next()
+		if err != nil {
+			return fmt.Errorf("reading from NATS: %w", err)
+		}
+		if err := s.room.Acquire(ctx, weight(delivery)); err != nil {
+			return err
+		}
+		select {
+		case deliveries <- delivery:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *session) fold(ctx context.Context, deliveries <-chan *bus.Delivery) error {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	received, heard := time.Now(), time.Now()
+	for {
+		var err error
+		select {
+		case <-ctx.Done():
+			return nil
+		case first := <-deliveries:
+			var ours bool
+			ours, err = s.foldBatch(ctx, first, deliveries)
+			if received = time.Now(); ours {
+				heard = received
+			}
+		case <-ticker.C:
+			// A slow commit keeps messages waiting too, through no fault of the consumer.
+			if s.uncommitted.Load() > 0 {
+				s.stuck = false
+			} else if time.Since(heard) > quiet && len(deliveries) == 0 {
+				err = s.checkSilence(ctx, time.Since(received), time.Since(heard))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		s.sendControls()
+	}
+}
+
+// foldBatch folds whatever has arrived, without waiting for more, and reports whether any was from the cluster's own watcher.
+func (s *session) foldBatch(ctx context.Context, first *bus.Delivery, deliveries <-chan *bus.Delivery) (ours bool, err error) {
+	var batch []*bus.Delivery
+	for next := first; ; next = <-deliveries {
+		batch = append(batch, next)
+		if next.Malformed != nil {
+			s.sequencer.refuse(next.Stored, next.Malformed, next.Data())
+		} else {
+			s.sequencer.take(&next.Message, next.Stored, s.lease.Now())
+			ours = ours || next.ClusterUID == s.sequencer.uid
+		}
+		if len(deliveries) == 0 || len(batch) == bus.MaxBatch || len(s.sequencer.batch.Outputs) > maxOutputs {
+			break
+		}
+	}
+	return ours, s.submit(ctx, batch)
+}
+
+// checkSilence tells a dead watcher from a dead consumer.
+func (s *session) checkSilence(ctx context.Context, sinceReceived, sinceHeard time.Duration) error {
+	waiting, err := s.consumer.Waiting(ctx)
+	switch {
+	case err != nil:
+		return fmt.Errorf("checking the consumer: %w", err)
+	case waiting > 0 && sinceReceived > quiet && s.stuck:
+		return errors.New("messages wait in NATS, but none arrives")
+	case waiting == 0 && sinceHeard > silence:
+		if s.sequencer.silence(silence) {
+			err = s.submit(ctx, nil)
+		}
+	}
+	s.stuck = waiting > 0 && sinceReceived > quiet
+	return err
+}
+
+// sendControls ignores errors: each message is sent again for as long as its cause lasts.
+func (s *session) sendControls() {
+	for epoch := range s.sequencer.strangers {
+		_ = s.bus.SendControl(s.lease.Cluster, bus.Control{Epoch: epoch, Refusal: event.NameTaken(s.lease.Cluster).Error()})
+	}
+	clear(s.sequencer.strangers)
+	if ask := s.sequencer.Ask; ask != "" && (ask != s.asked || time.Since(s.askedAt) > askAgain) {
+		if ask != s.asked {
+			s.log.Warn("changes may have been missed, so asking for a snapshot", "epoch", ask)
+		}
+		s.asked, s.askedAt = ask, time.Now()
+		_ = s.bus.SendControl(s.lease.Cluster, bus.Control{Epoch: ask})
+	}
+}

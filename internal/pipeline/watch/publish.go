@@ -1,0 +1,93 @@
+package watch
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/internal/platform/service"
+)
+
+const (
+	partNATS  = "NATS"
+	heartbeat = 2 * time.Second
+	window    = 256
+	// giveUp is under the writer's 30 seconds: a change that is published late must not pass for a fresh one.
+	giveUp = 15 * time.Second
+	// caution is how long messages go one at a time after the stream was full.
+	caution = time.Minute
+)
+
+// publish sends the outbox in order. After a failure it goes back to the first
+// message that was not acked: the aggregator drops what it gets twice.
+func (w *Watcher) publish(ctx context.Context, out *outbox) {
+	w.health.Set(partNATS, service.ErrStarting)
+	defer w.health.Set(partNATS, nil)
+	progress, retry := time.Now(), service.Backoff(time.Second)
+	var lastFull time.Time
+	for ctx.Err() == nil {
+		limit := window
+		// A full stream that frees a slot takes a later message of the window, and so makes a hole. One at a time cannot.
+		if time.Since(lastFull) < caution {
+			limit = 1
+		}
+		messages := out.head(limit)
+		if len(messages) == 0 {
+			select {
+			case <-ctx.Done():
+			case <-out.filled:
+			case <-time.After(heartbeat):
+				out.heartbeat()
+			}
+			progress = time.Now()
+			continue
+		}
+		stored, err := w.send(messages)
+		out.sent(messages[:stored])
+		w.metrics.published.Add(float64(stored))
+		if bus.IsFull(err) {
+			lastFull = time.Now()
+			err = fmt.Errorf("the stream is full: check the aggregator, its --stream-max-messages and NATS's storage: %w", err)
+		}
+		w.health.Set(partNATS, err)
+		if stored > 0 {
+			progress, retry = time.Now(), service.Backoff(time.Second)
+		}
+		if err == nil {
+			continue
+		}
+		w.metrics.failures.Inc()
+		if time.Since(progress) > giveUp {
+			out.restart("the watcher could not publish: " + err.Error())
+			progress = time.Now()
+		}
+		service.Sleep(ctx, retry(), nil)
+	}
+}
+
+func (w *Watcher) send(messages []*queued) (int, error) {
+	wire := make([]*nats.Msg, len(messages))
+	for i, message := range messages {
+		data, err := encode(message.Message, w.bus.MaxPayload())
+		if err != nil {
+			return 0, err
+		}
+		wire[i] = &nats.Msg{Subject: bus.EventSubject(w.cluster), Data: data}
+	}
+	return w.bus.Publish(wire)
+}
+
+// encode makes a stub of an object that this NATS server would refuse.
+func encode(m event.Message, maxPayload int) ([]byte, error) {
+	data, err := json.Marshal(m)
+	if maxPayload > 0 && len(data) > maxPayload && m.Object != nil {
+		m.Object, m.Error = nil, fmt.Sprintf("the object has %d bytes after trimming, too many for the NATS server's max_payload of %d", len(m.Object), maxPayload)
+		return json.Marshal(m)
+	}
+	return data, err
+}

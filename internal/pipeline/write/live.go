@@ -1,0 +1,239 @@
+package write
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/target"
+	"github.com/statusfold/statusfold/internal/platform/kube"
+	"github.com/statusfold/statusfold/internal/platform/service"
+	"github.com/statusfold/statusfold/internal/projection"
+)
+
+// liveKind is the writer's copy of one kind's objects.
+type liveKind struct {
+	kind      event.GroupKind
+	namespace string
+	// declared kinds are named by a projection. The others are followed only while they have targets.
+	declared  bool
+	generator *target.Generator
+	stop      context.CancelFunc
+
+	listed bool
+	// denied says why a kind that is not listed will not be.
+	denied  string
+	api     *kube.API
+	objects map[event.Key]*liveObject
+	// overtaken has the resourceVersions that our own writes have replaced, and "" for an object that we have created.
+	overtaken map[event.Key][]string
+}
+
+// liveObject is never changed once made. It holds JSON, which takes a tenth of the memory of maps.
+type liveObject struct {
+	uid, version string
+	generation   int64
+	terminating  bool
+	// collecting is set while the garbage collector is deleting or releasing the object's dependents.
+	collecting bool
+	// owner is that of the set that the object is in.
+	owner    event.Key
+	document []byte
+}
+
+func (o *liveObject) resourceVersion() string {
+	if o == nil {
+		return ""
+	}
+	return o.version
+}
+
+func (o *liveObject) decode() (*unstructured.Unstructured, error) {
+	if o == nil {
+		return nil, nil
+	}
+	object := &unstructured.Unstructured{}
+	return object, kjson.Unmarshal(o.document, &object.Object)
+}
+
+func (k *liveKind) keep(object *unstructured.Unstructured) *liveObject {
+	kept := &liveObject{uid: string(object.GetUID()), version: object.GetResourceVersion(), generation: object.GetGeneration(),
+		terminating: object.GetDeletionTimestamp() != nil}
+	kept.collecting = kept.terminating && slices.ContainsFunc(object.GetFinalizers(), func(finalizer string) bool {
+		return finalizer == metav1.FinalizerDeleteDependents || finalizer == metav1.FinalizerOrphanDependents
+	})
+	content := object.Object
+	if k.generator == nil {
+		content = map[string]any{"status": content["status"],
+			"metadata": map[string]any{"uid": kept.uid, "resourceVersion": kept.version}}
+	} else {
+		// An update without them leaves them as they are.
+		unstructured.RemoveNestedField(content, "metadata", "managedFields")
+		if k.generator.Set != nil && k.generator.Owns(object) {
+			kept.owner = k.generator.Set.Owner(object)
+		}
+	}
+	kept.document, _ = json.Marshal(content) // it was JSON a moment ago
+	return kept
+}
+
+// behind reports whether our copy of an object has yet to show one of our own writes.
+func (k *liveKind) behind(key event.Key) bool {
+	return slices.Contains(k.overtaken[key], k.objects[key].resourceVersion())
+}
+
+// generatorOf returns the projection that generates a kind, and how, or nil.
+func generatorOf(kind event.GroupKind) (*fold.Projection, *target.Generator) {
+	for _, p := range projection.All() {
+		for i := range p.Generators {
+			if p.Generators[i].Resource.GroupKind == kind {
+				return p, &p.Generators[i]
+			}
+		}
+	}
+	return nil, nil
+}
+
+// followKinds starts and stops followers, so that there is one for each kind that may have targets.
+func (t *term) followKinds(ctx context.Context) {
+	wanted := map[event.GroupKind]*liveKind{}
+	resources := map[event.GroupKind]event.Resource{}
+	settings := t.desired.head.Settings
+	for _, p := range projection.All() {
+		if !p.RunsUnder(settings) {
+			continue
+		}
+		for _, status := range p.Statuses {
+			if kind := status.Resource.GroupKind; kind.Kind != "" {
+				wanted[kind], resources[kind] = &liveKind{declared: true}, status.Resource
+			}
+		}
+		for i, generator := range p.Generators {
+			k := &liveKind{declared: true, generator: &p.Generators[i]}
+			if generator.Namespace != nil {
+				k.namespace = generator.Namespace(settings)
+			}
+			wanted[generator.Resource.GroupKind], resources[generator.Resource.GroupKind] = k, generator.Resource
+		}
+	}
+	for _, counts := range []map[event.GroupKind]int{t.desired.counts, t.leftovers} {
+		for kind, count := range counts {
+			if count > 0 && wanted[kind] == nil {
+				wanted[kind], resources[kind] = &liveKind{}, event.Resource{GroupKind: kind}
+			}
+		}
+	}
+
+	for kind, k := range t.kinds {
+		if next := wanted[kind]; next == nil || next.namespace != k.namespace || next.declared != k.declared {
+			k.stop()
+			delete(t.kinds, kind)
+		}
+	}
+	for kind, k := range wanted {
+		if t.kinds[kind] == nil {
+			k.kind, t.kinds[kind] = kind, k
+			t.follow(ctx, k, resources[kind])
+		}
+	}
+}
+
+func (t *term) follow(ctx context.Context, k *liveKind, resource event.Resource) {
+	ctx, k.stop = context.WithCancel(ctx)
+	report := func(problem error) {
+		if k.declared {
+			t.health.Set("kind "+k.kind.String(), problem)
+		}
+	}
+	report(service.ErrStarting)
+	follower := kube.Follower[*liveObject]{Resource: resource, Namespace: k.namespace, Keep: k.keep}
+	follower.Listed = func(api *kube.API, objects map[event.Key]*liveObject) {
+		report(nil)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		k.listed, k.denied, k.api, k.objects, k.overtaken = true, "", api, objects, map[event.Key][]string{}
+		t.enqueueEverything()
+	}
+	follower.Lost = func(cause error) {
+		report(cause)
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if k.listed = false; kube.Denied(cause) && k.denied == "" {
+			k.denied = "the writer " + cause.Error()
+			t.enqueueEverything()
+		}
+	}
+	follower.Changed = func(key event.Key, object *unstructured.Unstructured, deleted bool) {
+		var kept *liveObject
+		if !deleted {
+			kept = k.keep(object)
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.enqueueLive(k, key) // the set that it may be leaving
+		if k.objects[key] = kept; deleted {
+			delete(k.objects, key)
+		}
+		if deleted || !k.behind(key) {
+			delete(k.overtaken, key)
+		}
+		t.enqueueLive(k, key)
+	}
+	t.followers.Go(func() {
+		defer report(nil)
+		follower.Run(ctx, t.kube)
+	})
+}
+
+// enqueueEverything is for when a kind comes or goes: its objects may be the owners of any other's.
+func (t *term) enqueueEverything() {
+	for _, p := range projection.All() {
+		if t.desired.current(p.Name) {
+			t.enqueueAll(p)
+		}
+	}
+}
+
+// enqueueLive queues whatever must look at a live object. k may be nil.
+func (t *term) enqueueLive(k *liveKind, key event.Key) {
+	if k == nil {
+		return
+	}
+	t.queue.Add(key)
+	if k.generator == nil || k.generator.Set == nil {
+		return
+	}
+	if object := k.objects[key]; object != nil && object.owner != (event.Key{}) {
+		t.enqueueMember(object.owner, key)
+	}
+	for owner := range t.owners[key] {
+		t.queue.Add(owner)
+	}
+}
+
+func (t *term) enqueueMember(owner, member event.Key) {
+	link(t.members, owner, member)
+	link(t.owners, member, owner)
+	t.queue.Add(owner)
+}
+
+type links = map[event.Key]map[event.Key]bool
+
+func link(all links, from, to event.Key) {
+	if all[from] == nil {
+		all[from] = map[event.Key]bool{}
+	}
+	all[from][to] = true
+}
+
+func unlink(all links, from, to event.Key) {
+	if delete(all[from], to); len(all[from]) == 0 {
+		delete(all, from)
+	}
+}

@@ -1,0 +1,152 @@
+package kube
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"os"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	coordination "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/client-go/tools/leaderelection"
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+
+	"github.com/statusfold/statusfold/internal/platform/service"
+)
+
+const (
+	leaseDuration = 15 * time.Second
+	renewDeadline = 10 * time.Second
+	retryPeriod   = 2 * time.Second
+)
+
+// Lead waits for the cluster to answer, then runs work whenever this process is the
+// active one, until ctx ends or work fails. work must return when its context ends.
+func (c *Client) Lead(ctx context.Context, health *service.Health, log *slog.Logger, work func(context.Context) error) error {
+	_ = health.Await(ctx, Part, c.Identify) // fails only when ctx ends
+	if !c.config.LeaderElect && ctx.Err() == nil {
+		return work(ctx)
+	}
+	leases, err := coordination.NewForConfig(c.withTimeout(5 * time.Second))
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // only for people who read the Lease
+	lock := &reportingLock{health: health, Interface: &resourcelock.LeaseLock{
+		LeaseMeta:  metav1.ObjectMeta{Namespace: c.namespace, Name: "statusfold-" + c.component + "-" + c.config.Cluster},
+		Client:     leases,
+		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + rand.Text()[:8]},
+	}}
+	for ctx.Err() == nil && err == nil {
+		log.Info("waiting for the Lease", "lease", lock.Describe())
+		err = term(ctx, lock, work)
+	}
+	return err
+}
+
+// Part is the name under which [Client.Lead] reports its problems.
+const Part = "Kubernetes"
+
+// term waits for the Lease, works while it lasts, and gives it up only after work has returned.
+func term(ctx context.Context, lock resourcelock.Interface, work func(context.Context) error) error {
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	fenced := &fencedLock{Interface: lock, lapse: stop}
+	elected := make(chan context.Context, 1)
+	elector, err := leaderelection.NewLeaderElector(leaderelection.LeaderElectionConfig{
+		Lock: fenced, ReleaseOnCancel: true,
+		LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
+		Callbacks: leaderelection.LeaderCallbacks{
+			OnStartedLeading: func(leading context.Context) { elected <- leading },
+			OnStoppedLeading: func() {},
+		},
+	})
+	if err != nil {
+		return err
+	}
+	campaign, resign := context.WithCancel(context.WithoutCancel(ctx))
+	ended := make(chan struct{})
+	go func() { defer close(ended); elector.Run(campaign) }()
+	defer func() { resign(); <-ended }()
+
+	select {
+	case <-working.Done():
+		return nil
+	case leading := <-elected:
+		defer context.AfterFunc(leading, stop)()
+		return work(working)
+	}
+}
+
+// fencedLock calls lapse once the last renewal is nearly a lease old. client-go starts to count only
+// at its next attempt, so a process that wakes from a pause would work beside its successor for renewDeadline.
+type fencedLock struct {
+	resourcelock.Interface
+	lapse func()
+	timer *time.Timer
+	// holder is the one in the last record that was read or written.
+	holder string
+}
+
+func (l *fencedLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if err == nil {
+		l.holder = record.HolderIdentity
+	}
+	return record, raw, err
+}
+
+func (l *fencedLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renewed(record, l.Interface.Create(ctx, record))
+}
+
+func (l *fencedLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	// client-go gives up the Lease that it last knew as its own, whoever holds it by now.
+	if record.HolderIdentity == "" && l.holder != l.Identity() {
+		return nil
+	}
+	return l.renewed(record, l.Interface.Update(ctx, record))
+}
+
+func (l *fencedLock) renewed(record resourcelock.LeaderElectionRecord, err error) error {
+	if err == nil {
+		if l.timer != nil {
+			l.timer.Stop()
+		}
+		l.holder = record.HolderIdentity
+		l.timer = time.AfterFunc(time.Until(record.RenewTime.Add(retryPeriod+renewDeadline)), l.lapse)
+	}
+	return err
+}
+
+// reportingLock keeps a process that can never get the Lease from passing for a healthy standby.
+type reportingLock struct {
+	resourcelock.Interface
+	health *service.Health
+}
+
+func (l *reportingLock) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	record, raw, err := l.Interface.Get(ctx)
+	if !apierrors.IsNotFound(err) {
+		l.health.Set(Part, err)
+	}
+	return record, raw, err
+}
+
+func (l *reportingLock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	err := l.Interface.Create(ctx, record)
+	if !apierrors.IsAlreadyExists(err) {
+		l.health.Set(Part, err)
+	}
+	return err
+}
+
+func (l *reportingLock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	err := l.Interface.Update(ctx, record)
+	if !apierrors.IsConflict(err) {
+		l.health.Set(Part, err)
+	}
+	return err
+}

@@ -1,0 +1,122 @@
+// Package audit answers questions from schema audit, for the command line and the web pages.
+// It only reads, and needs no right outside that schema. A zero time means now, or no bound.
+package audit
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/platform/store"
+)
+
+// Reader is safe for concurrent use if its database handle is.
+type Reader struct{ db store.Querier }
+
+// New returns a Reader on a pool, a connection or a transaction.
+func New(db store.Querier) *Reader { return &Reader{db: db} }
+
+// Object names an object as the views do.
+type Object struct {
+	Cluster   string `json:"cluster"`
+	APIGroup  string `json:"api_group"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// ObjectOf names an object of a cluster.
+func ObjectOf(cluster string, key event.Key) Object {
+	return Object{Cluster: cluster, APIGroup: key.Group, Kind: key.Kind, Namespace: key.Namespace, Name: key.Name}
+}
+
+// Key names the object within its cluster.
+func (o Object) Key() event.Key {
+	return event.GroupKind{Group: o.APIGroup, Kind: o.Kind}.Key(o.Namespace, o.Name)
+}
+
+// Scope selects exactly this object.
+func (o Object) Scope() Scope {
+	return Scope{Cluster: o.Cluster, Kinds: []event.GroupKind{o.Key().GroupKind}, Namespace: o.Namespace, Name: o.Name}
+}
+
+// Argument spells the object as a command line does: "dnspolicy/web -n shop".
+func (o Object) Argument() string {
+	if o.Namespace == "" {
+		return strings.ToLower(o.Kind) + "/" + o.Name
+	}
+	return strings.ToLower(o.Kind) + "/" + o.Name + " -n " + o.Namespace
+}
+
+func (o *Object) columns(more ...any) []any {
+	return append([]any{&o.Cluster, &o.APIGroup, &o.Kind, &o.Namespace, &o.Name}, more...)
+}
+
+// Scope selects objects. An empty field selects all.
+type Scope struct {
+	Cluster         string
+	Kinds           []event.GroupKind
+	Namespace, Name string
+}
+
+// NotFoundError says that a question names something that the database does not have.
+type NotFoundError struct{ Message string }
+
+func (e *NotFoundError) Error() string { return e.Message }
+
+// clauses builds a WHERE clause. What does not apply is left out, so that the plan fits the question.
+type clauses struct {
+	list []string
+	args pgx.NamedArgs
+}
+
+// where starts with a scope's conditions on the object columns of the relation called o.
+func where(s Scope) *clauses {
+	c := &clauses{list: []string{"true"}, args: pgx.NamedArgs{"cluster": s.Cluster, "namespace": s.Namespace, "name": s.Name}}
+	var kinds, qualified []string
+	for _, kind := range s.Kinds {
+		kinds, qualified = append(kinds, kind.Kind), append(qualified, kind.Group+"/"+kind.Kind)
+	}
+	c.args["kinds"], c.args["qualified"] = kinds, qualified
+	c.add(s.Cluster != "", "o.cluster = @cluster")
+	c.add(len(kinds) > 0, "o.kind = ANY (@kinds) AND o.api_group || '/' || o.kind = ANY (@qualified)")
+	c.add(s.Namespace != "", "o.namespace = @namespace")
+	c.add(s.Name != "", "o.name = @name")
+	return c
+}
+
+func (c *clauses) add(applies bool, clause string) {
+	if applies {
+		c.list = append(c.list, clause)
+	}
+}
+
+func (c *clauses) String() string { return strings.Join(c.list, " AND ") }
+
+// collect scans each row of a query into the fields that columns points at. Its result is never nil.
+func collect[T any](ctx context.Context, r *Reader, columns func(*T) []any, sql string, args ...any) ([]T, error) {
+	rows, _ := r.db.Query(ctx, sql, args...) // CollectRows reports it
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (item T, err error) {
+		err = row.Scan(columns(&item)...)
+		return item, err
+	})
+}
+
+// orForever turns "now" or "no upper bound" into a time after every record.
+func orForever(t time.Time) time.Time {
+	if t.IsZero() {
+		return time.Date(9999, 1, 1, 0, 0, 0, 0, time.UTC)
+	}
+	return t
+}
+
+// orAll turns a limit of 0 into none.
+func orAll(limit int) *int {
+	if limit <= 0 {
+		return nil
+	}
+	return &limit
+}

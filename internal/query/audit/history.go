@@ -1,0 +1,215 @@
+package audit
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/target"
+)
+
+// Change is one step in an output's history.
+type Change struct {
+	Target
+	At  time.Time `json:"at"`
+	Seq int64     `json:"seq"`
+	// Action is began, changed, replaced (the target has a new UID) or ended. Only the middle two have Fields.
+	Action string `json:"action"`
+	// Health and Summary are those after the change.
+	Health  fold.Health `json:"health"`
+	Summary string      `json:"summary"`
+	// Fields has the body's paths, and "verdicts" and "detail" for what is stored but never written.
+	Fields []FieldChange `json:"fields"`
+	// Cause is nil where no event was the cause. Because is one line on the cause in either case.
+	Cause   *Event `json:"cause"`
+	Because string `json:"because"`
+
+	parts []partChange
+}
+
+// place is a version's position in its output's history.
+type place struct {
+	at  time.Time
+	seq int64
+}
+
+func endOf(at time.Time) place { return place{at: orForever(at), seq: math.MaxInt64} }
+
+type version struct {
+	place
+	causeSeq       *int64
+	changed, ended bool
+	uid            string
+	health         fold.Health
+	// body leaves out the parts.
+	body     map[string]any
+	notes    fold.Notes
+	detail   any
+	evidence fold.Evidence
+}
+
+// versions returns the newest ones from a time up to a place, newest first.
+func (r *Reader) versions(ctx context.Context, t Target, since time.Time, last place, limit int) ([]version, error) {
+	return collect(ctx, r, func(v *version) []any {
+		return []any{&v.at, &v.seq, &v.causeSeq, &v.changed, &v.ended, &v.uid, &v.health, &v.body, &v.notes, &v.detail, &v.evidence, &v.evidence.Reads}
+	}, `
+		SELECT valid_from, seq, cause_seq, changed, ended, uid, coalesce(health, ''), own_body,
+			coalesce(notes, '{}'), notes -> 'detail', coalesce(evidence, '{}'), reads
+		FROM (SELECT * FROM audit.output_versions WHERE output_id = $1 AND valid_from >= $2 AND (valid_from, seq) <= ($3, $4)
+			ORDER BY valid_from DESC, seq DESC LIMIT $5) v
+		ORDER BY valid_from DESC, seq DESC`, t.ID, since, last.at, last.seq, orAll(limit))
+}
+
+// History returns a target's changes in a window, oldest first. With a limit, it returns at most that many of the newest.
+func (r *Reader) History(ctx context.Context, t Target, window Window, limit int) ([]Change, error) {
+	return r.changes(ctx, t, window.Since, endOf(window.Until), limit)
+}
+
+func (r *Reader) changes(ctx context.Context, t Target, since time.Time, last place, limit int) ([]Change, error) {
+	changes := []Change{}
+	versions, err := r.versions(ctx, t, since, last, limit)
+	if err != nil || len(versions) == 0 {
+		return changes, err
+	}
+	slices.Reverse(versions)
+	earlier, err := r.versions(ctx, t, time.Time{}, place{versions[0].at, versions[0].seq - 1}, 1)
+	if err != nil {
+		return nil, err
+	}
+	var causes, assembled []int64
+	for _, v := range versions {
+		if v.causeSeq != nil {
+			causes = append(causes, *v.causeSeq)
+		}
+		if v.notes.PartsField != "" {
+			assembled = append(assembled, v.seq)
+		}
+	}
+	events, err := r.Events(ctx, t.Cluster, causes)
+	if err != nil {
+		return nil, err
+	}
+	parts, err := r.partChanges(ctx, t, assembled)
+	if err != nil {
+		return nil, err
+	}
+	previous := &version{ended: true}
+	if len(earlier) > 0 {
+		previous = &earlier[0]
+	}
+	for i := range versions {
+		v := &versions[i]
+		change := describeChange(t, previous, v, parts[v.seq])
+		if previous = v; !v.changed && len(change.Fields) == 0 {
+			continue
+		}
+		if v.causeSeq != nil && events[*v.causeSeq] != nil {
+			change.Cause = events[*v.causeSeq]
+			change.Because = change.Cause.String()
+		} else if change.Because, err = r.otherCause(ctx, t.Cluster, v); err != nil {
+			return nil, err
+		}
+		changes = append(changes, change)
+	}
+	return changes, nil
+}
+
+func describeChange(t Target, before, after *version, parts []partChange) Change {
+	change := Change{Target: t, At: after.at, Seq: after.seq, Action: "changed", Health: after.health,
+		Summary: summary(t, after.notes), Fields: []FieldChange{}, parts: parts}
+	switch {
+	case after.ended:
+		change.Action = "ended"
+		return change
+	case before.ended:
+		change.Action = "began"
+		return change
+	case before.uid != after.uid:
+		change.Action = "replaced"
+	}
+	change.Fields = append(change.Fields, diffFields("", before.body, after.body)...)
+	for _, part := range parts {
+		change.Fields = append(change.Fields, diffItems("status."+after.notes.PartsField+"["+part.name+"]", part.before, part.after)...)
+	}
+	was, is := before.verdicts(), after.verdicts()
+	for _, c := range after.notes.Conditions {
+		if len(diffFields("", was[c.Type], is[c.Type])) > 0 {
+			change.Fields = append(change.Fields, FieldChange{Path: "verdicts[" + c.Type + "]", From: was[c.Type], To: is[c.Type]})
+		}
+	}
+	// Where the body changed too, the detail mostly says the same again.
+	if !after.changed {
+		change.Fields = append(change.Fields, diffFields("detail", before.detail, after.detail)...)
+	}
+	return change
+}
+
+// verdicts has, by type and as decoded JSON, the conditions that the body lacks.
+func (v *version) verdicts() map[string]any {
+	status, _ := v.body["status"].(map[string]any)
+	written, verdicts := target.ConditionTypes(status), map[string]any{}
+	for _, c := range v.notes.Conditions {
+		if !slices.Contains(written, c.Type) {
+			verdicts[c.Type] = map[string]any{"type": c.Type, "status": c.Status, "reason": c.Reason, "message": c.Message}
+		}
+	}
+	return verdicts
+}
+
+// partChange has a part's bodies, nil where it is absent.
+type partChange struct {
+	seq           int64
+	name          string
+	before, after any
+}
+
+// partChanges returns, by seq, what those records did to a target's parts.
+func (r *Reader) partChanges(ctx context.Context, t Target, seqs []int64) (map[int64][]partChange, error) {
+	if len(seqs) == 0 {
+		return nil, nil
+	}
+	rows, err := collect(ctx, r, func(p *partChange) []any { return []any{&p.seq, &p.name, &p.before, &p.after} }, `
+		SELECT v.seq, p.part, (
+			SELECT b.own_body FROM audit.output_versions b WHERE b.output_id = v.output_id AND (b.valid_from, b.seq) < (v.valid_from, v.seq)
+			ORDER BY b.valid_from DESC, b.seq DESC LIMIT 1), v.own_body
+		FROM audit.output_versions v JOIN audit.parts p ON p.part_id = v.output_id
+		WHERE v.cluster = $1 AND v.seq = ANY ($2) AND p.output_id = $3
+		ORDER BY v.seq, p.part COLLATE "C"`, t.Cluster, seqs, t.ID)
+	bySeq := map[int64][]partChange{}
+	for _, row := range rows {
+		bySeq[row.seq] = append(bySeq[row.seq], row)
+	}
+	return bySeq, err
+}
+
+// otherCause names the control record behind a version.
+func (r *Reader) otherCause(ctx context.Context, cluster string, v *version) (string, error) {
+	var because string
+	err := r.db.QueryRow(ctx, `
+		SELECT coalesce((
+			SELECT CASE op WHEN 'settings' THEN 'the watcher''s settings changed'
+				WHEN 'versions' THEN 'an upgrade of statusfold changed the rules'
+				ELSE 'the kind ' || kind || ' became ' || replace(coalesce(content #>> '{kind,status}', 'unwatched'), '-', ' ') END
+			FROM audit.control_records WHERE cluster = $1 AND seq = $2), 'retention has deleted the cause')`, cluster, v.seq).Scan(&because)
+	return because, err
+}
+
+// ConditionStretch is a row of audit.conditions.
+type ConditionStretch struct {
+	fold.Condition
+	Stretch
+}
+
+// Conditions returns the stretches of a target's conditions that touch a window, by type and then oldest first.
+func (r *Reader) Conditions(ctx context.Context, t Target, window Window) ([]ConditionStretch, error) {
+	c := where(t.Scope())
+	c.args["projection"], c.args["since"], c.args["until"] = t.Projection, window.Since, orForever(window.Until)
+	return collect(ctx, r, func(s *ConditionStretch) []any {
+		return []any{&s.Type, &s.Status, &s.Reason, &s.Message, &s.Health, &s.From, &s.To}
+	}, `
+		SELECT type, status, reason, message, health, valid_from, valid_to FROM audit.conditions o
+		WHERE `+c.String()+` AND projection = @projection AND valid_from <= @until AND (valid_to IS NULL OR valid_to > @since)
+		ORDER BY type, valid_from, valid_to`, c.args)
+}

@@ -1,0 +1,155 @@
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	kjson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/trim"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/projection"
+	"github.com/statusfold/statusfold/internal/query/manifest"
+)
+
+// notYetCreated makes an object with no creationTimestamp newer than any that has one.
+const notYetCreated = "9999-01-01T00:00:00Z"
+
+// intake does for manifests what the API server and the watcher do for a cluster's objects.
+type intake struct {
+	engine    *fold.Engine
+	objects   []manifest.Object
+	namespace string
+	kinds     map[event.GroupKind]*kind
+	warnings  []string
+	// live says that the engine holds a real cluster, of which the manifests are only a part.
+	live bool
+}
+
+type change struct {
+	event.Change
+	origin string
+}
+
+func newIntake(engine *fold.Engine, objects []manifest.Object, namespace string) *intake {
+	in := &intake{engine: engine, objects: objects, namespace: namespace, kinds: map[event.GroupKind]*kind{}}
+	in.findKinds()
+	return in
+}
+
+// changes returns an upsert per object that a projection reads. Of an object given twice, the later counts.
+func (in *intake) changes() ([]change, error) {
+	trimmers := map[event.GroupKind]*trim.Trimmer{}
+	for name, k := range in.kinds {
+		trimmers[name] = projection.Trimmer(name, k.Paths)
+	}
+	var changes []change
+	positions := map[event.Key]int{}
+	for _, object := range in.objects {
+		name, version := kindOf(object)
+		k := in.kinds[name]
+		if k == nil {
+			in.warnIfMisspelt(object)
+			continue
+		}
+		upsert, err := in.upsert(object.DeepCopy(), k, trimmers[name])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %s: %w", object.Origin, strings.TrimSpace(name.Kind+" "+object.GetName()), err)
+		}
+		if len(k.Versions) > 0 && !slices.Contains(k.Versions, version) {
+			in.warnings = append(in.warnings, fmt.Sprintf("%s: %s has version %s, and may be misread: statusfold knows %s",
+				object.Origin, upsert.Key, version, strings.Join(k.Versions, ", ")))
+		}
+		position, repeated := positions[upsert.Key]
+		if !repeated {
+			position, changes = len(changes), append(changes, change{})
+			positions[upsert.Key] = position
+		} else if earlier := changes[position]; !bytes.Equal(earlier.Object, upsert.Object) {
+			in.warnings = append(in.warnings, fmt.Sprintf("%s: %s replaces the one in %s", object.Origin, upsert.Key, earlier.origin))
+		}
+		changes[position] = change{Change: upsert, origin: object.Origin}
+	}
+	return changes, nil
+}
+
+func (in *intake) upsert(object *unstructured.Unstructured, k *kind, trimmer *trim.Trimmer) (event.Change, error) {
+	if err := checkIdentity(object); err != nil {
+		return event.Change{}, err
+	}
+	if k.Namespaced {
+		object.SetNamespace(cmp.Or(object.GetNamespace(), in.namespace, metav1.NamespaceDefault))
+	} else {
+		object.SetNamespace("")
+	}
+	key := k.Key(object.GetNamespace(), object.GetName())
+	if err := event.CheckKey(key); err != nil {
+		return event.Change{}, err
+	}
+	if in.live {
+		// The API server would set these, whatever a manifest from elsewhere says.
+		for _, field := range []string{"uid", "creationTimestamp", "generation"} {
+			unstructured.RemoveNestedField(object.Object, "metadata", field)
+		}
+	}
+	if err := fillIn(object, in.engine.Object(key)); err != nil {
+		return event.Change{}, err
+	}
+	upsert := trimmer.Change(object)
+	if upsert.Error != "" {
+		return event.Change{}, errors.New(upsert.Error)
+	}
+	for _, source := range k.sources {
+		if err := source.CheckTypes(upsert.Object); err != nil {
+			return event.Change{}, err
+		}
+	}
+	return upsert, nil
+}
+
+// checkIdentity refuses what unstructured's getters would take for an absent field.
+func checkIdentity(object *unstructured.Unstructured) error {
+	metadata, _ := object.Object["metadata"].(map[string]any)
+	for _, field := range []string{"name", "namespace", "uid", "creationTimestamp"} {
+		if _, isText := metadata[field].(string); !isText && metadata[field] != nil {
+			return fmt.Errorf("metadata.%s must be a string, not %v: put it in quotes", field, metadata[field])
+		}
+	}
+	if _, isWhole := metadata["generation"].(int64); !isWhole && metadata["generation"] != nil {
+		return errors.New("metadata.generation must be a whole number")
+	}
+	if object.GetName() == "" {
+		return errors.New("metadata.name is missing")
+	}
+	return nil
+}
+
+// fillIn adds what an apply would keep of the stored object, which may be nil.
+func fillIn(object *unstructured.Unstructured, stored *fold.Object) error {
+	metadata := object.Object["metadata"].(map[string]any)
+	if stored != nil && stored.Object != nil {
+		var before struct {
+			Metadata map[string]any `json:"metadata"`
+			Status   any            `json:"status"`
+		}
+		if err := kjson.Unmarshal(stored.Object, &before); err != nil {
+			return err
+		}
+		for _, field := range []string{"uid", "creationTimestamp", "generation"} {
+			metadata[field] = before.Metadata[field]
+		}
+		if object.Object["status"] == nil {
+			object.Object["status"] = before.Status
+		}
+	}
+	if created, _ := metadata["creationTimestamp"].(string); created == "" {
+		metadata["creationTimestamp"] = notYetCreated
+	}
+	return nil
+}

@@ -1,0 +1,160 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/projection"
+	"github.com/statusfold/statusfold/internal/query/manifest"
+)
+
+// Preview is what manifests would change in a cluster.
+type Preview struct {
+	Changes   []Change
+	Firewalls []Reach
+	// Notices has a line for each refusal, hold and warning.
+	Notices []string
+	// Stalled names the projections that read the manifests but stand still, so that their changes are missing.
+	Stalled []string
+}
+
+// Change is an output that would differ. Before is nil if it would start, and After if it would end.
+type Change struct{ Before, After *Item }
+
+// Item returns the output as it would be or, if it would end, as it is.
+func (c Change) Item() *Item {
+	if c.After != nil {
+		return c.After
+	}
+	return c.Before
+}
+
+// Action is create, change or remove.
+func (c Change) Action() string {
+	switch {
+	case c.Before == nil:
+		return "create"
+	case c.After == nil:
+		return "remove"
+	}
+	return "change"
+}
+
+// NewlyInError reports a target that would be in error, and is not now.
+func (c Change) NewlyInError() bool {
+	return c.After != nil && c.After.InError() && (c.Before == nil || !c.Before.InError())
+}
+
+// Fields lists what would differ in an output that stays, such as status.conditions.
+func (c Change) Fields() []string {
+	fields := []string{}
+	if c.Before == nil || c.After == nil {
+		return fields
+	}
+	for _, section := range []string{"metadata", "spec", "status"} {
+		before, _ := c.Before.Object.Object[section].(map[string]any)
+		after, _ := c.After.Object.Object[section].(map[string]any)
+		for _, field := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
+			if !reflect.DeepEqual(before[field], after[field]) {
+				fields = append(fields, section+"."+field)
+			}
+		}
+	}
+	slices.Sort(fields)
+	return slices.Compact(fields)
+}
+
+// Live lays the objects over a cluster's stored state.
+func Live(state fold.State, objects []manifest.Object, namespace string) (*Preview, error) {
+	engine, err := fold.Restore(projection.All(), state)
+	if err != nil {
+		return nil, err
+	}
+	c := over(engine, state.Seq, state.Outputs)
+	before := maps.Clone(c.outputs)
+	in := newIntake(engine, objects, namespace)
+	in.live = true
+	result, err := c.lay(in)
+	if err != nil {
+		return nil, err
+	}
+	// Only the targets that differ are assembled: a cluster has far more that do not.
+	differ := differing(before, c.outputs)
+	var old Result
+	if err := old.collect(slices.DeleteFunc(slices.Collect(maps.Values(before)), func(out fold.Output) bool { return !differ[wholeOf(&out)] })); err != nil {
+		return nil, err
+	}
+	if err := result.collect(slices.DeleteFunc(slices.Collect(maps.Values(c.outputs)), func(out fold.Output) bool {
+		return !differ[wholeOf(&out)] && out.Role != fold.RoleHold
+	})); err != nil {
+		return nil, err
+	}
+	preview := &Preview{Changes: pair(old.Items, result.Items)}
+	preview.judge(engine, objects)
+	preview.Notices = append(preview.Notices, result.Notices()...)
+	preview.Firewalls, err = reaches(objects, before, c.outputs)
+	return preview, err
+}
+
+func differing(before, after map[outputID]fold.Output) map[outputID]bool {
+	differ := map[outputID]bool{}
+	for _, outputs := range []map[outputID]fold.Output{before, after} {
+		for id, out := range outputs {
+			if before[id].BodyHash != after[id].BodyHash || before[id].NotesHash != after[id].NotesHash {
+				differ[wholeOf(&out)] = true
+			}
+		}
+	}
+	return differ
+}
+
+// pair leaves out the targets whose items are alike: they differ only in times, or in notes that nobody sees.
+func pair(before, after []Item) []Change {
+	idOf := func(item *Item) outputID { return outputID{projection: item.Projection, ID: fold.ID{Key: item.Key}} }
+	pairs := map[outputID]Change{}
+	for i := range before {
+		pairs[idOf(&before[i])] = Change{Before: &before[i]}
+	}
+	for i := range after {
+		pairs[idOf(&after[i])] = Change{Before: pairs[idOf(&after[i])].Before, After: &after[i]}
+	}
+	changes := slices.DeleteFunc(slices.Collect(maps.Values(pairs)), func(c Change) bool {
+		return c.Before != nil && c.After != nil && len(c.Fields()) == 0 && slices.Equal(c.Before.Notes.Conditions, c.After.Notes.Conditions)
+	})
+	slices.SortFunc(changes, func(a, b Change) int {
+		return cmp.Or(strings.Compare(a.Item().Projection, b.Item().Projection), a.Item().Key.Compare(b.Item().Key))
+	})
+	return changes
+}
+
+// judge notes where the stored state cannot tell what would happen.
+func (p *Preview) judge(engine *fold.Engine, objects []manifest.Object) {
+	notice := func(format string, args ...any) { p.Notices = append(p.Notices, fmt.Sprintf(format, args...)) }
+	given := map[event.GroupKind]bool{}
+	for _, object := range objects {
+		kind, _ := kindOf(object)
+		given[kind] = true
+	}
+	for _, pr := range projection.All() {
+		concerned := slices.ContainsFunc(pr.Inputs, func(in *fold.Source) bool { return given[in.GroupKind] })
+		switch logged := engine.Versions()[pr.Name]; {
+		case !concerned:
+		case !pr.RunsUnder(engine.Settings()) || logged == 0:
+			notice("projection %s is off on this cluster, so it says nothing of these manifests", pr.Name)
+		case !slices.Contains(engine.Current(), pr.Name):
+			p.Stalled = append(p.Stalled, pr.Name)
+			notice("projection %s is stalled until its kinds are known, so its changes are not shown", pr.Name)
+		case logged != pr.Version:
+			notice("projection %s is version %d in the log and %d here, so some changes may be this build's", pr.Name, logged, pr.Version)
+		}
+	}
+	for _, kind := range engine.UnknownKinds() {
+		notice("%s is unknown: %s", kind.GroupKind, kind.Reason)
+	}
+}

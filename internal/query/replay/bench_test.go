@@ -1,0 +1,55 @@
+package replay_test
+
+import (
+	"flag"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/query/replay"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/biglog"
+)
+
+var events = flag.Int("events", 1_000_000, "size of the benchmark's log")
+
+// BenchmarkReplay takes a month of a large fleet's churn through verify and retention. Run it with -benchtime 1x.
+func BenchmarkReplay(b *testing.B) {
+	log := biglog.Load(b, testenv.Postgres(b), *events)
+	db, middle := log.Store, log.Start.Add(log.End.Sub(log.Start)/2)
+	verify := func(b *testing.B) {
+		var records int64
+		var peak runtime.MemStats
+		var most uint64
+		for b.Loop() {
+			summary, err := replay.Verify(b.Context(), db, replay.Options{Cluster: biglog.Cluster, Progress: func(int64, int64) {
+				runtime.ReadMemStats(&peak)
+				most = max(most, peak.HeapAlloc)
+			}})
+			check(b, err)
+			expectEqual(b, "differences", 0, summary.Differences)
+			records += summary.Records
+		}
+		b.ReportMetric(float64(records)/b.Elapsed().Seconds(), "records/s")
+		b.ReportMetric(float64(most>>20), "peak-heap-MiB")
+	}
+	retain := func(from time.Time) func(*testing.B) {
+		return func(b *testing.B) {
+			lease, err := db.Acquire(b.Context(), biglog.Cluster, "benchmark")
+			check(b, err)
+			var rows int64
+			for b.Loop() {
+				deleted, err := lease.Retain(b.Context(), from)
+				check(b, err)
+				for _, count := range deleted {
+					rows += count
+				}
+			}
+			b.ReportMetric(float64(rows), "rows")
+		}
+	}
+	b.Run("verify", verify)
+	b.Run("retain-half", retain(middle))
+	b.Run("retain-six-hours-more", retain(middle.Add(6*time.Hour)))
+	b.Run("verify-from-the-cut-off", verify)
+}

@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/projection"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+type diffCommand struct {
+	*reading
+	filter audit.DifferenceFilter
+}
+
+func newDiff() *cobra.Command {
+	var d diffCommand
+	cmd := &cobra.Command{
+		Use:   "diff [KIND[/NAME]]",
+		Short: "Show where live status differs from ours, and since when",
+		Long: `Show where live status differs from ours, field by field, and since when.
+
+It exits 1 if anything differs, and 2 if no writer has compared lately.`,
+		Example: `  statusfold diff
+  statusfold diff --projection dnspolicy --for 5m && echo "ready for --write=dnspolicy"`,
+	}
+	d.reading = newReading(cmd, d.run)
+	d.takeObjects()
+	cmd.Flags().Var(durationValue{&d.filter.For}, "for", "show only what has differed for this long, such as 30s, 5m or 1d")
+	cmd.Flags().StringVar(&d.filter.Projection, "projection", "", "show only this projection's targets")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("projection", cobra.FixedCompletions(projection.Names(), cobra.ShellCompDirectiveNoFileComp)))
+	return cmd
+}
+
+func (d *diffCommand) run(args []string) error {
+	if d.filter.Projection = strings.ToLower(d.filter.Projection); d.filter.Projection != "" && !slices.Contains(projection.Names(), d.filter.Projection) {
+		return fmt.Errorf("unknown projection %q: choose from %s", d.filter.Projection, strings.Join(projection.Names(), ", "))
+	}
+	scope, _, notFound := d.scope(args)
+	d.filter.Scope = scope
+	if notFound != nil && scope.Name == "" {
+		return notFound
+	}
+	differences, err := d.Differences(d.cmd.Context(), d.filter)
+	if err != nil {
+		return err
+	}
+	// An object can differ by existing, though it has never had an output.
+	if notFound != nil && len(differences) == 0 {
+		return notFound
+	}
+	if err := d.warnAbout(audit.Moment(time.Time{})); err != nil {
+		return err
+	}
+	unchecked := d.unchecked()
+	if unchecked == nil || len(differences) > 0 {
+		if err := d.print(differences); err != nil {
+			return err
+		}
+	}
+	if unchecked == nil && len(differences) > 0 {
+		return finding("%s with a difference", audit.Plural(len(differences), "target"))
+	}
+	return unchecked
+}
+
+// unchecked returns an error if an empty answer would prove nothing.
+func (d *diffCommand) unchecked() error {
+	clusters, err := d.Clusters(d.cmd.Context(), d.cluster)
+	if err != nil {
+		return err
+	}
+	var problems []string
+	if len(clusters) == 0 {
+		problems = append(problems, "the database has no cluster yet")
+	}
+	for _, c := range clusters {
+		wanted := c.Settings.Projections
+		if d.filter.Projection != "" {
+			wanted = []string{d.filter.Projection}
+		}
+		waiting := slices.DeleteFunc(slices.Clone(wanted), func(name string) bool { return slices.Contains(c.Current, name) })
+		switch {
+		case c.WriterSeenAt == nil:
+			problems = append(problems, "no writer has ever reported on cluster "+c.Name)
+		case c.WriterStale:
+			problems = append(problems, fmt.Sprintf("no writer has reported on cluster %s for %s", c.Name, audit.Age(*c.WriterSeenAt, c.Now)))
+		case len(waiting) > 0:
+			problems = append(problems, fmt.Sprintf("on cluster %s nothing is compared for %s, being off or waiting for a kind", c.Name, strings.Join(waiting, ", ")))
+		}
+	}
+	if len(problems) > 0 {
+		return fmt.Errorf("cannot tell what differs: %s", strings.Join(problems, "; "))
+	}
+	_, pending, err := d.Outputs(d.cmd.Context(), audit.OutputFilter{Scope: d.filter.Scope, Projection: d.filter.Projection, Sync: "pending", Limit: 1})
+	if pending > 0 {
+		warn(d.cmd, "the writer has yet to compare "+audit.Plural(pending, "output"))
+	}
+	return err
+}
+
+func (d *diffCommand) print(differences []audit.Difference) error {
+	if !d.forPeople() || len(differences) == 0 {
+		table := render.NewTable(append(objectHeader(), "projection", "since", "problem", "field", "live", "ours")...)
+		for _, x := range differences {
+			for _, field := range atLeastOne(x.Fields) {
+				table.Add(append(objectCells(x.Object), x.Projection, d.stamp(x.Since), x.Problem, field.Path, wholeValue(field.From), wholeValue(field.To))...)
+			}
+		}
+		return d.write(table, differences, "No differences.")
+	}
+	var p page
+	for _, x := range differences {
+		p.heading(fmt.Sprintf("%s (%s), since %s, %s ago", d.title(x.Object), x.Projection, audit.FormatTime(x.Since), audit.Age(x.Since, time.Now())))
+		if x.Problem != "" {
+			p.line(1, render.Yellow, x.Problem)
+		}
+		for _, field := range x.Fields[:min(len(x.Fields), maxFieldsShown)] {
+			live, ours := field.Values()
+			p.line(1, "", field.Path)
+			p.line(2, render.Red, "live: "+cmp.Or(live, "(absent)"))
+			p.line(2, render.Green, "ours: "+cmp.Or(ours, "(absent)"))
+		}
+		p.more(1, len(x.Fields))
+	}
+	return p.write(d.cmd.OutOrStdout())
+}
+
+// durationValue is a flag that also takes days and weeks.
+type durationValue struct{ value *time.Duration }
+
+func (v durationValue) Set(text string) (err error) {
+	*v.value, err = audit.ParseDuration(text)
+	return err
+}
+
+func (durationValue) String() string { return "" }
+func (durationValue) Type() string   { return "duration" }

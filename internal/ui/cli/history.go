@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+type historyCommand struct {
+	*reading
+	window audit.Window
+	limit  uint16
+}
+
+func newHistory() *cobra.Command {
+	var h historyCommand
+	cmd := &cobra.Command{
+		Use:   "history KIND/NAME",
+		Short: "Show each change of a status, as a diff, with its cause",
+		Example: `  statusfold history dnspolicy/web -n shop --since 2d
+  statusfold history ingressnodefirewallnodestate/worker-1 --since 2026-01-01 --until 2026-04-01 -o csv`,
+	}
+	h.reading = newReading(cmd, h.run)
+	h.takeObjects()
+	windowFlags(cmd, &h.window)
+	cmd.Flags().Uint16Var(&h.limit, "limit", 0, "show at most this many of the newest changes")
+	return cmd
+}
+
+func (h *historyCommand) run(args []string) error {
+	targets, err := h.targets(args)
+	if err != nil {
+		return err
+	}
+	changes := []audit.Change{}
+	for _, target := range targets {
+		own, err := h.History(h.cmd.Context(), target, h.window, int(h.limit))
+		if err != nil {
+			return err
+		}
+		changes = append(changes, own...)
+	}
+	slices.SortStableFunc(changes, func(a, b audit.Change) int { return a.At.Compare(b.At) })
+	if h.limit > 0 {
+		changes = changes[max(len(changes)-int(h.limit), 0):]
+	}
+	// What --limit leaves out needs no caveat.
+	window := h.window
+	if window.Since.IsZero() && h.limit > 0 && len(changes) > 0 {
+		window.Since = changes[0].At
+	}
+	if err := h.warnAbout(window, targets...); err != nil {
+		return err
+	}
+	if !h.forPeople() || len(changes) == 0 {
+		return h.write(h.records(changes), changes, "No changes in that time.")
+	}
+	var p page
+	for i, change := range changes {
+		if i > 0 {
+			p.blank()
+		}
+		heading := audit.FormatTime(change.At) + "   " + strings.TrimSuffix(change.Action+", "+string(change.Health), ", ")
+		if len(targets) > 1 {
+			heading += "   " + h.title(change.Object) + " (" + change.Projection + ")"
+		}
+		p.line(0, render.Bold, heading)
+		if change.Action == "began" && change.Summary != "" {
+			p.line(1, render.ColourOf(change.Health), change.Summary)
+		}
+		p.fields(1, change.Fields)
+		p.cause(1, "cause: ", &change)
+	}
+	return p.write(h.cmd.OutOrStdout())
+}
+
+// records is the CSV form, with a row per changed field.
+func (h *historyCommand) records(changes []audit.Change) *render.Table {
+	table := render.NewTable(append(objectHeader(), "projection", "at", "action", "health", "field", "from", "to", "cause", "actor", "cause_seq")...)
+	for _, change := range changes {
+		actor, seq := "", ""
+		if cause := change.Cause; cause != nil {
+			actor, seq = orElse(cause.Actor, ""), seqCell(&cause.Seq)
+		}
+		for _, field := range atLeastOne(change.Fields) {
+			table.Add(append(objectCells(change.Object), change.Projection, h.stamp(change.At), change.Action, string(change.Health),
+				field.Path, wholeValue(field.From), wholeValue(field.To), change.Because, actor, seq)...)
+		}
+	}
+	return table
+}
+
+// atLeastOne gives what has no items a row all the same.
+func atLeastOne[T any](items []T) []T {
+	if len(items) == 0 {
+		return make([]T, 1)
+	}
+	return items
+}
+
+// wholeValue spells decoded JSON for a cell of CSV, where nothing is cut short.
+func wholeValue(value any) string {
+	switch value := value.(type) {
+	case nil:
+		return ""
+	case string:
+		return value
+	}
+	document, _ := json.Marshal(value) // it was decoded from JSON
+	return string(document)
+}
+
+func orElse(text *string, absent string) string {
+	if text == nil {
+		return absent
+	}
+	return *text
+}

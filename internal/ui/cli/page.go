@@ -1,0 +1,95 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+// page is indented lines of raw text, which is escaped as it is printed.
+type page struct{ lines []pageLine }
+
+type pageLine struct {
+	text   string
+	colour render.Colour
+}
+
+func (p *page) line(depth int, colour render.Colour, text string) {
+	p.lines = append(p.lines, pageLine{strings.Repeat("  ", depth) + text, colour})
+}
+
+func (p *page) blank() { p.line(0, "", "") }
+
+// heading starts a section.
+func (p *page) heading(text string) {
+	if len(p.lines) > 0 {
+		p.blank()
+	}
+	p.line(0, render.Bold, text)
+}
+
+// table adds aligned rows.
+func (p *page) table(depth int, table *render.Table) {
+	var widths columnWidths
+	widths.fit(table)
+	for _, row := range table.Rows {
+		p.line(depth, row.Colour, widths.join(row.Cells))
+	}
+}
+
+// maxFieldsShown keeps a diff short. The other formats have every field.
+const maxFieldsShown = 12
+
+func (p *page) fields(depth int, fields []audit.FieldChange) {
+	for _, field := range fields[:min(len(fields), maxFieldsShown)] {
+		if from, to := field.Values(); from != "" && to != "" && widthOf(field.String()) > overviewWidth-2*depth {
+			p.line(depth, "", "~ "+field.Path+":")
+			p.line(depth+2, "", from)
+			p.line(depth+1, "", "→ "+to)
+		} else {
+			p.line(depth, "", field.String())
+		}
+	}
+	p.more(depth, len(fields))
+}
+
+// more counts the fields that were not shown.
+func (p *page) more(depth, fields int) {
+	if more := fields - maxFieldsShown; more > 0 {
+		p.line(depth, "", fmt.Sprintf("and %d more (-o json has them all)", more))
+	}
+}
+
+// cause says what brought a change about.
+func (p *page) cause(depth int, label string, change *audit.Change) {
+	event := change.Cause
+	if event == nil {
+		p.line(depth, "", label+change.Because)
+		return
+	}
+	text := fmt.Sprintf("%s%s (event %d", label, change.Because, event.Seq)
+	if !event.ObservedAt.Equal(change.At) {
+		text += ", at " + audit.FormatTime(event.ObservedAt)
+	}
+	p.line(depth, "", text+")")
+	if event.Error != "" {
+		p.line(depth+1, render.Red, "refused: "+event.Error)
+	}
+	// An observed object is its own cause, and its fields have been shown.
+	if event.Object != change.Object || change.Role != fold.RoleObserved {
+		p.fields(depth+1, event.Fields)
+	}
+}
+
+func (p *page) write(w io.Writer) error {
+	out, painter := bufio.NewWriter(w), render.PainterFor(w)
+	for _, line := range p.lines {
+		fmt.Fprintln(out, painter.Paint(line.colour, render.Text(line.text)))
+	}
+	return out.Flush()
+}

@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/query/manifest"
+	"github.com/statusfold/statusfold/internal/query/plan"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+type planCommand struct {
+	paths       []string
+	options     plan.Options
+	check, live bool
+	connection  *connection
+	format      *render.Format
+}
+
+func newPlan() *cobra.Command {
+	var p planCommand
+	cmd := &cobra.Command{
+		Use:   "plan -f PATH...",
+		Short: "Show the status that manifests would get, alone or in a cluster",
+		Example: `  statusfold plan -f examples/
+  statusfold plan -f nodes.yaml -f firewalls/ --check
+  statusfold plan --live -f new-firewall.yaml --check
+  kubectl get nodes,ingressnodefirewalls -o yaml | statusfold plan -f - -o yaml`,
+		RunE: p.run,
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVarP(&p.paths, "filename", "f", nil, "a file, a folder, or - for standard input")
+	flags.StringVarP(&p.options.Namespace, "namespace", "n", "", `the namespace of namespaced objects that have none (default "default")`)
+	flags.BoolVar(&p.check, "check", false, "exit 1 if a target would be in error or, with --live, newly so")
+	flags.BoolVar(&p.live, "live", false, "lay the manifests over the cluster's stored state, and show what would change")
+	p.connection = connectFlags(cmd)
+	flags.StringSliceVar(&p.options.NegativePolarity, "negative-polarity", nil, "condition types for which False is healthy")
+	flags.StringVar(&p.options.FirewallNamespace, "firewall-namespace", event.DefaultFirewallNamespace, "where node states live")
+	// Folders are always read to any depth, but people type kubectl's flag.
+	flags.BoolP("recursive", "R", true, "")
+	cobra.CheckErr(flags.MarkHidden("recursive"))
+	p.format = outputFlag(cmd)
+	return cmd
+}
+
+// run takes arguments as further paths, since that is what a shell makes of "-f *.yaml".
+func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
+	paths := slices.Concat(p.paths, morePaths)
+	if len(paths) == 0 {
+		return errors.New("name the manifests with -f: a file, a folder, or - for standard input")
+	}
+	for _, namespace := range []string{p.options.Namespace, p.options.FirewallNamespace} {
+		if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+			return fmt.Errorf("%q is no namespace's name: use up to 63 lower-case letters, digits and dashes", namespace)
+		}
+	}
+	for i, conditionType := range p.options.NegativePolarity {
+		p.options.NegativePolarity[i] = strings.TrimSpace(conditionType)
+	}
+	objects, err := manifest.Read(cmd.InOrStdin(), paths...)
+	if err != nil {
+		return err
+	}
+	// A command that fails upstream in a pipe must not open the gate.
+	if p.check && len(objects) == 0 {
+		return errors.New("there is nothing to check: the input has no objects")
+	}
+	if p.live {
+		return p.runLive(cmd, objects)
+	}
+	result, err := plan.Fold(objects, p.options)
+	if err != nil {
+		return err
+	}
+	for _, notice := range result.Notices() {
+		warn(cmd, notice)
+	}
+	if len(result.Items) == 0 {
+		warn(cmd, fmt.Sprintf("no projection has an output for these manifests (objects read: %d)", len(objects)))
+	}
+	if err := p.print(cmd, result.Items); err != nil {
+		return err
+	}
+	if !p.check {
+		return nil
+	}
+	return inError(result.Items)
+}
+
+// objectList is a Kubernetes List.
+type objectList struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Items      []any  `json:"items"`
+}
+
+func (p *planCommand) print(cmd *cobra.Command, items []plan.Item) error {
+	table := render.NewTable("kind", "namespace", "name", "health", "conditions", "message")
+	list := objectList{APIVersion: "v1", Kind: "List", Items: []any{}}
+	for _, item := range items {
+		summary, message := render.Conditions(item.Notes.Conditions)
+		table.AddColoured(render.ColourOf(item.Health), item.Key.Kind, item.Key.Namespace, item.Key.Name, string(item.Health), summary, message)
+		list.Items = append(list.Items, item.Object.Object)
+	}
+	return render.Write(cmd.OutOrStdout(), *p.format, table, list)
+}
+
+// inError returns a finding that names the first few targets in error, or nil if there is none.
+func inError(items []plan.Item) error {
+	const named = 5
+	var names []string
+	for _, item := range items {
+		if item.InError() {
+			names = append(names, render.Text(item.Key.String()))
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	return finding("in error: %s", firstFew(names, named))
+}
+
+// firstFew lists names up to a limit, and counts the rest.
+func firstFew(names []string, limit int) string {
+	if len(names) > limit {
+		names = append(names[:limit:limit], fmt.Sprintf("and %d more", len(names)-limit))
+	}
+	return strings.Join(names, ", ")
+}

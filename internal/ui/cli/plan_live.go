@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/internal/query/manifest"
+	"github.com/statusfold/statusfold/internal/query/plan"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+// previewList is a List of the outputs that would be new or different, with an account of each change.
+type previewList struct {
+	objectList
+	Changes   []previewChange `json:"changes"`
+	Firewalls []plan.Reach    `json:"firewalls"`
+}
+
+type previewChange struct {
+	Action string `json:"action"`
+	event.Key
+	Projection   string           `json:"projection"`
+	Fields       []string         `json:"fields"`
+	NewlyInError bool             `json:"newlyInError"`
+	Conditions   []fold.Condition `json:"conditions,omitempty"`
+	Before       any              `json:"before,omitempty"`
+}
+
+func (p *planCommand) runLive(cmd *cobra.Command, objects []manifest.Object) error {
+	for _, flag := range []string{"negative-polarity", "firewall-namespace"} {
+		if cmd.Flags().Changed(flag) {
+			warn(cmd, "--"+flag+" is ignored: with --live, the cluster's own settings apply")
+		}
+	}
+	state, extent, err := p.loadState(cmd.Context())
+	if err != nil {
+		return err
+	}
+	preview, err := plan.Live(state, objects, p.options.Namespace)
+	if err != nil {
+		return err
+	}
+	if !extent.Fresh() {
+		warn(cmd, fmt.Sprintf("the stored state is stale: the watcher of cluster %s was last heard %s ago", p.connection.cluster, extent.Age.Round(time.Second)))
+	}
+	for _, notice := range preview.Notices {
+		warn(cmd, notice)
+	}
+	if err := p.printPreview(cmd, preview); err != nil || !p.check {
+		return err
+	}
+	var failing []plan.Item
+	for _, change := range preview.Changes {
+		if change.NewlyInError() {
+			failing = append(failing, *change.After)
+		}
+	}
+	// A gate must not open on a state that cannot tell.
+	switch {
+	case len(failing) > 0:
+		return fmt.Errorf("newly %w", inError(failing))
+	case len(preview.Stalled) > 0:
+		return fmt.Errorf("cannot check while a projection is stalled: %s", strings.Join(preview.Stalled, ", "))
+	case !extent.Fresh():
+		return errors.New("cannot check against a stale state")
+	}
+	return nil
+}
+
+func (p *planCommand) loadState(ctx context.Context) (state fold.State, extent store.Extent, err error) {
+	db, err := p.connection.openCluster(ctx)
+	if err != nil {
+		return state, extent, err
+	}
+	defer db.Close()
+	err = pgx.BeginTxFunc(ctx, db.Pool, store.Snapshot, func(tx pgx.Tx) error {
+		if extent, err = store.ReadExtent(ctx, tx, p.connection.cluster); err != nil {
+			return err
+		} else if extent.Seq == 0 {
+			return store.ErrNoCluster
+		}
+		state, err = store.LoadState(ctx, tx, p.connection.cluster, extent.Seq)
+		return err
+	})
+	return state, extent, err
+}
+
+func (p *planCommand) printPreview(cmd *cobra.Command, preview *plan.Preview) error {
+	out := cmd.OutOrStdout()
+	table := render.NewTable("action", "kind", "namespace", "name", "health", "conditions", "fields", "message")
+	list := previewList{objectList: objectList{APIVersion: "v1", Kind: "List", Items: []any{}}, Changes: []previewChange{}, Firewalls: preview.Firewalls}
+	for _, change := range preview.Changes {
+		item := change.Item()
+		entry := previewChange{Action: change.Action(), Key: item.Key, Projection: item.Projection, Fields: change.Fields(), NewlyInError: change.NewlyInError()}
+		var health fold.Health
+		if change.After != nil {
+			list.Items, entry.Conditions, health = append(list.Items, item.Object.Object), item.Notes.Conditions, item.Health
+		}
+		shownHealth := string(health)
+		if change.Before != nil {
+			if entry.Before = change.Before.Object.Object; change.After != nil && change.Before.Health != health {
+				shownHealth = fmt.Sprintf("%s -> %s", cmp.Or(change.Before.Health, "none"), cmp.Or(health, "none"))
+			}
+		}
+		list.Changes = append(list.Changes, entry)
+		summary, message := render.Conditions(entry.Conditions)
+		table.AddColoured(render.ColourOf(health), entry.Action, item.Key.Kind, item.Key.Namespace, item.Key.Name,
+			shownHealth, summary, strings.Join(entry.Fields, " "), message)
+	}
+	if *p.format != render.FormatTable {
+		return render.Write(out, *p.format, table, list)
+	}
+	for _, reach := range preview.Firewalls {
+		fmt.Fprintln(out, render.Text(reach.String()))
+	}
+	if len(table.Rows) == 0 {
+		if len(preview.Stalled) == 0 {
+			fmt.Fprintln(out, "no output would change")
+		}
+		return nil
+	}
+	if len(preview.Firewalls) > 0 {
+		fmt.Fprintln(out)
+	}
+	table.Rows = mergeAlike(table.Rows, slices.Index(table.Header, "name"))
+	return table.Write(out)
+}
+
+// mergeAlike makes one row of those that differ only in their name, so that 3 failing nodes stand out among 400.
+func mergeAlike(rows []render.Row, nameColumn int) []render.Row {
+	const named = 2
+	var merged []render.Row
+	var names [][]string
+	positions := map[string]int{}
+	for _, row := range rows {
+		rest := fold.Join(slices.Concat(row.Cells[:nameColumn], row.Cells[nameColumn+1:])...)
+		position, seen := positions[rest]
+		if !seen {
+			position, merged, names = len(merged), append(merged, row), append(names, nil)
+			positions[rest] = position
+		}
+		names[position] = append(names[position], row.Cells[nameColumn])
+	}
+	for i := range merged {
+		merged[i].Cells[nameColumn] = firstFew(names[i], named)
+	}
+	return merged
+}

@@ -1,0 +1,205 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+type whyCommand struct {
+	*reading
+	at time.Time
+}
+
+func newWhy() *cobra.Command {
+	var w whyCommand
+	cmd := &cobra.Command{
+		Use:   "why KIND/NAME",
+		Short: "Show the event that made a status what it is, and the inputs that decide it",
+		Example: `  statusfold why dnspolicy/api -n shop
+  statusfold why ingressnodefirewallnodestate/worker-1 --at 03:12`,
+	}
+	w.reading = newReading(cmd, w.run)
+	w.takeObjects()
+	timeFlag(cmd, &w.at, "at", "answer for this time")
+	return cmd
+}
+
+func (w *whyCommand) run(args []string) error {
+	targets, err := w.targets(args)
+	if err != nil {
+		return err
+	}
+	var explanations []*audit.Explanation
+	var caveats []audit.Caveat
+	for _, target := range targets {
+		e, err := w.Why(w.cmd.Context(), target, w.at)
+		if err != nil {
+			return err
+		}
+		explanations = append(explanations, e)
+		for _, caveat := range e.Caveats {
+			if !slices.Contains(caveats, caveat) {
+				caveats = append(caveats, caveat)
+			}
+		}
+	}
+	w.warnOf(caveats)
+	if !w.forPeople() {
+		return w.write(w.records(explanations), explanations, "")
+	}
+	var p page
+	for _, e := range explanations {
+		w.explain(&p, e, len(explanations) > 1)
+	}
+	return p.write(w.cmd.OutOrStdout())
+}
+
+func (w *whyCommand) explain(p *page, e *audit.Explanation, oneOfSeveral bool) {
+	title, is, has, when := w.title(e.Object), " is ", " has ", ""
+	if oneOfSeveral {
+		title += " (" + e.Projection + ")"
+	}
+	if !w.at.IsZero() {
+		is, has, when = " was ", " had ", " at "+audit.FormatTime(w.at)
+	}
+	switch {
+	case e.Change == nil && !e.Exists:
+		p.heading(title + has + "no status yet" + when)
+		return
+	case !e.Exists:
+		p.heading(title + has + "no status" + when)
+		p.heading("Ended at " + audit.FormatTime(e.Change.At))
+		p.cause(1, "", e.Change)
+		return
+	case e.Health == "":
+		p.heading(strings.TrimSuffix(title+has+"no conditions"+when+": "+e.Summary, ": "))
+	default:
+		p.heading(title + is + string(e.Health) + when)
+	}
+	p.table(1, conditionTable(e.Conditions))
+	for _, warning := range e.Warnings {
+		p.line(1, render.Yellow, warning)
+	}
+	explainParts(p, e)
+	if e.Change != nil {
+		p.heading("Cause, at " + audit.FormatTime(e.Change.At))
+		p.cause(1, "", e.Change)
+		if len(e.Change.Fields) > 0 {
+			p.heading("Effect")
+			p.fields(1, e.Change.Fields)
+		}
+	}
+	if e.Turn != nil {
+		p.heading(fmt.Sprintf("Health %s since %s", e.Turn.Health, audit.FormatTime(e.Turn.At)))
+		p.cause(1, "", e.Turn)
+	}
+	explainInputs(p, e)
+}
+
+func explainParts(p *page, e *audit.Explanation) {
+	const named = 5
+	if len(e.FailingParts) > 0 && e.Projection == firewall.Name {
+		p.line(1, render.Red, fmt.Sprintf("It loses a rule on %s: %s", audit.Plural(len(e.FailingParts), "node"), audit.FirstFew(e.FailingParts, named)))
+	}
+	if len(e.FailingParts) > audit.MaxPartsExplained && e.Projection != firewall.Name {
+		p.line(1, render.Red, fmt.Sprintf("%d clusters are not Compliant, and the inputs below cover the first %d (-o json names them all)",
+			len(e.FailingParts), audit.MaxPartsExplained))
+	}
+	if len(e.Repaired) > 0 {
+		p.line(1, render.Green, "Repaired on "+audit.FirstFew(e.Repaired, named))
+	}
+	for _, left := range e.Unplaced[:min(len(e.Unplaced), named)] {
+		p.line(1, render.Yellow, fmt.Sprintf("No repair: %s was unplaced while %s, at %s",
+			left.ManagedCluster, cmp.Or(left.Compliant, "it had not reported"), audit.FormatTime(left.At)))
+	}
+	if more := len(e.Unplaced) - named; more > 0 {
+		p.line(1, render.Yellow, fmt.Sprintf("and %d more (audit.policy_compliance has them all)", more))
+	}
+}
+
+func inputState(input audit.Input) string {
+	switch {
+	case len(input.Problems) > 0:
+		return "failing"
+	case input.Absent:
+		return "absent"
+	case input.Event != nil && input.Event.Error != "":
+		return "refused"
+	}
+	return "read"
+}
+
+func explainInputs(p *page, e *audit.Explanation) {
+	if len(e.Inputs) == 0 {
+		return
+	}
+	p.heading("Inputs")
+	table := render.NewTable()
+	for _, input := range e.Inputs {
+		seen := ""
+		if event := input.Event; event != nil {
+			seen = "as of " + audit.FormatTime(event.ObservedAt)
+			if event.Actor != nil {
+				seen += ", by " + *event.Actor
+			}
+		} else if input.Absent {
+			seen = "does not exist"
+		}
+		table.Add(inputState(input), input.Key().String(), seen)
+	}
+	var widths columnWidths
+	widths.fit(table)
+	for i, input := range e.Inputs {
+		colour := map[string]render.Colour{"failing": render.Red, "refused": render.Yellow}[inputState(input)]
+		p.line(1, colour, widths.join(table.Rows[i].Cells))
+		for _, problem := range problemsOf(input) {
+			p.line(1, colour, strings.Repeat(" ", widths[0]+columnGap+2)+problem)
+		}
+	}
+	if e.MoreInputs > 0 {
+		p.line(1, "", fmt.Sprintf("and %d more", e.MoreInputs))
+	}
+}
+
+func problemsOf(input audit.Input) []string {
+	if inputState(input) == "refused" {
+		return []string{input.Event.Error}
+	}
+	return input.Problems
+}
+
+// records is the CSV form, with a row per input.
+func (w *whyCommand) records(explanations []*audit.Explanation) *render.Table {
+	table := render.NewTable(append(objectHeader(), "projection", "health", "summary", "changed_at", "cause", "actor", "fields", "input", "state", "problem")...)
+	for _, e := range explanations {
+		var changedAt, because, actor string
+		var fields []string
+		if change := e.Change; change != nil {
+			changedAt, because = w.stamp(change.At), change.Because
+			if change.Cause != nil {
+				actor = orElse(change.Cause.Actor, "")
+				for _, field := range change.Cause.Fields {
+					fields = append(fields, field.Path)
+				}
+			}
+		}
+		for _, input := range atLeastOne(e.Inputs) {
+			name, state := "", ""
+			if input.Kind != "" {
+				name, state = input.Key().String(), inputState(input)
+			}
+			table.Add(append(objectCells(e.Object), e.Projection, string(e.Health), e.Summary, changedAt, because, actor,
+				strings.Join(fields, "\n"), name, state, strings.Join(problemsOf(input), "\n"))...)
+		}
+	}
+	return table
+}
