@@ -1,0 +1,111 @@
+// Package expr is CEL as StatusRollups and HealthRules have it: deterministic, and bounded in time and memory.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
+	"github.com/google/cel-go/ext"
+	"github.com/google/cel-go/interpreter"
+)
+
+// CostLimit bounds one run of one expression, in CEL's units.
+const CostLimit = 250_000
+
+const maxExpressionLength = 8192
+
+// The functions that are called on a whole object.
+const (
+	ConditionFunction = "condition"
+	CurrentFunction   = "current"
+)
+
+// ErrTooCostly is the error of a run that was stopped.
+var ErrTooCostly = fmt.Errorf("it passes the cost limit of %d", CostLimit)
+
+// Object is the type of a Kubernetes object.
+var Object = cel.MapType(cel.StringType, cel.DynType)
+
+// language is CEL as rules have it. Nothing in it reads a clock.
+var language = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(
+		cel.OptionalTypes(cel.OptionalTypesVersion(2)), ext.Strings(ext.StringsVersion(5)),
+		cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxExpressionLength),
+		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+		cel.Function(ConditionFunction, cel.MemberOverload("object_condition_string", []*cel.Type{cel.DynType, cel.StringType}, cel.StringType,
+			cel.BinaryBinding(func(object, conditionType ref.Val) ref.Val {
+				return onObject(ConditionFunction, object, func(fields map[string]any) ref.Val {
+					return types.String(conditionOf(fields, string(conditionType.(types.String))))
+				})
+			}))),
+		cel.Function(CurrentFunction, cel.MemberOverload("object_current", []*cel.Type{cel.DynType}, cel.BoolType,
+			cel.UnaryBinding(func(object ref.Val) ref.Val {
+				return onObject(CurrentFunction, object, func(fields map[string]any) ref.Val { return types.Bool(isCurrent(fields)) })
+			}))),
+		cel.Function(orderedFunction, cel.Overload("ordered_range", []*cel.Type{cel.DynType}, cel.DynType, cel.UnaryBinding(ordered))),
+	)
+})
+
+// Env returns the language with those variables.
+func Env(variables ...cel.EnvOption) (*cel.Env, error) {
+	base, err := language()
+	if err != nil {
+		return nil, err
+	}
+	return base.Extend(variables...)
+}
+
+// Error says why an expression cannot be compiled, and where.
+type Error struct {
+	At      common.Location
+	Message string
+	// TooCostly marks an expression that is right, but could never run within the limit.
+	TooCostly bool
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%d:%d: %s", max(e.At.Line(), 1), max(e.At.Column(), 0)+1, e.Message)
+}
+
+// Check parses the source, which must give one of the results.
+func Check(env *cel.Env, source string, results ...*cel.Type) (*cel.Ast, *Error) {
+	checked, issues := env.Compile(source)
+	if issues.Err() != nil {
+		first := issues.Errors()[0]
+		return nil, &Error{At: first.Location, Message: strings.TrimSuffix(first.Message, " (in container '')")}
+	}
+	if result := checked.OutputType(); result.Kind() != types.DynKind && !slices.ContainsFunc(results, result.IsExactType) {
+		return nil, &Error{At: common.NoLocation, Message: fmt.Sprintf("it gives %s, and must give one of %s", result, results)}
+	}
+	return checked, nil
+}
+
+// Program runs an expression. It is safe for concurrent use.
+type Program func(variables map[string]any) (ref.Val, error)
+
+// Plan makes a checked expression runnable. It rewrites the tree, so read that first.
+func Plan(env *cel.Env, checked *cel.Ast) (Program, *Error) {
+	if estimate, err := env.EstimateCost(checked, costs{}); err == nil && estimate.Max > CostLimit {
+		return nil, &Error{At: common.NoLocation, TooCostly: true,
+			Message: fmt.Sprintf("even on the smallest objects it may cost %d, over the limit of %d", estimate.Max, CostLimit)}
+	}
+	orderLoops(checked.NativeRep())
+	program, err := env.Program(checked, cel.CostTracking(costs{}), cel.CostLimit(CostLimit), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	if err != nil {
+		return nil, &Error{At: common.NoLocation, Message: err.Error()}
+	}
+	return func(variables map[string]any) (ref.Val, error) {
+		value, _, err := program.Eval(variables)
+		if cancelled, is := errors.AsType[interpreter.EvalCancelledError](err); is && cancelled.Cause == interpreter.CostLimitExceeded {
+			err = ErrTooCostly
+		}
+		return value, err
+	}, nil
+}
