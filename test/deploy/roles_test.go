@@ -152,7 +152,7 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 			expectEqual(t, "the clusters in "+table, []string{"osaka", "paris"}, query[string](t, d.owner, "SELECT DISTINCT cluster FROM "+table+" ORDER BY 1"))
 			expectEqual(t, "the clusters that paris sees in "+table, []string{"paris"}, query[string](t, paris, "SELECT DISTINCT cluster FROM "+table))
 		}
-		expectEqual(t, "the tables that a writer reads", 8, readable)
+		expectEqual(t, "the tables that a writer reads", 9, readable)
 		for _, relation := range append(query[string](t, d.owner, auditViews), "statusfold.log") {
 			expectDenied(t, paris, "SELECT FROM "+relation)
 		}

@@ -126,22 +126,18 @@ func (a *Appender) appendVersions(ctx context.Context, tx pgx.Tx, outputs []fold
 		return hash
 	}
 	columns := []string{"cluster", "output_id", "seq", "at", "cause_seq", "changed", "uid", "generation",
-		"body_hash", "notes_hash", "health", "reads", "evidence"}
+		"body_hash", "notes_hash", "health", "reads", "evidence", "of_health"}
 	err := copyRows(ctx, tx, "versions", columns, len(outputs), func(i int) ([]any, error) {
 		out := &outputs[i]
 		id := OutputID(a.cluster, out.Projection, out.Role, out.ID)
 		if a.isNew(id) {
-			var whole *ID
-			if out.Role == fold.RolePart {
-				whole = new(OutputID(a.cluster, out.Projection, fold.RoleStatus, fold.ID{Key: out.Key}))
-			}
 			fresh.add(id, out.Key)
-			wholes, parts = append(wholes, whole), append(parts, out.Part)
+			wholes, parts = append(wholes, wholeID(a.cluster, out)), append(parts, out.Part)
 			projections, roles = append(projections, out.Projection), append(roles, string(out.Role))
 		}
 		evidence, err := EvidenceJSON(&out.Evidence)
 		return []any{a.cluster, id, out.Seq, out.At, orNull(out.Cause), out.Changed, out.UID, out.Generation,
-			keep(out.BodyHash, out.Body), keep(out.NotesHash, out.Notes), orNull(string(out.Health)), out.Evidence.Reads, evidence}, err
+			keep(out.BodyHash, out.Body), keep(out.NotesHash, out.Notes), orNull(string(out.Health)), out.Evidence.Reads, evidence, OfHealth(out.Role)}, err
 	})
 	if err != nil {
 		return err

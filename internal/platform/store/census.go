@@ -40,14 +40,12 @@ type UnhealthyObject struct {
 	OfKind int64
 }
 
-// heldOutputs has the latest version of each output in the clusters of aggregator $1. It reads no document.
+// heldOutputs has the live outputs in the clusters of aggregator $1, without parts, holds and health. It reads no document.
 const heldOutputs = `
-	FROM statusfold.outputs o
-	CROSS JOIN LATERAL (
-		SELECT seq, body_hash, health FROM statusfold.versions WHERE output_id = o.id ORDER BY at DESC, seq DESC LIMIT 1) v
-	LEFT JOIN statusfold.sync s ON s.output_id = o.id AND s.cluster = o.cluster AND s.seq = v.seq
-	WHERE o.cluster IN (SELECT cluster FROM statusfold.clusters WHERE lease_holder = $1 AND lease_until > now())
-		AND o.whole_id IS NULL AND o.role <> 'hold' AND v.body_hash IS NOT NULL`
+	FROM statusfold.live_outputs o
+	LEFT JOIN statusfold.sync s ON s.output_id = o.id AND s.cluster = o.cluster AND s.seq = o.seq
+	WHERE o.cluster = ANY (ARRAY(SELECT cluster FROM statusfold.clusters WHERE lease_holder = $1 AND lease_until > now()))
+		AND o.role IN ('status', 'object', 'observed')`
 
 // TakeCensus names at most limit unhealthy objects for each cluster, kind and health: the first by name.
 // The kinds take turns in the list, so that cutting it short leaves some of each. A limit of 0 counts as 1.
@@ -72,8 +70,8 @@ func (s *Store) TakeCensus(ctx context.Context, aggregator string, limit int) (c
 		rows, _ = tx.Query(ctx, `
 			SELECT cluster, api_group, kind, namespace, name, health, of_kind FROM (
 				SELECT *, count(*) OVER alike AS of_kind, row_number() OVER (alike ORDER BY namespace, name, api_group) AS place FROM (
-					SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, min(v.health) AS health
-					`+heldOutputs+` AND v.health IN ('bad', 'unknown') GROUP BY 1, 2, 3, 4, 5) unhealthy
+					SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, min(o.health) AS health
+					`+heldOutputs+` AND o.health IN ('bad', 'unknown') GROUP BY 1, 2, 3, 4, 5) unhealthy
 				WINDOW alike AS (PARTITION BY cluster, kind, health)) ranked
 			WHERE place <= greatest($2, 1) ORDER BY place, health, kind`, aggregator, limit)
 		census.Unhealthy, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (o UnhealthyObject, err error) {

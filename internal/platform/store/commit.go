@@ -52,6 +52,8 @@ func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 		if err := l.writer.Append(ctx, tx, b.Records, b.Outputs, b.Transitions); err != nil {
 			return err
 		}
+		queueLiveSubjects(last, l.Cluster, b.Records)
+		queueLiveOutputs(last, l.Cluster, b.Outputs)
 		for _, gap := range b.Gaps {
 			if gap.Reason != "" {
 				last.Queue(`INSERT INTO statusfold.gaps VALUES ($1, $2, $3, $4, NULL, $5) ON CONFLICT DO NOTHING`,
@@ -73,7 +75,7 @@ func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 			started = b.Records[0].At
 		}
 		last.Queue(`
-			UPDATE statusfold.clusters SET uid = $2, seq = $3, checkpoint = $4, watermark = coalesce($5, watermark),
+			UPDATE statusfold.clusters SET uid = $2, seq = $3, live_seq = $3, checkpoint = $4, watermark = coalesce($5, watermark),
 				started_at = coalesce(started_at, $6), settings = $7, current = $8, unknown_kinds = $9
 			WHERE cluster = $1`,
 			l.Cluster, b.UID, b.Seq, b.Checkpoint, orNull(b.Watermark), orNull(started), b.Settings, b.Current, b.Unknown)

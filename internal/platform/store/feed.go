@@ -11,6 +11,9 @@ import (
 	"github.com/statusfold/statusfold/internal/fold"
 )
 
+// writersRoles are those of the outputs that a writer may write, compare or be held back by.
+const writersRoles = `('status', 'object', 'part', 'hold')`
+
 // Feed is a writer's connection: it reads one cluster's outputs, and then what changes.
 type Feed struct {
 	conn    *pgx.Conn
@@ -94,15 +97,16 @@ func (f *Feed) Read(ctx context.Context) (update Update, err error) {
 			return err
 		case last == nil || head.Revision != last.Revision || head.Seq < last.Seq || retained > last.Seq:
 			update.Full = true
-			if update.Outputs, err = outputsAt(ctx, tx, f.cluster, head.Seq); err == nil {
+			if update.Outputs, err = queryOutputs(ctx, tx, `SELECT `+outputColumns("v")+liveOutputs+` AND v.role IN `+writersRoles, f.cluster); err == nil {
 				update.Recorded, err = recordedOutcomes(ctx, tx, f.cluster)
 			}
 		case head.Seq > last.Seq:
 			update.Outputs, err = queryOutputs(ctx, tx, `
-				SELECT `+outputColumns+` FROM (
-					SELECT DISTINCT ON (output_id) * FROM statusfold.versions WHERE cluster = $1 AND seq > $2 AND seq <= $3
+				SELECT `+outputColumns("o")+` FROM (
+					SELECT DISTINCT ON (output_id) * FROM statusfold.versions WHERE cluster = $1 AND seq > $2 AND seq <= $3 AND NOT of_health
 					ORDER BY output_id, seq DESC) v
-				CROSS JOIN LATERAL (SELECT * FROM statusfold.outputs WHERE id = v.output_id LIMIT 1) o`, f.cluster, last.Seq, head.Seq)
+				CROSS JOIN LATERAL (SELECT * FROM statusfold.outputs WHERE id = v.output_id LIMIT 1) o
+				WHERE o.role IN `+writersRoles, f.cluster, last.Seq, head.Seq)
 		}
 		return err
 	})

@@ -40,7 +40,7 @@ type StoredVersion struct {
 	Output                 ID
 	Seq, Cause, Generation int64
 	At                     time.Time
-	Changed                bool
+	Changed, OfHealth      bool
 	UID, Health            string
 	BodyHash, NotesHash    fold.Hash
 	Reads                  []int64
@@ -92,8 +92,8 @@ func (s *Store) ReadHistory(ctx context.Context, cluster string, read func(*Hist
 	})
 }
 
-// beside runs work on another connection that sees the same snapshot.
-func (h *History) beside(ctx context.Context, work func(pgx.Tx) error) error {
+// inSnapshot runs work on another connection that sees the same snapshot.
+func (h *History) inSnapshot(ctx context.Context, work func(pgx.Tx) error) error {
 	return pgx.BeginTxFunc(ctx, h.store.Pool, Snapshot, func(tx pgx.Tx) error {
 		if _, err := tx.Exec(ctx, `SET TRANSACTION SNAPSHOT '`+h.snapshot+`'; SET LOCAL statement_timeout = 0`); err != nil {
 			return err
@@ -104,7 +104,7 @@ func (h *History) beside(ctx context.Context, work func(pgx.Tx) error) error {
 
 // Inputs returns the state at Start, without its outputs.
 func (h *History) Inputs(ctx context.Context) (fold.State, error) {
-	return loadInputs(ctx, h.tx, h.Cluster, h.Start)
+	return loadInputs(ctx, h.tx, h.Cluster, h.Start, false)
 }
 
 // Outputs returns the versions in force at Start. A document that is lost is nil.
@@ -112,7 +112,7 @@ func (h *History) Outputs(ctx context.Context) ([]StoredOutput, error) {
 	if h.Start == 0 {
 		return nil, nil
 	}
-	rows, _ := h.tx.Query(ctx, `SELECT `+outputColumns+`,
+	rows, _ := h.tx.Query(ctx, `SELECT `+outputColumns("o")+`,
 		o.id, coalesce(v.cause_seq, 0), v.changed, coalesce(v.health, ''), coalesce(v.evidence, '{}'), v.reads`+inForce, h.Cluster, h.Start)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (out StoredOutput, err error) {
 		err = row.Scan(&out.Projection, &out.Role, &out.Group, &out.Kind, &out.Namespace, &out.Name, &out.Part,
@@ -137,11 +137,11 @@ func (h *History) Records(ctx context.Context, projections []*fold.Projection) *
 func (h *History) StoredVersions(ctx context.Context) *Stream[StoredVersion] {
 	return stream(ctx, h, func(row pgx.CollectableRow) (v StoredVersion, err error) {
 		err = row.Scan(&v.Output, &v.Seq, &v.Cause, &v.Generation, &v.At, &v.Changed, &v.UID, &v.Health,
-			&v.BodyHash, &v.NotesHash, &v.Reads, &v.Evidence)
+			&v.BodyHash, &v.NotesHash, &v.Reads, &v.Evidence, &v.OfHealth)
 		return v, err
 	}, `
 		SELECT output_id, seq, coalesce(cause_seq, 0), generation, at, changed, uid, coalesce(health, ''),
-			coalesce(body_hash, `+noHash+`), coalesce(notes_hash, `+noHash+`), reads, evidence
+			coalesce(body_hash, `+noHash+`), coalesce(notes_hash, `+noHash+`), reads, evidence, of_health
 		FROM statusfold.versions WHERE cluster = $1 AND seq > $2 ORDER BY seq`, h.Cluster, h.Start)
 }
 
@@ -159,7 +159,7 @@ func (h *History) StoredTransitions(ctx context.Context) *Stream[StoredTransitio
 // are lost or no longer match their hashes. The database hashes them, so that no body is fetched.
 func (h *History) Unsound(ctx context.Context) (map[ID]bool, error) {
 	unsound := map[ID]bool{}
-	return unsound, h.beside(ctx, func(tx pgx.Tx) error {
+	return unsound, h.inSnapshot(ctx, func(tx pgx.Tx) error {
 		rows, _ := tx.Query(ctx, `
 			WITH used AS (SELECT DISTINCT output_id, body_hash, notes_hash FROM statusfold.versions WHERE cluster = $1 AND seq > $2)
 			SELECT u.hash FROM (SELECT body_hash FROM used UNION SELECT notes_hash FROM used) u (hash)

@@ -31,3 +31,11 @@ func subjectRole(op event.Op) string {
 func subjectID(cluster string, rec *event.Record) ID {
 	return idOf(cluster, subjectRole(rec.Op), rec.Group, rec.Kind, rec.Namespace, rec.Name)
 }
+
+// wholeID is the output that a part belongs to, and nil for any other role.
+func wholeID(cluster string, out *fold.Output) *ID {
+	if out.Role != fold.RolePart {
+		return nil
+	}
+	return new(OutputID(cluster, out.Projection, fold.RoleStatus, fold.ID{Key: out.Key}))
+}

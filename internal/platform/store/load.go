@@ -30,11 +30,13 @@ func scanRecord(row pgx.CollectableRow) (rec event.Record, err error) {
 	return rec, json.Unmarshal(content, &rec.Control)
 }
 
-// outputColumns are what scanOutput reads, of outputs o and versions v.
-const outputColumns = `o.projection, o.role, o.api_group, o.kind, o.namespace, o.name, o.part,
-	v.seq, v.at, v.uid, v.generation, coalesce(v.body_hash, ` + noHash + `), coalesce(v.notes_hash, ` + noHash + `),
-	(SELECT document FROM statusfold.documents d WHERE d.hash = v.body_hash AND d.cluster = v.cluster),
-	(SELECT document FROM statusfold.documents d WHERE d.hash = v.notes_hash AND d.cluster = v.cluster)`
+// outputColumns are what queryOutputs reads, of versions v and of the table that has their names.
+func outputColumns(names string) string {
+	return fmt.Sprintf(`%[1]s.projection, %[1]s.role, %[1]s.api_group, %[1]s.kind, %[1]s.namespace, %[1]s.name, %[1]s.part,
+		v.seq, v.at, v.uid, v.generation, coalesce(v.body_hash, %[2]s), coalesce(v.notes_hash, %[2]s),
+		(SELECT document FROM statusfold.documents d WHERE d.hash = v.body_hash AND d.cluster = v.cluster),
+		(SELECT document FROM statusfold.documents d WHERE d.hash = v.notes_hash AND d.cluster = v.cluster)`, names, noHash)
+}
 
 const noHash = `'00000000-0000-0000-0000-000000000000'`
 
@@ -44,10 +46,8 @@ const inForce = ` FROM statusfold.outputs o
 		SELECT * FROM statusfold.versions v WHERE v.output_id = o.id AND v.seq <= $2 ORDER BY v.at DESC, v.seq DESC LIMIT 1) v
 	WHERE o.cluster = $1 AND v.body_hash IS NOT NULL`
 
-// outputsAt returns the versions in force at a seq, without their causes and evidence.
-func outputsAt(ctx context.Context, db Querier, cluster string, seq int64) ([]fold.Output, error) {
-	return queryOutputs(ctx, db, `SELECT `+outputColumns+inForce, cluster, seq)
-}
+// liveOutputs selects, as v, what is in force in cluster $1 now.
+const liveOutputs = ` FROM statusfold.live_outputs v WHERE v.cluster = $1`
 
 // queryOutputs keeps one copy of each document in memory, as the database does.
 func queryOutputs(ctx context.Context, db Querier, sql string, args ...any) ([]fold.Output, error) {
@@ -72,14 +72,23 @@ func queryOutputs(ctx context.Context, db Querier, sql string, args ...any) ([]f
 	})
 }
 
-// LoadState reads what an engine needs to go on from a seq. Its cost follows the
-// number of objects, not the log's length. db should be a [Snapshot] transaction.
+// LoadState reads what an engine needs to go on from a seq. At the log's end its cost follows the
+// number of live objects, and before that of all there ever were. db should be a [Snapshot] transaction.
 func LoadState(ctx context.Context, db Querier, cluster string, seq int64) (fold.State, error) {
-	state, err := loadInputs(ctx, db, cluster, seq)
+	var atEnd bool
+	if err := db.QueryRow(ctx, `SELECT EXISTS (SELECT FROM statusfold.clusters WHERE cluster = $1 AND seq = $2)`, cluster, seq).Scan(&atEnd); err != nil {
+		return fold.State{}, err
+	}
+	state, err := loadInputs(ctx, db, cluster, seq, atEnd)
 	if err != nil {
 		return state, err
 	}
-	if state.Outputs, err = outputsAt(ctx, db, cluster, seq); err != nil {
+	if atEnd {
+		state.Outputs, err = queryOutputs(ctx, db, `SELECT `+outputColumns("v")+liveOutputs, cluster)
+	} else {
+		state.Outputs, err = queryOutputs(ctx, db, `SELECT `+outputColumns("o")+inForce, cluster, seq)
+	}
+	if err != nil {
 		return state, fmt.Errorf("loading the outputs: %w", err)
 	}
 	return state, nil
@@ -89,7 +98,7 @@ func LoadState(ctx context.Context, db Querier, cluster string, seq int64) (fold
 func frozenAt(ctx context.Context, db Querier, cluster string, seq int64) (map[string]int64, error) {
 	var control event.Control
 	err := db.QueryRow(ctx, `
-		SELECT l.content FROM statusfold.subjects s
+		SELECT l.content FROM statusfold.live_subjects s
 		CROSS JOIN LATERAL (SELECT seq, content FROM statusfold.log WHERE subject_id = s.id AND seq <= $2 ORDER BY seq DESC LIMIT 1) l
 		WHERE s.cluster = $1 AND s.role IN ('kind', 'settings', 'versions') ORDER BY l.seq DESC LIMIT 1`, cluster, seq).Scan(&control)
 	if err != nil && !errors.Is(err, pgx.ErrNoRows) {
@@ -109,22 +118,30 @@ func marksOf(seq int64, frozen map[string]int64) []int64 {
 	return marks
 }
 
-func loadInputs(ctx context.Context, db Querier, cluster string, seq int64) (fold.State, error) {
+// loadInputs searches the history of every subject or, if live, only of those that changed while a projection was stalled.
+func loadInputs(ctx context.Context, db Querier, cluster string, seq int64, live bool) (fold.State, error) {
 	frozen, err := frozenAt(ctx, db, cluster, seq)
 	state, marks := fold.State{Seq: seq, Frozen: frozen}, marksOf(seq, frozen)
 	if err != nil {
 		return state, err
 	}
+	searched, known := `SELECT id FROM statusfold.subjects WHERE cluster = $1`, ""
+	if live {
+		searched = `SELECT DISTINCT subject_id FROM statusfold.log WHERE cluster = $1 AND seq > $3`
+		known = `UNION ALL SELECT seq, last_good FROM statusfold.live_subjects WHERE cluster = $1`
+	}
+	// A deletion counts only if the object was there at an earlier mark. Each LIMIT keeps the planner from scanning a table that grows.
 	rows, _ := db.Query(ctx, `
-		WITH latest AS (
-			SELECT l.seq, l.last_good FROM statusfold.subjects s
+		WITH marked AS (
+			SELECT l.*, min(l.seq) FILTER (WHERE l.op <> 'delete') OVER (PARTITION BY s.id) AS first FROM (`+searched+`) s (id)
 			CROSS JOIN unnest($2::bigint[]) mark
 			CROSS JOIN LATERAL (
 				SELECT seq, op, last_good FROM statusfold.log WHERE subject_id = s.id AND seq <= mark ORDER BY seq DESC LIMIT 1) l
-			WHERE s.cluster = $1 AND (l.op <> 'delete' OR l.seq > $3))
-		SELECT `+recordColumns+` FROM statusfold.log l JOIN statusfold.subjects s ON s.id = l.subject_id
-		WHERE l.cluster = $1 AND l.seq = ANY (ARRAY(SELECT seq FROM latest UNION SELECT last_good FROM latest))
-		ORDER BY l.seq`, cluster, marks, slices.Min(marks))
+		), latest AS (SELECT seq, last_good FROM marked WHERE op <> 'delete' OR seq > greatest(first, $3) AND first IS NOT NULL `+known+`)
+		SELECT `+recordColumns+` FROM (SELECT seq FROM latest UNION SELECT last_good FROM latest WHERE last_good IS NOT NULL ORDER BY 1) wanted
+		CROSS JOIN LATERAL (SELECT * FROM statusfold.log WHERE cluster = $1 AND seq = wanted.seq LIMIT 1) l
+		CROSS JOIN LATERAL (SELECT * FROM statusfold.subjects WHERE id = l.subject_id LIMIT 1) s
+		ORDER BY wanted.seq`, pgx.QueryExecModeDescribeExec, cluster, marks, slices.Min(marks))
 	if state.Records, err = pgx.CollectRows(rows, scanRecord); err != nil {
 		return state, fmt.Errorf("loading the inputs: %w", err)
 	}

@@ -93,7 +93,7 @@ func (l *Lease) Retain(ctx context.Context, from time.Time) (map[string]int64, e
 		return deleted, fmt.Errorf("finding the cut-off: %w", err)
 	}
 	// The cut-off moves first, so that nobody takes what is half deleted for history. It never moves back.
-	if err := l.aside(ctx, func(tx pgx.Tx) error {
+	if err := l.briefly(ctx, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `UPDATE statusfold.clusters SET retained_from = $2, retained_seq = $3 WHERE cluster = $1`, l.Cluster, from, seq)
 		return err
 	}); err != nil {
@@ -128,7 +128,7 @@ func (l *Lease) sweep(ctx context.Context, s sweep, args pgx.NamedArgs, deleted 
 			pgx.QueryExecModeDescribeExec, args)
 		return inBatches(rows, pgx.RowTo[pgtype.TID], func(batch []pgtype.TID) error {
 			args["rows"] = batch
-			return l.aside(ctx, func(tx pgx.Tx) error {
+			return l.briefly(ctx, func(tx pgx.Tx) error {
 				tag, err := tx.Exec(ctx, remove, pgx.QueryExecModeDescribeExec, args)
 				if tag.RowsAffected() > 0 {
 					deleted[s.table] += tag.RowsAffected()
@@ -142,8 +142,8 @@ func (l *Lease) sweep(ctx context.Context, s sweep, args pgx.NamedArgs, deleted 
 	})
 }
 
-// aside is transact for work that folding must not suffer from: it is brief, and its failure leaves the lease good.
-func (l *Lease) aside(ctx context.Context, work func(pgx.Tx) error) error {
+// briefly is transact for work that folding must not suffer from: its waits are short, and its failure leaves the lease good.
+func (l *Lease) briefly(ctx context.Context, work func(pgx.Tx) error) error {
 	var failure error
 	err := l.transact(ctx, func(tx pgx.Tx, _ *pgx.Batch) error {
 		if _, err := tx.Exec(ctx, `SET LOCAL lock_timeout = '200ms'; SET LOCAL statement_timeout = '5s'`); err != nil {

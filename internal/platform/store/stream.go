@@ -40,7 +40,7 @@ func stream[T any](ctx context.Context, h *History, scan pgx.RowToFunc[T], sql s
 	s := &Stream[T]{batches: make(chan []T, streamBatches)}
 	go func() {
 		defer close(s.batches)
-		s.err = h.beside(ctx, func(tx pgx.Tx) error {
+		s.err = h.inSnapshot(ctx, func(tx pgx.Tx) error {
 			// An index gives the order. A sort would read the whole table before the first row.
 			if _, err := tx.Exec(ctx, `SET LOCAL enable_sort = off`); err != nil {
 				return err

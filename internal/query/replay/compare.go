@@ -66,7 +66,7 @@ func (r *replay) compareVersion(ctx context.Context, stored *store.StoredVersion
 		return err
 	}
 	var differ fields
-	differ.check("name", !r.unsound[stored.Output])
+	differ.check("name", !r.unsound[stored.Output] && stored.OfHealth == store.OfHealth(want.Role))
 	differ.check("body", stored.BodyHash == want.BodyHash && !r.unsound[stored.BodyHash])
 	differ.check("notes", stored.NotesHash == want.NotesHash && !r.unsound[stored.NotesHash])
 	differ.check("time", stored.At.Equal(want.At))

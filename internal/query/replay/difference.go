@@ -19,11 +19,22 @@ const (
 	Extra   Problem = "extra"
 )
 
+func problemOf(due, stored bool) Problem {
+	switch {
+	case !stored:
+		return Missing
+	case !due:
+		return Extra
+	}
+	return Wrong
+}
+
 // The rows that are compared.
 const (
 	RowVersion    = "version"
 	RowTransition = "transition"
 	RowRecord     = "record"
+	RowCurrent    = "current row"
 )
 
 // Difference is one row that is not as the replay has it.

@@ -203,7 +203,17 @@ func (r *replay) finish(ctx context.Context) error {
 	if err := r.compare(ctx, pastTheEnd, &fold.Changes{}); err != nil {
 		return err
 	}
+	// The current rows are held to the history, so this would only repeat what is wrong there. A rebuild renews them anyway.
+	if r.summary.Differences == 0 {
+		if err := r.history.StaleRows(ctx, r.stale); err != nil {
+			return fmt.Errorf("comparing the current state: %w", err)
+		}
+	}
 	return r.flush(ctx)
+}
+
+func (r *replay) stale(row store.StaleRow) {
+	r.found(Difference{Problem: problemOf(row.Due, row.Stored), Row: RowCurrent, Key: row.Key, Seq: row.Seq, At: r.at, Detail: "in " + row.Table})
 }
 
 func (r *replay) flush(ctx context.Context) error {
