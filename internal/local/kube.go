@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"strings"
 	"syscall"
 
 	"k8s.io/client-go/rest"
@@ -75,22 +74,6 @@ func (k *Kube) BackupLive(ctx context.Context, backup string) error {
 		return err
 	}
 	return errors.Join(k.copyData(ctx, backup), etcd.Signal(syscall.SIGCONT))
-}
-
-// StartControllerManager adds a kube-controller-manager with the named
-// controllers, such as "garbage-collector-controller". It stops and starts with the cluster.
-func (k *Kube) StartControllerManager(ctx context.Context, controllers ...string) error {
-	binary, err := k.tools.Path(ctx, "kube-controller-manager")
-	if err != nil {
-		return err
-	}
-	manager := stateless("kube-controller-manager", func(context.Context) error { return nil }, binary,
-		"--kubeconfig="+k.Kubeconfig(), "--controllers="+strings.Join(controllers, ","),
-		"--leader-elect=false", "--secure-port=0")
-	k.mu.Lock()
-	k.programs = append(k.programs, manager)
-	k.mu.Unlock()
-	return k.Start(ctx)
 }
 
 func (k *Kube) identityFile() string { return k.path("identity.pem") }

@@ -39,6 +39,8 @@ type Server struct {
 	programs []*program // in starting order
 	// initialize, if set, creates the data folder when there is none.
 	initialize func(context.Context) error
+	// beforeClose, if set, ends the part of the server that runs in this process.
+	beforeClose func()
 }
 
 // startServer claims the folder, lets configure describe the programs, and starts them.
@@ -101,15 +103,18 @@ func (s *Server) startProgram(ctx context.Context, p *program) error {
 	}
 	go func() {
 		<-run.done
-		if run.stopping.Load() {
-			return
-		}
-		select {
-		case s.crashed <- run.err:
-		default:
+		if !run.stopping.Load() {
+			s.reportCrash(run.err)
 		}
 	}()
 	return nil
+}
+
+func (s *Server) reportCrash(err error) {
+	select {
+	case s.crashed <- err:
+	default:
+	}
 }
 
 // Crashed delivers an error, with the end of the log, when one of the server's
@@ -136,6 +141,9 @@ func (s *Server) Kill() {
 
 // Close stops the server for good, and releases its folder.
 func (s *Server) Close() error {
+	if s.beforeClose != nil {
+		s.beforeClose()
+	}
 	s.Stop()
 	err := s.lock.Close()
 	if s.throwaway {

@@ -33,7 +33,7 @@ type Tools struct {
 }
 
 // Path returns the absolute path of postgres, etcd, kube-apiserver, kubectl or
-// kube-controller-manager.
+// another program of the environment.
 func (t Tools) Path(ctx context.Context, program string) (string, error) {
 	if path, err := exec.LookPath(program); err == nil && (program != "postgres" || usablePostgres(ctx, path)) {
 		return path, nil

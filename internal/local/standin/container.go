@@ -1,0 +1,165 @@
+package standin
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// container is one step of one container's life.
+type container struct {
+	*podStep
+	spec   *corev1.Container
+	status *corev1.ContainerStatus
+	policy corev1.RestartPolicy
+	// fieldPath is how Events name it.
+	fieldPath string
+}
+
+// advance moves the container on by at most one state, so that a watcher sees each.
+func (c container) advance() error {
+	switch state := c.status.State; {
+	case state.Running != nil:
+		return c.run(c.now.Sub(state.Running.StartedAt.Time))
+	case state.Terminated != nil && c.finished():
+		return nil
+	case state.Terminated != nil:
+		c.status.LastTerminationState = state
+		if c.status.RestartCount == 0 || c.status.Image != c.spec.Image {
+			return c.start() // the first restart does not wait
+		}
+		name := fmt.Sprintf("%s_%s(%s)", c.pod.Name, c.pod.Namespace, c.pod.UID)
+		c.wait("CrashLoopBackOff", fmt.Sprintf("back-off %s restarting failed container=%s pod=%s", c.backoff(), c.spec.Name, name))
+		c.warn(c.fieldPath, "BackOff", fmt.Sprintf("Back-off restarting failed container %s in pod %s", c.spec.Name, name))
+		return nil
+	case state.Waiting.Reason == "CrashLoopBackOff" && c.now.Sub(c.status.LastTerminationState.Terminated.FinishedAt.Time) < c.backoff():
+		return nil
+	}
+	return c.start()
+}
+
+// finished reports that the container has ended, and will not be restarted.
+func (c container) finished() bool {
+	ended := c.status.State.Terminated
+	return ended != nil && (c.policy == corev1.RestartPolicyNever || c.policy == corev1.RestartPolicyOnFailure && ended.ExitCode == 0)
+}
+
+func (c container) backoff() time.Duration {
+	return min(beat<<min(c.status.RestartCount, 10), c.MaxBackoff)
+}
+
+func (c container) wait(reason, message string) {
+	c.status.State = corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: reason, Message: message}}
+}
+
+func (c container) start() error {
+	c.status.Image = c.spec.Image
+	if strings.Contains(c.spec.Image, missing) {
+		c.failToPull()
+		return nil
+	}
+	if err := c.decideFate(); isAbsent(err) {
+		c.wait("CreateContainerConfigError", err.Error())
+		c.warn(c.fieldPath, "Failed", "Error: "+err.Error())
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if c.status.LastTerminationState.Terminated != nil {
+		c.status.RestartCount++
+	}
+	c.status.ImageID = c.spec.Image
+	c.status.ContainerID = fmt.Sprintf("stand-in://%s-%s-%d", c.pod.UID, c.spec.Name, c.status.RestartCount)
+	c.status.State = corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: c.now}}
+	// With no probe to say otherwise, even a container that is about to crash is ready.
+	c.status.Started = new(c.spec.StartupProbe == nil)
+	c.status.Ready = *c.status.Started && c.spec.ReadinessProbe == nil && !c.mustFinishFirst()
+	return nil
+}
+
+// mustFinishFirst is true of an init container that is no sidecar.
+func (c container) mustFinishFirst() bool {
+	return strings.HasPrefix(c.fieldPath, "spec.init") && c.policy != corev1.RestartPolicyAlways
+}
+
+func (c container) failToPull() {
+	cause := fmt.Sprintf("rpc error: code = NotFound desc = failed to pull and unpack image %[1]q: failed to resolve reference %[1]q: %[1]s: not found", c.spec.Image)
+	switch since := c.now.Sub(c.podRun.pulled[c.spec.Name]); {
+	case since > c.MaxBackoff+beat:
+		c.podRun.pulled[c.spec.Name] = c.now.Time
+		c.wait("ErrImagePull", cause)
+		c.warn(c.fieldPath, "Failed", fmt.Sprintf("Failed to pull image %q: %s", c.spec.Image, cause))
+		c.warn(c.fieldPath, "Failed", "Error: ErrImagePull")
+	case since == 0:
+		c.wait("ErrImagePull", cause)
+	default:
+		c.wait("ImagePullBackOff", fmt.Sprintf("Back-off pulling image %q: ErrImagePull: %s", c.spec.Image, cause))
+		c.warn(c.fieldPath, "Failed", "Error: ImagePullBackOff")
+	}
+}
+
+// decideFate reads the configuration, as a program does once, when it starts.
+func (c container) decideFate() error {
+	values, sources := envSources(c.spec)
+	for _, volume := range c.pod.Spec.Volumes {
+		if slices.ContainsFunc(c.spec.VolumeMounts, func(m corev1.VolumeMount) bool { return m.Name == volume.Name }) {
+			for _, from := range volumeSources(volume) {
+				from.optional = new(true) // it is mounted already
+				sources = append(sources, from)
+			}
+		}
+	}
+	read, err := c.read(c.ctx, c.pod.Namespace, sources)
+	if err == nil {
+		c.podRun.fates[c.spec.Name] = fateOf(c.spec, append(values, read...), c.policy != corev1.RestartPolicyAlways)
+	}
+	return err
+}
+
+func (c container) run(age time.Duration) error {
+	// The stand-in itself was restarted.
+	if _, known := c.podRun.fates[c.spec.Name]; !known {
+		if err := c.decideFate(); err != nil && !isAbsent(err) {
+			return err
+		}
+	}
+	f := c.podRun.fates[c.spec.Name]
+	probeFails := func(probe string, code int) {
+		c.warn(c.fieldPath, "Unhealthy", fmt.Sprintf("%s probe failed: HTTP probe failed with statuscode: %d", probe, code))
+	}
+	switch {
+	case c.status.Image != c.spec.Image:
+		c.end(0, "Completed")
+	case f.ends && age >= f.after:
+		if f.failedProbe != "" {
+			probeFails(f.failedProbe, 404)
+		}
+		c.end(f.exitCode, f.reason)
+	case age < beat || c.mustFinishFirst() || f.failedProbe == "Startup":
+	case fails(c.spec.ReadinessProbe):
+		c.status.Started, c.status.Ready = new(true), false
+		probeFails("Readiness", 404)
+	case f.flaps && age/c.MaxBackoff%2 == 1:
+		c.status.Ready = false
+		probeFails("Readiness", 503)
+	default:
+		probe := c.spec.ReadinessProbe
+		c.status.Started, c.status.Ready = new(true), probe == nil || age >= time.Duration(probe.InitialDelaySeconds)*time.Second
+	}
+	return nil
+}
+
+func (c container) end(exitCode int32, reason string) {
+	terminate(c.status, exitCode, reason, c.now)
+	c.status.Ready = c.mustFinishFirst() && exitCode == 0
+}
+
+func terminate(status *corev1.ContainerStatus, exitCode int32, reason string, now metav1.Time) {
+	status.Ready, status.Started = false, new(false)
+	status.State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+		ExitCode: exitCode, Reason: reason, StartedAt: status.State.Running.StartedAt, FinishedAt: now, ContainerID: status.ContainerID}}
+}
