@@ -102,6 +102,10 @@ type KindState struct {
 	Reason string `json:"reason,omitempty"`
 	// Denied marks a reason that waiting will not cure: the API server forbids the kind, or has none such.
 	Denied bool `json:"denied,omitempty"`
+	// Unobserved marks a Denied kind that only --observe asks for, and that was never listed. It is no fault, and has no gap.
+	Unobserved bool `json:"unobserved,omitempty"`
+	// Since is when the log last had every object of a kind that is not Known now. It is zero if it never had.
+	Since time.Time `json:"since,omitzero"`
 
 	Version    string   `json:"version,omitempty"`
 	Plural     string   `json:"plural,omitempty"`

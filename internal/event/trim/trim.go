@@ -23,6 +23,8 @@ type Trimmer struct {
 	paths  []string
 	keep   tree
 	scrubs []Scrub
+	// digester is set for a judged kind.
+	digester *digester
 }
 
 // tree has a nil subtree where a path ends.
@@ -36,6 +38,14 @@ func New(paths []string, scrubs ...Scrub) *Trimmer {
 		if t.keep.add(strings.Split(path, ".")) {
 			t.paths = append(t.paths, path)
 		}
+	}
+	return t
+}
+
+func treeOf(paths ...string) tree {
+	t := tree{}
+	for _, path := range slices.Sorted(slices.Values(paths)) {
+		t.add(strings.Split(path, "."))
 	}
 	return t
 }
@@ -55,12 +65,15 @@ func (t tree) add(fields []string) bool {
 	return below.add(fields[1:])
 }
 
-// Paths lists what is kept, sorted, without those that another covers.
+// Paths lists what is kept as it is, sorted, without those that another covers.
 func (t *Trimmer) Paths() []string { return t.paths }
 
 // Change returns the object as an upsert, or as a stub if it cannot be stored. It scrubs the object in place.
 func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
 	kind, version := event.KindOf(object.GetAPIVersion(), object.GetKind())
+	if t.digester != nil && IsEvent(kind) {
+		return t.digester.warning(object.Object)
+	}
 	change := event.Change{
 		Key:             kind.Key(object.GetNamespace(), object.GetName()),
 		Version:         version,
@@ -72,8 +85,12 @@ func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
 	for _, scrub := range t.scrubs {
 		scrub(object.Object)
 	}
+	kept := t.keep.pick(object.Object)
+	if t.digester != nil {
+		kept = t.keep.overlay(t.digester.of(change.Key).judged(change.Key, object.Object), kept)
+	}
 	var err error
-	if change.Object, err = json.Marshal(t.keep.pick(object.Object)); err != nil {
+	if change.Object, err = json.Marshal(kept); err != nil {
 		change.Error = err.Error()
 	}
 	change.Sanitize()

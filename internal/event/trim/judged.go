@@ -1,0 +1,178 @@
+package trim
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// Judging returns a Trimmer for a kind that --observe covers. Beside t's paths, which stay as they
+// are, it keeps all that a rule may read, with digests under key for what must never be stored.
+// It turns an Event into a warning: see [IsWarning].
+func (t *Trimmer) Judging(key []byte) *Trimmer {
+	judging := *t
+	judging.digester = newDigester(key)
+	return &judging
+}
+
+var (
+	keptMetadata = treeOf("labels", "ownerReferences", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "finalizers")
+
+	ownedPod = treeOf(slices.Concat(
+		below("spec", "nodeName nodeSelector affinity.nodeAffinity serviceAccountName priorityClassName restartPolicy schedulingGates imagePullSecrets"),
+		below("spec.volumes", `name persistentVolumeClaim.claimName configMap.name configMap.optional configMap.items.key secret.secretName
+			secret.optional secret.items.key projected.sources.configMap projected.sources.secret ephemeral.volumeClaimTemplate.spec.storageClassName
+			csi.driver csi.nodePublishSecretRef`),
+		below("spec.containers spec.initContainers", "name image restartPolicy envFrom env.name env.valueFrom.configMapKeyRef env.valueFrom.secretKeyRef"),
+		below("status", "phase reason message startTime conditions"),
+		below("status.containerStatuses status.initContainerStatuses", "name ready started restartCount"),
+		below("status.containerStatuses.state status.containerStatuses.lastState status.initContainerStatuses.state status.initContainerStatuses.lastState",
+			"waiting running terminated.exitCode terminated.signal terminated.reason terminated.message terminated.startedAt terminated.finishedAt"),
+	)...)
+	ownedTemplate = treeOf("metadata.labels", "spec.serviceAccountName")
+	endpointSlice = treeOf(below("endpoints", "conditions targetRef.kind targetRef.namespace targetRef.name targetRef.uid")...)
+)
+
+// below joins each of the parents with each of the fields.
+func below(parents, fields string) []string {
+	var paths []string
+	for parent := range strings.FieldsSeq(parents) {
+		for field := range strings.FieldsSeq(fields) {
+			paths = append(paths, parent+"."+field)
+		}
+	}
+	return paths
+}
+
+// Controlled reports whether a controller owns the object.
+func Controlled(object map[string]any) bool {
+	return slices.ContainsFunc(objectsAt(object, "metadata", "ownerReferences"), func(owner map[string]any) bool { return owner["controller"] == true })
+}
+
+func objectAt(object map[string]any, path ...string) map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
+	fields, _ := value.(map[string]any)
+	return fields
+}
+
+func objectsAt(object map[string]any, path ...string) []map[string]any {
+	value, _, _ := unstructured.NestedFieldNoCopy(object, path...)
+	items, _ := value.([]any)
+	objects := make([]map[string]any, 0, len(items))
+	for _, item := range items {
+		if fields, isObject := item.(map[string]any); isObject {
+			objects = append(objects, fields)
+		}
+	}
+	return objects
+}
+
+// judged returns what the rules may read of an object, which it leaves as it is.
+func (d *digester) judged(key event.Key, object map[string]any) map[string]any {
+	kind, controlled := key.GroupKind.String(), Controlled(object)
+	body, annotations := maps.Clone(object), objectAt(object, "metadata", "annotations")
+	delete(body, "metadata")
+	switch {
+	case kind == "Pod" && controlled:
+		body, annotations = ownedPod.pick(body).(map[string]any), nil
+		dropPlainEntries(body)
+	case (kind == "ReplicaSet.apps" || kind == "Job.batch") && controlled:
+		replace(body, "spec", "template", ownedTemplate.pick)
+	case kind == "EndpointSlice.discovery.k8s.io":
+		body, annotations = endpointSlice.pick(body).(map[string]any), nil
+	case kind == "Node":
+		replace(body, "status", "images", func(any) any { return nil })
+	case kind == "CustomResourceDefinition.apiextensions.k8s.io":
+		replace(body, "spec", "versions", d.withoutSchemas)
+	case kind == "ConfigMap" && key.Name == "cluster-autoscaler-status":
+		delete(body, "data") // rewritten every ten seconds
+	}
+
+	status := objectAt(body, "status")
+	if status != nil {
+		delete(body, "status")
+	}
+	kept := d.fields(body, place{})
+	if status = d.fields(status, place{status: true}); len(status) > 0 {
+		kept["status"] = status
+	}
+	if key.GroupKind == event.HealthRuleKind && object["spec"] != nil {
+		kept["spec"] = object["spec"]
+	}
+	metadata := keptMetadata.pick(objectAt(object, "metadata")).(map[string]any)
+	if annotations := d.annotations(annotations); annotations != nil {
+		metadata["annotations"] = annotations
+	}
+	kept["metadata"] = metadata
+	return kept
+}
+
+// replace changes body[parent][field], in a copy of body[parent].
+func replace(body map[string]any, parent, field string, with func(any) any) {
+	if fields := maps.Clone(objectAt(body, parent)); fields[field] != nil {
+		fields[field] = with(fields[field])
+		body[parent] = fields
+	}
+}
+
+func (d *digester) withoutSchemas(versions any) any {
+	items, _ := versions.([]any)
+	items = slices.Clone(items)
+	for i, item := range items {
+		if version, _ := item.(map[string]any); version["schema"] != nil {
+			version = maps.Clone(version)
+			version["schema"], items[i] = d.hide(version["schema"]), version
+		}
+	}
+	return items
+}
+
+// dropPlainEntries leaves a picked Pod only the variables and volumes that refer to another object.
+func dropPlainEntries(pod map[string]any) {
+	keep := func(parent map[string]any, list string, refers func(map[string]any) bool) {
+		var kept []any
+		for _, item := range objectsAt(parent, list) {
+			if refers(item) {
+				kept = append(kept, item)
+			}
+		}
+		if delete(parent, list); kept != nil {
+			parent[list] = kept
+		}
+	}
+	for _, container := range slices.Concat(objectsAt(pod, "spec", "containers"), objectsAt(pod, "spec", "initContainers")) {
+		keep(container, "env", func(variable map[string]any) bool { return len(objectAt(variable, "valueFrom")) > 0 })
+	}
+	keep(objectAt(pod, "spec"), "volumes", func(volume map[string]any) bool {
+		name, _ := volume["name"].(string)
+		return len(volume) > 1 && !strings.HasPrefix(name, "kube-api-access-") // every Pod has that one
+	})
+}
+
+// overlay puts what t picked, as it is, into the judged form.
+func (t tree) overlay(judged, picked any) any {
+	if t == nil {
+		return picked
+	}
+	switch picked := picked.(type) {
+	case map[string]any:
+		if fields, isObject := judged.(map[string]any); isObject {
+			for name, value := range picked {
+				fields[name] = t[name].overlay(fields[name], value)
+			}
+			return fields
+		}
+	case []any:
+		if items, isList := judged.([]any); isList && len(items) == len(picked) {
+			for i := range items {
+				items[i] = t.overlay(items[i], picked[i])
+			}
+			return items
+		}
+	}
+	return picked
+}
