@@ -2,6 +2,7 @@ package event
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -60,25 +61,23 @@ type Control struct {
 	Frozen map[string]int64 `json:"frozen,omitempty"`
 }
 
-// DefaultFirewallNamespace is where the upstream operator keeps node states.
-const DefaultFirewallNamespace = "ingress-node-firewall-system"
-
 // Settings are the watcher's flags that affect a fold.
 type Settings struct {
-	Projections       []string      `json:"projections"`
-	FirewallNamespace string        `json:"firewallNamespace"`
-	Conditions        []string      `json:"conditions,omitempty"`
-	NegativePolarity  []string      `json:"negativePolarity,omitempty"`
-	Observe           []string      `json:"observe,omitempty"`
-	Ignore            []string      `json:"ignore,omitempty"`
-	Patience          time.Duration `json:"patience,omitempty"`
-	IncidentAfter     time.Duration `json:"incidentAfter,omitempty"`
-	IncidentQuiet     time.Duration `json:"incidentQuiet,omitempty"`
+	Projections      []string      `json:"projections"`
+	Conditions       []string      `json:"conditions,omitempty"`
+	NegativePolarity []string      `json:"negativePolarity,omitempty"`
+	Observe          []string      `json:"observe,omitempty"`
+	Ignore           []string      `json:"ignore,omitempty"`
+	Patience         time.Duration `json:"patience,omitempty"`
+	IncidentAfter    time.Duration `json:"incidentAfter,omitempty"`
+	IncidentQuiet    time.Duration `json:"incidentQuiet,omitempty"`
+	// Own has the settings that projections declare, by key. In JSON they stand among the others.
+	Own map[string]string `json:"-"`
 }
 
 // Equal treats a nil list and an empty one alike.
 func (s Settings) Equal(other Settings) bool {
-	return s.FirewallNamespace == other.FirewallNamespace && slices.Equal(s.Projections, other.Projections) &&
+	return maps.Equal(s.Own, other.Own) && slices.Equal(s.Projections, other.Projections) &&
 		slices.Equal(s.Conditions, other.Conditions) && slices.Equal(s.NegativePolarity, other.NegativePolarity) &&
 		slices.Equal(s.Observe, other.Observe) && slices.Equal(s.Ignore, other.Ignore) &&
 		s.Patience == other.Patience && s.IncidentAfter == other.IncidentAfter && s.IncidentQuiet == other.IncidentQuiet

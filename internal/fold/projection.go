@@ -20,8 +20,9 @@ type Projection struct {
 	Name string
 	// Version must rise whenever the same log would give other outputs.
 	Version int
-	// Always makes it run whatever --projections says.
-	Always bool
+	// Runs says when the projection is on. If it is nil, --projections chooses.
+	Runs func(event.Settings) bool
+	Module
 
 	// Inputs, Statuses and Generators are filled in as tables are declared.
 	Inputs     []*Source
@@ -75,7 +76,10 @@ func (p *Projection) StatusOf(kind event.GroupKind) target.Status {
 
 // RunsUnder reports whether the settings turn the projection on.
 func (p *Projection) RunsUnder(settings event.Settings) bool {
-	return p.Always || slices.Contains(settings.Projections, p.Name)
+	if p.Runs != nil {
+		return p.Runs(settings)
+	}
+	return slices.Contains(settings.Projections, p.Name)
 }
 
 // Versions returns what a version record says of these projections.

@@ -30,11 +30,21 @@ var All = sync.OnceValue(func() []*fold.Projection {
 	return append(builtIn, rollup.New(builtIn...))
 })
 
+// Named returns a projection or, for one that this build lacks, one that declares nothing.
+func Named(name string) *fold.Projection {
+	for _, p := range All() {
+		if p.Name == name {
+			return p
+		}
+	}
+	return &fold.Projection{Name: name}
+}
+
 // Names lists the projections that --projections and --write can name.
 func Names() []string {
 	var names []string
 	for _, p := range All() {
-		if !p.Always {
+		if p.Runs == nil {
 			names = append(names, p.Name)
 		}
 	}

@@ -143,7 +143,7 @@ func sorted(list []string) []string { return slices.Compact(slices.Sorted(slices
 func TestRightsAreThoseThatEachProjectionNeeds(t *testing.T) {
 	t.Parallel()
 	for _, p := range projection.All() {
-		if p.Always {
+		if p.Runs != nil {
 			continue
 		}
 		base := []string{"get namespaces.", "get customresourcedefinitions.apiextensions.k8s.io", "watch customresourcedefinitions.apiextensions.k8s.io"}

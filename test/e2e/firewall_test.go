@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -16,7 +16,7 @@ const (
 	version   = "{.metadata.resourceVersion}"
 )
 
-func stateOf(node string) string { return event.DefaultFirewallNamespace + "/" + node }
+func stateOf(node string) string { return testenv.FirewallNamespace + "/" + node }
 
 func nodeYAML(name, labels string) string {
 	return fmt.Sprintf("---\n{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {%s}}}\n", name, labels)
@@ -38,7 +38,7 @@ spec: {nodeSelector: {matchLabels: {%s}}, interfaces: [eth0], ingress: %s}
 func TestFirewall(t *testing.T) {
 	t.Parallel()
 	kube := sharedKube(t)
-	kube.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+event.DefaultFirewallNamespace+"}}\n"+
+	kube.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+testenv.FirewallNamespace+"}}\n"+
 		nodeYAML("a", "role: worker")+nodeYAML("b", "role: worker")+nodeYAML("c", "role: worker")+nodeYAML("spare", "role: none")+
 		firewallYAML("ssh", "role: worker", 10, 22)+firewallYAML("web", "web: open", 20, 443))
 	p := pipeline.Start(t, only(kube, "firewall"))
@@ -145,7 +145,7 @@ func TestFirewall(t *testing.T) {
 
 	s.run("only node states that are ours are deleted", func(t *testing.T) {
 		stray := "---\n{apiVersion: ingressnodefirewall.openshift.io/v1alpha1, kind: " + nodeState +
-			", metadata: {namespace: " + event.DefaultFirewallNamespace + ", %s}, spec: {interfaceIngressRules: {}}}\n"
+			", metadata: {namespace: " + testenv.FirewallNamespace + ", %s}, spec: {interfaceIngressRules: {}}}\n"
 		kube.Apply(t, fmt.Sprintf(stray, "name: ownerless")+fmt.Sprintf(stray,
 			"name: stale, ownerReferences: [{apiVersion: ingressnodefirewall.openshift.io/v1alpha1, kind: IngressNodeFirewall, name: ssh}]"))
 		waitField(t, kube, nodeState, stateOf("stale"), "{.kind}", absent)

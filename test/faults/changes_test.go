@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/statusfold/statusfold/examples"
-	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
 )
@@ -214,7 +213,7 @@ func (c *changer) tamper(ctx context.Context) error {
 		return c.node(ctx)
 	}
 	if c.random.IntN(2) == 0 {
-		return c.delete(ctx, nodeStates, event.DefaultFirewallNamespace, fmt.Sprint("node-", c.random.IntN(5)))
+		return c.delete(ctx, nodeStates, testenv.FirewallNamespace, fmt.Sprint("node-", c.random.IntN(5)))
 	}
 	return c.patch(ctx, firewalls, "", fmt.Sprint("firewall-", c.random.IntN(3)), `{"status": {"syncStatus": null}}`, "status")
 }

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusfold/statusfold/deploy"
-	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
 )
@@ -80,7 +79,7 @@ func startCluster(t *testing.T) *cluster {
 	c := &cluster{Cluster: &testenv.Cluster{Kube: kube, Client: client}, auditLog: auditLog}
 	c.InstallCRDs(t, "dnspolicy", "firewall", "placement")
 	c.ApplyFS(t, deploy.CRDs)
-	c.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+event.DefaultFirewallNamespace+"}}")
+	c.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+testenv.FirewallNamespace+"}}")
 	return c
 }
 
@@ -96,7 +95,7 @@ func (c *cluster) behindProxy(t *testing.T, trusted ...byte) (link *proxy, kubec
 
 func (c *cluster) nodeState(t *testing.T, node string) *unstructured.Unstructured {
 	t.Helper()
-	return c.Get(t, nodeStates, event.DefaultFirewallNamespace+"/"+node)
+	return c.Get(t, nodeStates, testenv.FirewallNamespace+"/"+node)
 }
 
 // guard returns a check that, from now on, no guarded node's state is deleted or left without rules.

@@ -15,7 +15,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
@@ -241,7 +240,7 @@ func (r *round) sabotage() {
 			t.Errorf("a check should have reported %q, but gave: %v", text, err)
 		}
 	}
-	inNamespace := event.DefaultFirewallNamespace + "/"
+	inNamespace := testenv.FirewallNamespace + "/"
 	r.kube.Patch(t, nodeStates, inNamespace+guarded+"0", "spec: {interfaceIngressRules: {eth0: []}}")
 	r.kube.Delete(t, nodeStates, inNamespace+guarded+"1")
 	r.kube.Delete(t, "nodes", guarded+"2")

@@ -102,3 +102,6 @@ func (c *Cluster) locate(tb testing.TB, kind, key string) (resource dynamic.Reso
 	}
 	return c.Resource(tb, kind, namespace), name
 }
+
+// FirewallNamespace is the released default of --firewall-namespace.
+const FirewallNamespace = "ingress-node-firewall-system"

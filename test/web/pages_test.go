@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/statusfold/statusfold/internal/projection/firewall/query"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
@@ -41,7 +42,7 @@ func TestPages(t *testing.T) {
 	t.Run("a node's rules are those of the moment", func(t *testing.T) {
 		for at, want := range map[time.Time]string{story.bare.Add(-time.Microsecond): "ssh ssh web web", story.bare: "", story.relabelled: "ssh postgres postgres postgres ssh postgres"} {
 			var firewalls []string
-			for _, rule := range api[struct{ Rules []audit.Rule }](t, s, "node?cluster=production&name=worker-2&at="+exact(at)).Rules {
+			for _, rule := range api[struct{ Rules []query.Rule }](t, s, "node?cluster=production&name=worker-2&at="+exact(at)).Rules {
 				firewalls = append(firewalls, rule.Firewall)
 			}
 			expect(t, "the rules' firewalls at "+exact(at), want, strings.Join(firewalls, " "))

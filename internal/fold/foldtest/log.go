@@ -63,7 +63,7 @@ func empty(t T, projections []*fold.Projection) *Log {
 
 // SettingsFor returns the default settings, with those projections on.
 func SettingsFor(projections ...*fold.Projection) event.Settings {
-	return event.Settings{Projections: slices.Sorted(maps.Keys(fold.Versions(projections))), FirewallNamespace: event.DefaultFirewallNamespace}
+	return event.Settings{Projections: slices.Sorted(maps.Keys(fold.Versions(projections)))}
 }
 
 func (l *Log) sources() []*fold.Source {

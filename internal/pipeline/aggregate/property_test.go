@@ -96,7 +96,7 @@ func drawObject(t *rapid.T) event.Change {
 func TestHistoryDoesNotDependOnBatchesRestartsOrRedelivery(t *testing.T) {
 	foldtest.FixSeed(t)
 	db := openStore(t)
-	settings := event.Settings{Projections: []string{"dnspolicy", "firewall"}, FirewallNamespace: "walls"}
+	settings := event.Settings{Projections: []string{"dnspolicy", "firewall"}, Own: map[string]string{"firewallNamespace": "walls"}}
 	var kinds []event.GroupKind
 	for _, p := range projection.All() {
 		for _, input := range p.Inputs {

@@ -10,7 +10,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/bus"
@@ -39,7 +38,7 @@ func AddSettingsFlags(flags *pflag.FlagSet, s *event.Settings) {
 	flags.StringSliceVar(&s.Conditions, "conditions", []string{"managedresources.resources.gardener.cloud"},
 		"resources, as kubectl names them, whose condition changes are recorded")
 	flags.StringSliceVar(&s.NegativePolarity, "negative-polarity", nil, "condition types for which False is healthy")
-	flags.StringVar(&s.FirewallNamespace, "firewall-namespace", event.DefaultFirewallNamespace, "where node states live")
+	projection.AddFlags(flags, s)
 }
 
 // Build checks the flags, and returns a watcher that has not started.
@@ -50,9 +49,6 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 	var err error
 	if w.settings.Projections, err = projection.Choose(c.Settings.Projections); err != nil {
 		return nil, fmt.Errorf("--projections: %w", err)
-	}
-	if len(validation.IsDNS1123Label(c.Settings.FirewallNamespace)) > 0 {
-		return nil, fmt.Errorf("--firewall-namespace: %q is not a namespace's name", c.Settings.FirewallNamespace)
 	}
 	w.settings.Conditions, w.settings.NegativePolarity = asSet(c.Settings.Conditions), asSet(c.Settings.NegativePolarity)
 	if w.kube, err = c.Kube.Connect("watcher"); err != nil {

@@ -29,7 +29,8 @@ var Paths = []string{
 
 // New declares the projection.
 func New() *fold.Projection {
-	p := &fold.Projection{Name: Name, Version: 1, Always: true}
+	p := &fold.Projection{Name: Name, Version: 1, Runs: func(event.Settings) bool { return true }}
+	p.ObservedPaths = Paths
 	fold.Observe(fold.Chosen(p, func(v *fold.View, kind event.GroupKind) bool { return v.Kind(kind).Observed }), observe)
 	return p
 }

@@ -39,6 +39,7 @@ type tables struct {
 // New declares the projection.
 func New() *fold.Projection {
 	p := &fold.Projection{Name: Name, Version: 1}
+	p.Healthy = map[string]string{Accepted: fold.True, Enforced: fold.True, SubResourcesHealthy: fold.True}
 	policies := fold.Input(p, fold.InputOf[policy]{Resource: event.Resource{
 		GroupKind: PolicyKind, Plural: "dnspolicies", Versions: []string{"v1", oldVersion}, Namespaced: true}})
 	records := fold.Input(p, fold.InputOf[record]{Resource: event.Resource{

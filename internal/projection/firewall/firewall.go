@@ -4,7 +4,6 @@
 package firewall
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -37,7 +36,7 @@ type Loss struct {
 
 // New declares the projection.
 func New() *fold.Projection {
-	p := &fold.Projection{Name: Name, Version: 1}
+	p := &fold.Projection{Name: Name, Version: 1, Module: module()}
 	nodes := fold.Input(p, fold.InputOf[node]{Resource: event.Resource{
 		GroupKind: NodeKind, Plural: "nodes", ShortNames: []string{"no"}, Versions: []string{"v1"}, Builtin: true}})
 	firewalls := fold.Input(p, fold.InputOf[firewall]{Check: (*firewall).compile, Resource: event.Resource{
@@ -67,11 +66,6 @@ func New() *fold.Projection {
 	fold.Hold(firewalls, holdUnread)
 	holdForNamespace(configs)
 	return p
-}
-
-// Namespace returns where node states live.
-func Namespace(settings event.Settings) string {
-	return cmp.Or(settings.FirewallNamespace, event.DefaultFirewallNamespace)
 }
 
 func nodeState(v *fold.View, r *fold.Row[selection]) []fold.Generated {

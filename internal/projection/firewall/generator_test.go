@@ -79,5 +79,5 @@ func TestOwnershipAndSources(t *testing.T) {
 		}
 	}
 	equal(t, []event.Key{firewall.NodeKind.Key("", "n1"), wallKey("a"), wallKey("b")}, generator.Sources(liveState(t, bothOwners+","+stranger, "")))
-	equal(t, "there", generator.Namespace(event.Settings{FirewallNamespace: "there"}))
+	equal(t, "there", generator.Namespace(event.Settings{Own: map[string]string{"firewallNamespace": "there"}}))
 }

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
@@ -64,7 +63,7 @@ func config(namespace string) string {
 }
 
 func stateKey(node string) fold.Key {
-	return firewall.NodeStateKind.Key(event.DefaultFirewallNamespace, node)
+	return firewall.NodeStateKind.Key(firewall.DefaultNamespace, node)
 }
 
 func wallKey(name string) fold.Key { return firewall.FirewallKind.Key("", name) }

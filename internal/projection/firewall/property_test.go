@@ -17,7 +17,7 @@ func TestAnyLogFoldsTheSameWithRestartsAndFromScratch(t *testing.T) {
 		Projections: []*fold.Projection{firewall.New()},
 		Manifests:   rapid.Custom(drawManifest),
 		Settings: func(t *rapid.T, settings *event.Settings) {
-			settings.FirewallNamespace = foldtest.Pick(t, "here", "there")
+			settings.Own = map[string]string{"firewallNamespace": foldtest.Pick(t, "here", "there")}
 		},
 	})
 }
@@ -26,7 +26,7 @@ func drawManifest(t *rapid.T) string {
 	pick := func(choices ...string) string { return foldtest.Pick(t, choices...) }
 	switch pick("firewall", "node", "firewall", "node", "config") {
 	case "config":
-		return config(pick("here", "there", event.DefaultFirewallNamespace))
+		return config(pick("here", "there", firewall.DefaultNamespace))
 	case "node":
 		return fmt.Sprintf("{apiVersion: v1, kind: Node, metadata: {name: %s, uid: %s, labels: {role: %s}}}",
 			pick("n1", "n2", "n3"), pick("a", "a", "b"), pick("web", "db", "[wrong]"))

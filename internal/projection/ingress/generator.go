@@ -28,6 +28,14 @@ type Detail struct {
 	YoungerSets []string `json:"youngerSets,omitempty"`
 }
 
+func summary(detail json.RawMessage) string {
+	var d Detail
+	if json.Unmarshal(detail, &d) != nil {
+		return ""
+	}
+	return "from IngressSet " + d.Set
+}
+
 func (d Detail) mayChange(labels map[string]string) bool {
 	holder := setOf(labels)
 	return d.Force || holder != "" && (holder == d.Set || slices.Contains(d.YoungerSets, holder))

@@ -60,7 +60,11 @@ type tables struct {
 
 // New returns the projection.
 func New() *fold.Projection {
-	p := &fold.Projection{Name: Name, Version: 1}
+	p := &fold.Projection{Name: Name, Version: 1, Module: fold.Module{
+		Healthy: map[string]string{Ready: fold.True},
+		Failing: func(c fold.Condition) bool { return c.Status == fold.False && c.Reason != ReasonPending },
+		Summary: summary,
+	}}
 	t := &tables{
 		sets:      fold.Input(p, fold.InputOf[ingressSet]{Resource: setResource, Check: (*ingressSet).parse}),
 		ingresses: fold.Input(p, fold.InputOf[liveIngress]{Resource: ingressResource}),

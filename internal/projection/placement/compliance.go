@@ -95,3 +95,10 @@ func (t *tables) verdict(v *fold.View, root *fold.Row[placed], disabled bool) (c
 	}
 	return Compliant, fold.Condition{Status: fold.True, Reason: Compliant, Message: fmt.Sprintf("Compliant on %d of %d clusters", total, total)}
 }
+
+func failingClusters(names []string, covered int) string {
+	if len(names) <= covered {
+		return ""
+	}
+	return fmt.Sprintf("%d clusters are not Compliant, and the inputs below cover the first %d (-o json names them all)", len(names), covered)
+}

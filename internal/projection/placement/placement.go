@@ -60,7 +60,10 @@ type tables struct {
 
 // New declares the projection.
 func New() *fold.Projection {
-	p := &fold.Projection{Name: Name, Version: 1}
+	p := &fold.Projection{Name: Name, Version: 1, Module: fold.Module{
+		Healthy: map[string]string{Compliant: fold.True},
+		Parts:   fold.PartWords{Failing: failingClusters, StateField: "compliant", GoodState: Compliant, OffField: "disabled"},
+	}}
 	t := &tables{}
 	t.policies = fold.Input(p, fold.InputOf[policy]{Resource: resource(PolicyKind, "policies", "plc", "v1"), Scrub: scrubPolicy})
 	t.placements = fold.Input(p, fold.InputOf[struct{}]{Resource: resource(PlacementKind, "placements", "", "v1beta1", "v1alpha1")})

@@ -39,20 +39,3 @@ func (r *Reader) Record(ctx context.Context, cluster string, seq int64, limit in
 	record.Transitions, err = r.transitionsBetween(ctx, TransitionFilter{Scope: Scope{Cluster: cluster}, Limit: limit}, seq-1, seq)
 	return record, err
 }
-
-// SearchNodes returns a page of the nodes, past and present, whose name has a text, and how many there are on all pages.
-func (r *Reader) SearchNodes(ctx context.Context, cluster, text string, limit, offset int) (nodes []Object, total int, err error) {
-	nodes, err = collect(ctx, r, func(o *Object) []any { return o.columns(&total) }, `
-		SELECT cluster, api_group, kind, namespace, name, count(*) OVER () FROM audit.objects
-		WHERE $1 IN ('', cluster) AND api_group = '' AND kind = 'Node' AND strpos(name, lower($2)) > 0
-		ORDER BY cluster, name COLLATE "C" LIMIT $3 OFFSET $4`, cluster, text, limit, offset)
-	return nodes, total, err
-}
-
-// Unprotected returns the stretches that touch a window when a node had no firewall rule, oldest first.
-func (r *Reader) Unprotected(ctx context.Context, cluster, node string, window Window) ([]Stretch, error) {
-	return collect(ctx, r, func(s *Stretch) []any { return []any{&s.From, &s.To} }, `
-		SELECT valid_from, valid_to FROM audit.unprotected_nodes
-		WHERE cluster = $1 AND node = $2 AND valid_from <= $4 AND (valid_to IS NULL OR valid_to > $3) ORDER BY valid_from`,
-		cluster, node, window.Since, orForever(window.Until))
-}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/target"
+	"github.com/statusfold/statusfold/internal/projection"
 )
 
 // Difference is how a live object differs from what a projection wants of it.
@@ -81,8 +82,8 @@ func (r *Reader) Differences(ctx context.Context, f DifferenceFilter) ([]Differe
 }
 
 func (d *drifting) compare() error {
-	p := projectionNamed(d.Projection)
-	if p == nil {
+	p := projection.Named(d.Projection)
+	if p.Version == 0 {
 		return fmt.Errorf("this build has no projection %s to compare by", d.Projection)
 	}
 	kind := d.Key().GroupKind

@@ -7,10 +7,7 @@ import (
 	"strings"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/projection"
-	"github.com/statusfold/statusfold/internal/projection/conditions"
-	"github.com/statusfold/statusfold/internal/projection/rollup"
 )
 
 // Kinds is what a user may name.
@@ -83,21 +80,10 @@ func (kinds Kinds) Resolve(text string) (event.Resource, error) {
 	return matches[0], nil
 }
 
-// projectionNamed returns nil for one that this build lacks.
-func projectionNamed(name string) *fold.Projection {
-	for _, p := range projection.All() {
-		if p.Name == name {
-			return p
-		}
-	}
-	return nil
-}
-
 // mayRead reports whether a kind can matter to any of the projections. With none named, every kind can.
 func mayRead(projections []string, kind event.GroupKind) bool {
 	return len(projections) == 0 || slices.ContainsFunc(projections, func(name string) bool {
-		p := projectionNamed(name)
-		return p == nil || name == conditions.Name || name == rollup.Name ||
-			slices.ContainsFunc(p.Inputs, func(source *fold.Source) bool { return source.GroupKind == kind })
+		p := projection.Named(name)
+		return p.Version == 0 || p.MayRead(kind) // one that this build lacks may read anything
 	})
 }

@@ -1,11 +1,10 @@
 package audit
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
-	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/projection"
 )
 
 // maxSpelled is the most characters that a value takes up in a diff.
@@ -46,7 +45,7 @@ func abridged(text string) string {
 	return text
 }
 
-// spell is compact JSON, except for a word, a condition, an owner and a firewall's rule.
+// spell is compact JSON, except for a word, a condition, an owner and what a projection spells.
 func spell(value any) string {
 	switch value := value.(type) {
 	case nil:
@@ -56,7 +55,6 @@ func spell(value any) string {
 			return value
 		}
 	case map[string]any:
-		var rule firewall.Rule
 		switch {
 		case value["type"] != nil && value["status"] != nil:
 			text := fmt.Sprint(value["status"])
@@ -66,9 +64,13 @@ func spell(value any) string {
 			return text
 		case value["kind"] != nil && value["name"] != nil && value["uid"] != nil:
 			return fmt.Sprint(value["kind"], " ", value["name"])
-		case value["order"] != nil && json.Unmarshal([]byte(compact(value)), &rule) == nil:
-			if match, err := rule.Match(); err == nil {
-				return strings.TrimSpace(rule.Action + " " + match.String())
+		}
+		for _, p := range projection.All() {
+			if p.Spell == nil {
+				continue
+			}
+			if text := p.Spell(value); text != "" {
+				return text
 			}
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/words"
 )
 
 // Target is an object that a projection has, or once had, an output for. An object is a target once per projection.
@@ -124,9 +125,4 @@ func closest(typed string, candidates []string) []string {
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 // FirstFew joins names, and counts those past the limit.
-func FirstFew(names []string, limit int) string {
-	if len(names) <= limit {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:limit], ", "), len(names)-limit)
-}
+func FirstFew(names []string, limit int) string { return words.FirstFew(names, limit) }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
-	"github.com/statusfold/statusfold/internal/projection/placement"
+	"github.com/statusfold/statusfold/internal/projection"
 )
 
 // Explanation says why a target's output was what it was at some time.
@@ -72,8 +72,8 @@ func (r *Reader) Why(ctx context.Context, t Target, at time.Time) (*Explanation,
 	if err := r.addInputs(ctx, e, v.evidence, at); err != nil {
 		return nil, err
 	}
-	if t.Projection == placement.Name {
-		err = r.addPlacement(ctx, e, v)
+	if parts := projection.Named(t.Projection).Parts; parts.StateField != "" {
+		err = r.addPartStates(ctx, e, v, parts)
 	}
 	return e, err
 }
@@ -172,24 +172,24 @@ type Departure struct {
 	At        time.Time `json:"at"`
 }
 
-// addPlacement tells a Policy that was repaired from one that lost its failing clusters.
-func (r *Reader) addPlacement(ctx context.Context, e *Explanation, v *version) (err error) {
+// addPartStates tells an output that was repaired from one that lost its failing parts.
+func (r *Reader) addPartStates(ctx context.Context, e *Explanation, v *version, parts fold.PartWords) (err error) {
 	state := func(body any) any {
 		fields, _ := body.(map[string]any)
-		return fields["compliant"]
+		return fields[parts.StateField]
 	}
 	for _, change := range []*Change{e.Turn, e.Change} {
 		if change == nil {
 			continue
 		}
 		for _, part := range change.parts {
-			if was := state(part.before); was != nil && was != placement.Compliant && state(part.after) == placement.Compliant &&
+			if was := state(part.before); was != nil && was != parts.GoodState && state(part.after) == parts.GoodState &&
 				!slices.Contains(e.FailingParts, part.name) {
 				e.Repaired = append(e.Repaired, part.name)
 			}
 		}
 	}
-	if detail, _ := v.detail.(map[string]any); detail["disabled"] == true {
+	if detail, _ := v.detail.(map[string]any); detail[parts.OffField] == true {
 		return nil
 	}
 	e.Unplaced, err = collect(ctx, r, func(d *Departure) []any { return []any{&d.ManagedCluster, &d.Compliant, &d.At} }, `
@@ -198,9 +198,9 @@ func (r *Reader) addPlacement(ctx context.Context, e *Explanation, v *version) (
 			SELECT valid_from, seq, ended FROM audit.output_versions WHERE output_id = p.part_id AND (valid_from, seq) <= ($2, $3)
 			ORDER BY valid_from DESC, seq DESC LIMIT 1) v
 		CROSS JOIN LATERAL (
-			SELECT coalesce(own_body ->> 'compliant', '') AS compliant FROM audit.output_versions
+			SELECT coalesce(own_body ->> $4::text, '') AS compliant FROM audit.output_versions
 			WHERE v.ended AND output_id = p.part_id AND (valid_from, seq) < (v.valid_from, v.seq)
 			ORDER BY valid_from DESC, seq DESC LIMIT 1) last
-		WHERE p.output_id = $1 AND last.compliant <> 'Compliant' ORDER BY v.seq DESC, p.part`, e.ID, v.at, v.seq)
+		WHERE p.output_id = $1 AND last.compliant <> $5 ORDER BY v.seq DESC, p.part`, e.ID, v.at, v.seq, parts.StateField, parts.GoodState)
 	return err
 }

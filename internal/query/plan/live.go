@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"reflect"
 	"slices"
@@ -16,8 +17,9 @@ import (
 
 // Preview is what manifests would change in a cluster.
 type Preview struct {
-	Changes   []Change
-	Firewalls []Reach
+	Changes []Change
+	// Impacts has what projections say of how far the changes go, by their [fold.Impact.Field].
+	Impacts map[string][]fmt.Stringer
 	// Notices has a line for each refusal, hold and warning.
 	Notices []string
 	// Stalled names the projections that read the manifests but stand still, so that their changes are missing.
@@ -98,8 +100,36 @@ func Live(state fold.State, objects []manifest.Object, namespace string) (*Previ
 	preview := &Preview{Changes: pair(old.Items, result.Items)}
 	preview.judge(engine, objects)
 	preview.Notices = append(preview.Notices, result.Notices()...)
-	preview.Firewalls, err = reaches(objects, before, c.outputs)
+	preview.Impacts, err = impacts(objects, before, c.outputs)
 	return preview, err
+}
+
+func impacts(objects []manifest.Object, before, after map[outputID]fold.Output) (all map[string][]fmt.Stringer, err error) {
+	var given []event.Key
+	for _, object := range objects {
+		kind, _ := kindOf(object)
+		given = append(given, kind.Key(object.GetNamespace(), object.GetName()))
+	}
+	all = map[string][]fmt.Stringer{}
+	for _, p := range projection.All() {
+		if p.Impact.Of == nil {
+			continue
+		}
+		if all[p.Impact.Field], err = p.Impact.Of(given, outputsOf(p, before), outputsOf(p, after)); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func outputsOf(p *fold.Projection, outputs map[outputID]fold.Output) iter.Seq[fold.Output] {
+	return func(yield func(fold.Output) bool) {
+		for _, out := range outputs {
+			if out.Projection == p.Name && !yield(out) {
+				return
+			}
+		}
+	}
 }
 
 func differing(before, after map[outputID]fold.Output) map[outputID]bool {

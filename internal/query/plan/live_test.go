@@ -92,7 +92,7 @@ func TestLive(t *testing.T) {
 			}
 			p := preview(t, log, c.documents...)
 			var got []string
-			for _, reach := range p.Firewalls {
+			for _, reach := range p.Impacts["firewalls"] {
 				got = append(got, reach.String())
 			}
 			for _, change := range p.Changes {

@@ -17,18 +17,15 @@ import (
 // Options are the flags of an offline plan. The zero value has the defaults.
 type Options struct {
 	// Namespace is for namespaced objects that have none.
-	Namespace         string
-	FirewallNamespace string
-	NegativePolarity  []string
+	Namespace string
+	// Settings are the watcher's. Every projection runs, whatever they say.
+	Settings event.Settings
 }
 
 // Fold returns what every projection makes of a cluster that holds just these objects.
 func Fold(objects []manifest.Object, options Options) (*Result, error) {
-	settings := event.Settings{Projections: projection.Names(), NegativePolarity: options.NegativePolarity,
-		FirewallNamespace: options.FirewallNamespace}
-	if settings.FirewallNamespace == "" {
-		settings.FirewallNamespace = event.DefaultFirewallNamespace
-	}
+	settings := options.Settings
+	settings.Projections = projection.Names()
 	c := over(fold.New(projection.All()), 0, nil)
 	c.apply(event.Record{Op: event.OpVersions, Control: &event.Control{Versions: fold.Versions(projection.All())}})
 	c.apply(event.Record{Op: event.OpSettings, Control: &event.Control{Settings: &settings}})

@@ -59,7 +59,7 @@ func TestFold(t *testing.T) {
 		"-n fills in only": {documents: []string{policy("name: a"), policy("name: b, namespace: own")},
 			options: plan.Options{Namespace: "given"}, want: []string{"Policy given/a", "Policy own/b"}},
 		"a cluster-scoped kind has no namespace": {documents: []string{node, firewall("name: a, namespace: x", "10.0.0.0/8", "Allow")},
-			options: plan.Options{Namespace: "given", FirewallNamespace: "states"},
+			options: plan.Options{Namespace: "given", Settings: event.Settings{Own: map[string]string{"firewallNamespace": "states"}}},
 			want:    []string{"IngressNodeFirewall a", "IngressNodeFirewallNodeState states/n1"}},
 		"no creationTimestamp is newest": {documents: []string{node, firewall("name: a, creationTimestamp: null", "10.0.0.0/8", "Allow"),
 			firewall("name: b, creationTimestamp: 2099-01-01T00:00:00Z", "10.0.0.0/8", "Deny")},

@@ -9,6 +9,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/projection"
 )
 
 // Result is what a plan found.
@@ -43,12 +44,9 @@ type Refusal struct {
 	Origin, Reason string
 }
 
-// InError reports syncStatus: Error, Accepted=False, or Ready=False for a reason other than Pending.
+// InError reports whether the item fails its projection's check.
 func (i Item) InError() bool {
-	syncStatus, _, _ := unstructured.NestedString(i.Object.Object, "status", "syncStatus")
-	return syncStatus == "Error" || slices.ContainsFunc(i.Notes.Conditions, func(c fold.Condition) bool {
-		return c.Status == fold.False && (c.Type == "Accepted" || c.Type == "Ready" && c.Reason != "Pending")
-	})
+	return slices.ContainsFunc(i.Notes.Conditions, projection.Named(i.Projection).Fails)
 }
 
 // Notices returns a line for each refusal, hold and warning.

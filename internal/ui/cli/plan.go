@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/manifest"
 	"github.com/statusfold/statusfold/internal/query/plan"
 	"github.com/statusfold/statusfold/internal/ui/render"
@@ -40,8 +40,8 @@ func newPlan() *cobra.Command {
 	flags.BoolVar(&p.check, "check", false, "exit 1 if a target would be in error or, with --live, newly so")
 	flags.BoolVar(&p.live, "live", false, "lay the manifests over the cluster's stored state, and show what would change")
 	p.connection = connectFlags(cmd)
-	flags.StringSliceVar(&p.options.NegativePolarity, "negative-polarity", nil, "condition types for which False is healthy")
-	flags.StringVar(&p.options.FirewallNamespace, "firewall-namespace", event.DefaultFirewallNamespace, "where node states live")
+	flags.StringSliceVar(&p.options.Settings.NegativePolarity, "negative-polarity", nil, "condition types for which False is healthy")
+	projection.AddFlags(flags, &p.options.Settings)
 	// Folders are always read to any depth, but people type kubectl's flag.
 	flags.BoolP("recursive", "R", true, "")
 	cobra.CheckErr(flags.MarkHidden("recursive"))
@@ -55,13 +55,11 @@ func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
 	if len(paths) == 0 {
 		return errors.New("name the manifests with -f: a file, a folder, or - for standard input")
 	}
-	for _, namespace := range []string{p.options.Namespace, p.options.FirewallNamespace} {
-		if namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
-			return fmt.Errorf("%q is no namespace's name: use up to 63 lower-case letters, digits and dashes", namespace)
-		}
+	if namespace := p.options.Namespace; namespace != "" && len(validation.IsDNS1123Label(namespace)) > 0 {
+		return fmt.Errorf("%q is no namespace's name: use up to 63 lower-case letters, digits and dashes", namespace)
 	}
-	for i, conditionType := range p.options.NegativePolarity {
-		p.options.NegativePolarity[i] = strings.TrimSpace(conditionType)
+	for i, conditionType := range p.options.Settings.NegativePolarity {
+		p.options.Settings.NegativePolarity[i] = strings.TrimSpace(conditionType)
 	}
 	objects, err := manifest.Read(cmd.InOrStdin(), paths...)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -15,18 +16,13 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/manifest"
 	"github.com/statusfold/statusfold/internal/query/plan"
 	"github.com/statusfold/statusfold/internal/ui/render"
 )
 
-// previewList is a List of the outputs that would be new or different, with an account of each change.
-type previewList struct {
-	objectList
-	Changes   []previewChange `json:"changes"`
-	Firewalls []plan.Reach    `json:"firewalls"`
-}
-
+// previewChange is the account of one change, in JSON.
 type previewChange struct {
 	Action string `json:"action"`
 	event.Key
@@ -38,7 +34,13 @@ type previewChange struct {
 }
 
 func (p *planCommand) runLive(cmd *cobra.Command, objects []manifest.Object) error {
-	for _, flag := range []string{"negative-polarity", "firewall-namespace"} {
+	ignored := []string{"negative-polarity"}
+	for _, declaring := range projection.All() {
+		for _, setting := range declaring.Settings {
+			ignored = append(ignored, setting.Flag)
+		}
+	}
+	for _, flag := range ignored {
 		if cmd.Flags().Changed(flag) {
 			warn(cmd, "--"+flag+" is ignored: with --live, the cluster's own settings apply")
 		}
@@ -99,13 +101,13 @@ func (p *planCommand) loadState(ctx context.Context) (state fold.State, extent s
 func (p *planCommand) printPreview(cmd *cobra.Command, preview *plan.Preview) error {
 	out := cmd.OutOrStdout()
 	table := render.NewTable("action", "kind", "namespace", "name", "health", "conditions", "fields", "message")
-	list := previewList{objectList: objectList{APIVersion: "v1", Kind: "List", Items: []any{}}, Changes: []previewChange{}, Firewalls: preview.Firewalls}
+	items, changes := []any{}, []previewChange{}
 	for _, change := range preview.Changes {
 		item := change.Item()
 		entry := previewChange{Action: change.Action(), Key: item.Key, Projection: item.Projection, Fields: change.Fields(), NewlyInError: change.NewlyInError()}
 		var health fold.Health
 		if change.After != nil {
-			list.Items, entry.Conditions, health = append(list.Items, item.Object.Object), item.Notes.Conditions, item.Health
+			items, entry.Conditions, health = append(items, item.Object.Object), item.Notes.Conditions, item.Health
 		}
 		shownHealth := string(health)
 		if change.Before != nil {
@@ -113,16 +115,22 @@ func (p *planCommand) printPreview(cmd *cobra.Command, preview *plan.Preview) er
 				shownHealth = fmt.Sprintf("%s -> %s", cmp.Or(change.Before.Health, "none"), cmp.Or(health, "none"))
 			}
 		}
-		list.Changes = append(list.Changes, entry)
+		changes = append(changes, entry)
 		summary, message := render.Conditions(entry.Conditions)
 		table.AddColoured(render.ColourOf(health), entry.Action, item.Key.Kind, item.Key.Namespace, item.Key.Name,
 			shownHealth, summary, strings.Join(entry.Fields, " "), message)
 	}
+	// It is a List of the objects that would be new or different, with more fields.
+	list := map[string]any{"apiVersion": "v1", "kind": "List", "items": items, "changes": changes}
+	var impacts []fmt.Stringer
+	for _, field := range slices.Sorted(maps.Keys(preview.Impacts)) {
+		list[field], impacts = preview.Impacts[field], append(impacts, preview.Impacts[field]...)
+	}
 	if *p.format != render.FormatTable {
 		return render.Write(out, *p.format, table, list)
 	}
-	for _, reach := range preview.Firewalls {
-		fmt.Fprintln(out, render.Text(reach.String()))
+	for _, impact := range impacts {
+		fmt.Fprintln(out, render.Text(impact.String()))
 	}
 	if len(table.Rows) == 0 {
 		if len(preview.Stalled) == 0 {
@@ -130,7 +138,7 @@ func (p *planCommand) printPreview(cmd *cobra.Command, preview *plan.Preview) er
 		}
 		return nil
 	}
-	if len(preview.Firewalls) > 0 {
+	if len(impacts) > 0 {
 		fmt.Fprintln(out)
 	}
 	table.Rows = mergeAlike(table.Rows, slices.Index(table.Header, "name"))

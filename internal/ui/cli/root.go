@@ -68,7 +68,6 @@ Exit status 1 is a finding, and 2 an error.`,
 		newWhy(),
 		newTransitions(),
 		newDiff(),
-		newReach(),
 		newUp(),
 		newServe(),
 		newPlan(),
@@ -78,6 +77,7 @@ Exit status 1 is a finding, and 2 an error.`,
 		newGrant(),
 		newCompose(),
 	)
+	root.AddCommand(moduleCommands()...)
 	return root
 }
 

@@ -47,7 +47,7 @@ loopback, or put an authenticating proxy in front.`,
 		if err != nil {
 			return err
 		}
-		site := &web.Site{DB: db, Log: slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)), Hosts: pages.hosts}
+		site := &web.Site{DB: db, Modules: modulePages(), Log: slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)), Hosts: pages.hosts}
 		site.Probes = service.Endpoints(prometheus.DefaultGatherer, site.Ready)
 		fmt.Fprintln(cmd.OutOrStdout(), "The web pages are at", browseAt(listener))
 		_ = site.Ready() // it logs the cause, so that a wrong URL shows at once

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/statusfold/statusfold/internal/projection/conditions"
+	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/render"
 )
@@ -129,7 +129,7 @@ func sumUp(cluster audit.Cluster, name string, counts []audit.Count) projectionS
 	p := projectionStatus{Name: name, Mode: "shadow", Current: slices.Contains(cluster.Current, name), Sync: noOutputs()}
 	if slices.Contains(cluster.Written, name) {
 		p.Mode = "write"
-	} else if name == conditions.Name {
+	} else if !projection.Named(name).Writes() {
 		p.Mode = "observe"
 	}
 	for _, count := range counts {

@@ -84,7 +84,7 @@ func up(ctx context.Context, cmd *cobra.Command, config stack.Config, pages *pag
 		return err
 	}
 	defer db.Close()
-	site := &web.Site{DB: db, Log: running.Log.With("service", "web"), Hosts: pages.hosts, Probes: service.Endpoints(running.Metrics, running.Ready)}
+	site := &web.Site{DB: db, Modules: modulePages(), Log: running.Log.With("service", "web"), Hosts: pages.hosts, Probes: service.Endpoints(running.Metrics, running.Ready)}
 	served := make(chan error, 1)
 	go func() { served <- site.Serve(ctx, listener) }()
 

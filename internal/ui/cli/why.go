@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/render"
 )
@@ -107,12 +107,10 @@ func (w *whyCommand) explain(p *page, e *audit.Explanation, oneOfSeveral bool) {
 
 func explainParts(p *page, e *audit.Explanation) {
 	const named = 5
-	if len(e.FailingParts) > 0 && e.Projection == firewall.Name {
-		p.line(1, render.Red, fmt.Sprintf("It loses a rule on %s: %s", audit.Plural(len(e.FailingParts), "node"), audit.FirstFew(e.FailingParts, named)))
-	}
-	if len(e.FailingParts) > audit.MaxPartsExplained && e.Projection != firewall.Name {
-		p.line(1, render.Red, fmt.Sprintf("%d clusters are not Compliant, and the inputs below cover the first %d (-o json names them all)",
-			len(e.FailingParts), audit.MaxPartsExplained))
+	if sumUp := projection.Named(e.Projection).Parts.Failing; sumUp != nil && len(e.FailingParts) > 0 {
+		if text := sumUp(e.FailingParts, audit.MaxPartsExplained); text != "" {
+			p.line(1, render.Red, text)
+		}
 	}
 	if len(e.Repaired) > 0 {
 		p.line(1, render.Green, "Repaired on "+audit.FirstFew(e.Repaired, named))

@@ -20,7 +20,7 @@ import (
 )
 
 var functions = template.FuncMap{
-	"to": to, "objectLink": objectLink, "targetLink": targetLink, "eventLink": eventLink, "nodeLink": nodeLink,
+	"to": to, "objectLink": objectLink, "targetLink": targetLink, "eventLink": eventLink,
 	"transitionLink": transitionLink, "objectOf": audit.ObjectOf, "asset": asset,
 	"health": func(health any) look { return healthLook(fold.Health(fmt.Sprint(health))) }, "sync": syncLook,
 	"exact": exactTime, "stamp": audit.FormatTime, "age": audit.Age, "zone": func() string { return time.Now().Format("MST") },

@@ -67,5 +67,3 @@ func objectLink(o audit.Object) link {
 func targetLink(t audit.Target) link { return objectLink(t.Object).With("projection", t.Projection) }
 
 func eventLink(cluster string, seq int64) link { return to("event", "cluster", cluster, "seq", seq) }
-
-func nodeLink(cluster, name string) link { return to("node", "cluster", cluster, "name", name) }

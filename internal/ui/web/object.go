@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/statusfold/statusfold/internal/projection/firewall"
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
@@ -18,9 +17,6 @@ type objectPage struct {
 	// Targets has one entry for each projection that has an output for the object.
 	Targets []audit.Target `json:"targets"`
 }
-
-// IsNodeState says that the node's page has more.
-func (p *objectPage) IsNodeState() bool { return p.Key().GroupKind == firewall.NodeStateKind }
 
 // Body is the output's, or nil.
 func (p *objectPage) Body() json.RawMessage {

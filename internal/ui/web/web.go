@@ -41,6 +41,10 @@ type Site struct {
 	Hosts []string
 	// Probes answers /metrics, /healthz and /readyz.
 	Probes http.Handler
+	// Modules are the projections' own pages.
+	Modules []Module
+
+	templates *template.Template
 }
 
 // page gathers what a template shows, which is also the body of its JSON route.
@@ -49,9 +53,9 @@ type page func(ctx context.Context, r *request) (any, error)
 // Handler keeps all pages in one folder, so that relative links work under any prefix that a proxy adds.
 func (s *Site) Handler() http.Handler {
 	mux := http.NewServeMux()
-	for name, gather := range map[string]page{
-		"overview": overview, "transitions": transitions, "object": object, "event": record, "nodes": nodes, "node": node,
-	} {
+	pages := map[string]page{"overview": overview, "transitions": transitions, "object": object, "event": record}
+	s.templates = withModules(pages, s.Modules)
+	for name, gather := range pages {
 		path := "GET /" + name
 		if name == "overview" {
 			path = "GET /{$}"
@@ -127,7 +131,8 @@ type frame struct {
 	Page any
 	Here link
 	// Root leads from the address asked for to the folder of the pages.
-	Root string
+	Root    string
+	Modules []Module
 }
 
 func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, name string, data any, here link) {
@@ -139,7 +144,7 @@ func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, name st
 	} else {
 		w.Header().Set("Content-Type", "text/html; charset=utf-8")
 		root := cmp.Or(strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1), "./")
-		err = templates.ExecuteTemplate(&body, name+".html", frame{Page: data, Here: here, Root: root})
+		err = s.templates.ExecuteTemplate(&body, name+".html", frame{Page: data, Here: here, Root: root, Modules: s.Modules})
 	}
 	if err != nil {
 		s.Log.Error("rendering a page", "page", name, "error", err)

@@ -9,7 +9,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
-	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
 	"github.com/statusfold/statusfold/internal/projection/placement"
@@ -22,7 +21,7 @@ const Cluster = "local"
 var (
 	// UsualPolicy and UsualNodeState have about as much history in a log of any size.
 	UsualPolicy    = dnspolicy.PolicyKind.Key("team-1", "site-1")
-	UsualNodeState = firewall.NodeStateKind.Key(event.DefaultFirewallNamespace, "node-1")
+	UsualNodeState = firewall.NodeStateKind.Key(firewall.DefaultNamespace, "node-1")
 	// FlappingPolicy changes with every 200th event, so its history grows with the log.
 	FlappingPolicy = dnspolicy.PolicyKind.Key("team-0", "site-0")
 	// RootPolicy is placed on 100 clusters.

@@ -121,7 +121,7 @@ func (l *Log) Delete(key event.Key) {
 // SetProjections logs a change of --projections.
 func (l *Log) SetProjections(names ...string) {
 	l.Append(event.Record{Op: event.OpSettings, Control: &event.Control{Settings: &event.Settings{Projections: names,
-		FirewallNamespace: event.DefaultFirewallNamespace, Conditions: []string{"managedresources." + ObservedKind.Group}}}})
+		Conditions: []string{"managedresources." + ObservedKind.Group}}}})
 }
 
 // Lose opens a gap for a kind.

@@ -1,4 +1,4 @@
-package cli
+package ui
 
 import (
 	"cmp"
@@ -13,14 +13,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/projection/firewall/query"
 	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/module"
 	"github.com/statusfold/statusfold/internal/ui/render"
 )
 
 var protocols = []string{firewall.TCP, firewall.UDP, firewall.SCTP, firewall.ICMP, firewall.ICMPv6}
 
 type reachCommand struct {
-	*reading
+	module.Reading
+	cmd    *cobra.Command
 	from   string
 	packet firewall.Packet
 	at     time.Time
@@ -35,7 +38,7 @@ type passage struct {
 	Why string `json:"why"`
 }
 
-func newReach() *cobra.Command {
+func newReach(newReading module.NewReading) *cobra.Command {
 	var r reachCommand
 	cmd := &cobra.Command{
 		Use:   "reach NODE --from IP --port N",
@@ -44,7 +47,7 @@ func newReach() *cobra.Command {
   statusfold reach worker-1 --from 10.1.2.3 --port 53 --protocol udp --at 2d
   statusfold reach worker-1 --from 10.1.2.3 --protocol icmp --icmp-type 8`,
 	}
-	r.reading = newReading(cmd, r.run)
+	r.cmd, r.Reading = cmd, newReading(cmd, r.run)
 	cmd.PreRunE = r.readPacket
 	cmd.ValidArgsFunction = r.completeNodes
 	flags := cmd.Flags()
@@ -54,7 +57,7 @@ func newReach() *cobra.Command {
 	flags.Uint8Var(&r.packet.ICMPType, "icmp-type", 0, "its ICMP type (default: an echo request)")
 	flags.Uint8Var(&r.packet.ICMPCode, "icmp-code", 0, "its ICMP code")
 	flags.BoolVar(&r.check, "check", false, "exit 1 if an interface denies it")
-	timeFlag(cmd, &r.at, "at", "answer for this time")
+	r.TimeFlag(&r.at, "at", "answer for this time")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("protocol", cobra.FixedCompletions(protocols, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
@@ -84,12 +87,14 @@ func (r *reachCommand) readPacket(cmd *cobra.Command, args []string) (err error)
 	return nil
 }
 
+func (r *reachCommand) history() query.Reader { return query.Reader{Reader: r.Audit()} }
+
 func (r *reachCommand) run(args []string) error {
 	node := args[0]
 	if kind, name, found := strings.Cut(node, "/"); found && slices.Contains([]string{"node", "nodes", "no"}, strings.ToLower(kind)) {
 		node = name
 	}
-	clusters, err := r.FindNode(r.cmd.Context(), r.cluster, node)
+	clusters, err := r.history().FindNode(r.cmd.Context(), r.Cluster(), node)
 	if err != nil {
 		return err
 	}
@@ -117,18 +122,18 @@ func (r *reachCommand) run(args []string) error {
 		}
 		table.AddColoured(colour, p.Cluster, p.Interface, verdict, p.CIDR, order, p.Firewall, p.Why)
 	}
-	if err := r.write(table, passages, ""); err != nil || !r.check || len(denying) == 0 {
+	if err := r.Write(table, passages, ""); err != nil || !r.check || len(denying) == 0 {
 		return err
 	}
-	return finding("denied on %s", render.Text(strings.Join(denying, ", ")))
+	return r.Finding("denied on %s", render.Text(strings.Join(denying, ", ")))
 }
 
 func (r *reachCommand) passagesOn(cluster, node string) ([]passage, error) {
-	state, err := r.NodeFirewall(r.cmd.Context(), cluster, node, r.at)
+	state, err := r.history().NodeFirewall(r.cmd.Context(), cluster, node, r.at)
 	if err != nil {
 		return nil, err
 	}
-	if r.warnOf(state.Caveats); !state.Known {
+	if r.WarnOf(state.Caveats); !state.Known {
 		return nil, nil
 	}
 	decisions, err := state.Reach(r.packet)
@@ -136,7 +141,7 @@ func (r *reachCommand) passagesOn(cluster, node string) ([]passage, error) {
 		return []passage{{cluster, node, firewall.Decision{Interface: "*", Allowed: true}, "the node has no rules"}}, err
 	}
 	for _, warning := range state.State.Notes.Warnings {
-		warn(r.cmd, warning)
+		r.Warn(warning)
 	}
 	var passages []passage
 	for _, decision := range decisions {
@@ -153,10 +158,10 @@ func (r *reachCommand) passagesOn(cluster, node string) ([]passage, error) {
 }
 
 func (r *reachCommand) completeNodes(_ *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	return r.offer(typed, func() ([]string, error) {
+	return r.Complete(typed, func() ([]string, error) {
 		if len(args) > 0 {
 			return nil, nil
 		}
-		return r.Nodes(r.cmd.Context(), r.cluster)
+		return r.history().Nodes(r.cmd.Context(), r.Cluster())
 	})
 }

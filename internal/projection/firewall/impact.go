@@ -1,33 +1,32 @@
-package plan
+package firewall
 
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
 	"github.com/statusfold/statusfold/internal/fold"
-	"github.com/statusfold/statusfold/internal/projection/firewall"
-	"github.com/statusfold/statusfold/internal/query/manifest"
 )
 
-// Reach is how far a firewall would go.
-type Reach struct {
+// impact is how far a firewall would go.
+type impact struct {
 	Name        string `json:"name"`
 	Nodes       int    `json:"nodes"`
 	NodesBefore int    `json:"nodesBefore"`
 	// Collisions has one for each node where the firewall would lose a rule, or cost another firewall one.
-	Collisions       []Collision `json:"collisions"`
-	CollisionsBefore int         `json:"collisionsBefore"`
+	Collisions       []nodeCollision `json:"collisions"`
+	CollisionsBefore int             `json:"collisionsBefore"`
 }
 
-// Collision is a rule that a node would not get.
-type Collision struct {
+// nodeCollision is a rule that a node would not get.
+type nodeCollision struct {
 	Node string `json:"node"`
-	firewall.Collision
+	Collision
 }
 
-func (r Reach) String() string {
+func (r impact) String() string {
 	count := func(now, before int, unit string) string {
 		if now == before {
 			return fmt.Sprint(now, unit)
@@ -51,15 +50,15 @@ func (r Reach) String() string {
 type spread struct {
 	exists     map[string]bool
 	nodes      map[string]int
-	collisions map[string]map[string]firewall.Collision
+	collisions map[string]map[string]Collision
 }
 
-// reaches reports on the firewalls among the objects, and on any other whose numbers would change.
-func reaches(objects []manifest.Object, outputsBefore, outputsAfter map[outputID]fold.Output) ([]Reach, error) {
+// impacts reports on the firewalls among the objects, and on any other whose numbers would change.
+func impacts(objects []fold.Key, outputsBefore, outputsAfter iter.Seq[fold.Output]) ([]fmt.Stringer, error) {
 	given := map[string]bool{}
 	for _, object := range objects {
-		if kind, _ := kindOf(object); kind == firewall.FirewallKind {
-			given[object.GetName()] = true
+		if object.GroupKind == FirewallKind {
+			given[object.Name] = true
 		}
 	}
 	before, err := spreadOf(outputsBefore)
@@ -67,12 +66,12 @@ func reaches(objects []manifest.Object, outputsBefore, outputsAfter map[outputID
 		return nil, err
 	}
 	after, err := spreadOf(outputsAfter)
-	all := []Reach{}
+	all := []fmt.Stringer{}
 	for _, name := range slices.Sorted(maps.Keys(after.exists)) {
-		r := Reach{Name: name, Nodes: after.nodes[name], NodesBefore: before.nodes[name],
-			Collisions: []Collision{}, CollisionsBefore: len(before.collisions[name])}
+		r := impact{Name: name, Nodes: after.nodes[name], NodesBefore: before.nodes[name],
+			Collisions: []nodeCollision{}, CollisionsBefore: len(before.collisions[name])}
 		for _, node := range slices.Sorted(maps.Keys(after.collisions[name])) {
-			r.Collisions = append(r.Collisions, Collision{Node: node, Collision: after.collisions[name][node]})
+			r.Collisions = append(r.Collisions, nodeCollision{Node: node, Collision: after.collisions[name][node]})
 		}
 		if given[name] || r.Nodes != r.NodesBefore || len(r.Collisions) != r.CollisionsBefore {
 			all = append(all, r)
@@ -81,19 +80,18 @@ func reaches(objects []manifest.Object, outputsBefore, outputsAfter map[outputID
 	return all, err
 }
 
-func spreadOf(outputs map[outputID]fold.Output) (spread, error) {
-	s := spread{exists: map[string]bool{}, nodes: map[string]int{}, collisions: map[string]map[string]firewall.Collision{}}
+func spreadOf(outputs iter.Seq[fold.Output]) (spread, error) {
+	s := spread{exists: map[string]bool{}, nodes: map[string]int{}, collisions: map[string]map[string]Collision{}}
 	var losses []fold.Output
 	// Nodes with the same firewalls share a body, which is decoded once.
 	bodies, sharers := map[fold.Hash]json.RawMessage{}, map[fold.Hash]int{}
-	for _, out := range outputs {
-		switch {
-		case out.Projection != firewall.Name:
-		case out.Role == fold.RoleStatus:
+	for out := range outputs {
+		switch out.Role {
+		case fold.RoleStatus:
 			s.exists[out.Name] = true
-		case out.Role == fold.RolePart:
+		case fold.RolePart:
 			losses = append(losses, out)
-		case out.Role == fold.RoleObject:
+		case fold.RoleObject:
 			bodies[out.BodyHash] = out.Body
 			sharers[out.BodyHash]++
 		}
@@ -111,13 +109,13 @@ func spreadOf(outputs map[outputID]fold.Output) (spread, error) {
 	}
 	slices.SortFunc(losses, func(a, b fold.Output) int { return a.Compare(&b) })
 	for _, out := range losses {
-		var loss firewall.Loss
+		var loss Loss
 		if err := json.Unmarshal(out.Body, &loss); err != nil {
 			return s, fmt.Errorf("reading a lost rule of %s: %w", out.Key, err)
 		}
 		for _, name := range []string{loss.Kept, loss.Lost} {
 			if s.collisions[name] == nil {
-				s.collisions[name] = map[string]firewall.Collision{}
+				s.collisions[name] = map[string]Collision{}
 			}
 			// A firewall's own loss says more than one that it causes.
 			if _, noted := s.collisions[name][out.Part]; !noted || name == loss.Lost {

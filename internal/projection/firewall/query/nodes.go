@@ -1,4 +1,5 @@
-package audit
+// Package query puts the questions about node firewalls to the history.
+package query
 
 import (
 	"context"
@@ -10,17 +11,21 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
+// Reader adds them to the general ones.
+type Reader struct{ *audit.Reader }
+
 // Nodes lists the names of the nodes that a cluster (for "", any) has ever had.
-func (r *Reader) Nodes(ctx context.Context, cluster string) ([]string, error) {
-	return collect(ctx, r, func(name *string) []any { return []any{name} },
+func (r Reader) Nodes(ctx context.Context, cluster string) ([]string, error) {
+	return audit.Collect(ctx, r.Reader, func(name *string) []any { return []any{name} },
 		`SELECT DISTINCT name FROM audit.objects WHERE $1 IN ('', cluster) AND api_group = '' AND kind = 'Node' ORDER BY name`, cluster)
 }
 
-// FindNode returns the clusters that have ever had a node, among one or, for "", all. With none, it returns a [NotFoundError].
-func (r *Reader) FindNode(ctx context.Context, cluster, node string) ([]string, error) {
-	clusters, err := collect(ctx, r, func(name *string) []any { return []any{name} },
+// FindNode returns the clusters that have ever had a node, among one or, for "", all. With none, it returns a [audit.NotFoundError].
+func (r Reader) FindNode(ctx context.Context, cluster, node string) ([]string, error) {
+	clusters, err := audit.Collect(ctx, r.Reader, func(name *string) []any { return []any{name} },
 		`SELECT cluster FROM audit.objects WHERE $1 IN ('', cluster) AND api_group = '' AND kind = 'Node' AND name = $2 ORDER BY cluster`, cluster, node)
 	if err != nil || len(clusters) > 0 {
 		return clusters, err
@@ -30,10 +35,10 @@ func (r *Reader) FindNode(ctx context.Context, cluster, node string) ([]string, 
 		return nil, err
 	}
 	message := fmt.Sprintf("the log has no node %q", node)
-	if similar := closest(node, nodes); len(similar) > 0 {
+	if similar := audit.Closest(node, nodes); len(similar) > 0 {
 		message += ": did you mean " + strings.Join(similar, " or ") + "?"
 	}
-	return nil, &NotFoundError{message}
+	return nil, &audit.NotFoundError{Message: message}
 }
 
 // NodeFirewall is a node's firewall at some time.
@@ -43,9 +48,9 @@ type NodeFirewall struct {
 	// Known is false if the node did not exist then, or the firewall projection had not judged it.
 	Known bool `json:"known"`
 	// State is nil if no firewall selected the node, which leaves it open.
-	State   *Output  `json:"state"`
-	Rules   []Rule   `json:"rules"`
-	Caveats []Caveat `json:"caveats"`
+	State   *audit.Output  `json:"state"`
+	Rules   []Rule         `json:"rules"`
+	Caveats []audit.Caveat `json:"caveats"`
 }
 
 // Rule is a row of audit.firewall_rules.
@@ -61,40 +66,42 @@ type Rule struct {
 	ICMPCode *int   `json:"icmp_code"`
 	Action   string `json:"action"`
 	Firewall string `json:"firewall"`
-	Stretch
+	audit.Stretch
 	CauseSeq *int64 `json:"cause_seq"`
 }
 
 // NodeFirewall returns a node's rules at a time: by interface, longest prefix first, and then by order.
-func (r *Reader) NodeFirewall(ctx context.Context, cluster, node string, at time.Time) (*NodeFirewall, error) {
+func (r Reader) NodeFirewall(ctx context.Context, cluster, node string, at time.Time) (*NodeFirewall, error) {
 	if _, err := r.FindNode(ctx, cluster, node); err != nil {
 		return nil, err
 	}
 	n := &NodeFirewall{Cluster: cluster, Node: node}
-	scope := Scope{Cluster: cluster, Kinds: []event.GroupKind{firewall.NodeStateKind}, Name: node}
-	states, _, err := r.Outputs(ctx, OutputFilter{Scope: scope, At: at, Projection: firewall.Name, Bodies: true})
+	scope := audit.Scope{Cluster: cluster, Kinds: []event.GroupKind{firewall.NodeStateKind}, Name: node}
+	states, _, err := r.Outputs(ctx, audit.OutputFilter{Scope: scope, At: at, Projection: firewall.Name, Bodies: true})
 	if err != nil {
 		return nil, err
 	}
 	if n.Known = len(states) > 0; n.Known {
 		n.State = &states[0]
-	} else if err := r.db.QueryRow(ctx, `
-		SELECT EXISTS (SELECT FROM audit.unprotected_nodes WHERE cluster = $1 AND node = $2 AND tstzrange(valid_from, valid_to) @> $3::timestamptz)`,
-		cluster, node, orForever(at)).Scan(&n.Known); err != nil {
-		return nil, err
+	} else {
+		open, err := r.Unprotected(ctx, cluster, node, audit.Window{Since: audit.OrForever(at), Until: at})
+		if err != nil {
+			return nil, err
+		}
+		n.Known = len(open) > 0
 	}
 	// With no namespace, this also finds the drift of a live node state that has no output.
-	state := Target{Object: ObjectOf(cluster, firewall.NodeStateKind.Key("", node)), Projection: firewall.Name}
-	if n.Caveats, err = r.Caveats(ctx, cluster, Moment(at), state); err != nil {
+	state := audit.Target{Object: audit.ObjectOf(cluster, firewall.NodeStateKind.Key("", node)), Projection: firewall.Name}
+	if n.Caveats, err = r.Caveats(ctx, cluster, audit.Moment(at), state); err != nil {
 		return nil, err
 	}
-	n.Rules, err = collect(ctx, r, func(u *Rule) []any {
+	n.Rules, err = audit.Collect(ctx, r.Reader, func(u *Rule) []any {
 		return []any{&u.Interface, &u.CIDR, &u.Order, &u.Protocol, &u.Ports, &u.ICMPType, &u.ICMPCode, &u.Action, &u.Firewall, &u.From, &u.To, &u.CauseSeq}
 	}, `
 		SELECT interface, cidr::text, coalesce(rule_order, 0), coalesce(protocol, ''), concat_ws('-', lower(ports), nullif(upper(ports) - 1, lower(ports))),
 			icmp_type, icmp_code, action, coalesce(firewall, ''), valid_from, valid_to, cause_seq
 		FROM audit.firewall_rules r WHERE cluster = $1 AND node = $2 AND tstzrange(valid_from, valid_to) @> $3::timestamptz
-		ORDER BY interface, masklen(r.cidr) DESC, r.cidr, rule_order`, cluster, node, orForever(at))
+		ORDER BY interface, masklen(r.cidr) DESC, r.cidr, rule_order`, cluster, node, audit.OrForever(at))
 	return n, err
 }
 
@@ -111,4 +118,23 @@ func (n *NodeFirewall) Reach(packet firewall.Packet) ([]firewall.Decision, error
 		return nil, err
 	}
 	return firewall.Reach(body.Spec, detail, packet)
+}
+
+// SearchNodes returns a page of the nodes, past and present, whose name has a text, and how many there are on all pages.
+func (r Reader) SearchNodes(ctx context.Context, cluster, text string, limit, offset int) (nodes []audit.Object, total int, err error) {
+	nodes, err = audit.Collect(ctx, r.Reader, func(o *audit.Object) []any {
+		return []any{&o.Cluster, &o.APIGroup, &o.Kind, &o.Namespace, &o.Name, &total}
+	}, `
+		SELECT cluster, api_group, kind, namespace, name, count(*) OVER () FROM audit.objects
+		WHERE $1 IN ('', cluster) AND api_group = '' AND kind = 'Node' AND strpos(name, lower($2)) > 0
+		ORDER BY cluster, name COLLATE "C" LIMIT $3 OFFSET $4`, cluster, text, limit, offset)
+	return nodes, total, err
+}
+
+// Unprotected returns the stretches that touch a window when a node had no firewall rule, oldest first.
+func (r Reader) Unprotected(ctx context.Context, cluster, node string, window audit.Window) ([]audit.Stretch, error) {
+	return audit.Collect(ctx, r.Reader, func(s *audit.Stretch) []any { return []any{&s.From, &s.To} }, `
+		SELECT valid_from, valid_to FROM audit.unprotected_nodes
+		WHERE cluster = $1 AND node = $2 AND valid_from <= $4 AND (valid_to IS NULL OR valid_to > $3) ORDER BY valid_from`,
+		cluster, node, window.Since, audit.OrForever(window.Until))
 }
