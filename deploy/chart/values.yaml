@@ -49,7 +49,7 @@ aggregator:
   postgres: {secret: statusfold-aggregator, key: postgres-url, filesSecret: ""}
   # Copies of each stream: 3 on a NATS cluster.
   streamReplicas: 1
-  # How long history is kept, such as 90d. Empty keeps all of it.
+  # How long history is kept, such as 30d, or "0" for ever. Empty is 90d on a new database, and for ever on an upgraded one.
   retention: ""
   extraArgs: []
   resources:

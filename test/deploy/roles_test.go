@@ -126,7 +126,7 @@ func report(sync store.Sync) *store.Report {
 }
 
 const (
-	privateTables = `SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'statusfold'::regnamespace AND relkind IN ('r', 'v')`
+	privateTables = `SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'statusfold'::regnamespace AND relkind = 'r'`
 	auditViews    = `SELECT oid::regclass::text FROM pg_class WHERE relnamespace = 'audit'::regnamespace AND relkind = 'v'`
 )
 

@@ -15,7 +15,7 @@ const censusTimeout = 5 * time.Second
 
 var (
 	databaseUp = prometheus.NewDesc("statusfold_database_up",
-		"1 if this scrape could read the database, else 0.", nil, nil)
+		"1 if this scrape could read the database in a session that may write, else 0.", nil, nil)
 	databaseSize = prometheus.NewDesc("statusfold_database_size_bytes",
 		"Size of the database on disk.", nil, nil)
 	watermarkAge = prometheus.NewDesc("statusfold_watermark_age_seconds",

@@ -32,7 +32,7 @@ type Config struct {
 func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	c.NATS.AddFlags(flags)
 	flags.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres URL, of a role that may create and own the schemas")
-	flags.Var(&c.Retention, "retention", "delete history that was superseded longer ago than this, such as 90d (default: keep everything)")
+	flags.Var(&c.Retention, "retention", "delete history that was superseded longer ago than this, or 0 for never (default: 90d on a new database, and never on one from before that default)")
 	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 1, "copies of each JetStream stream")
 	flags.Int64Var(&c.Streams.MessagesPerCluster, "stream-max-messages", 250_000, "most messages that may wait in JetStream for one cluster")
 	flags.IntVar(&c.MaxUnhealthySeries, "max-unhealthy-series", 100, "most objects of one cluster that statusfold_unhealthy names")
@@ -55,7 +55,7 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 		a.projections = projection.All()
 	}
 	var err error
-	if a.store, err = store.Open(c.PostgresURL); err != nil {
+	if a.store, err = store.Open(c.PostgresURL, store.Writable); err != nil {
 		return nil, err
 	}
 	if a.bus, err = c.NATS.Connect("aggregator", log); err != nil {

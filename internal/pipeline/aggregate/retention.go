@@ -11,8 +11,8 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/store"
 )
 
-// Retention is how long history is kept, or 0 for ever. It is a pflag.Value.
-type Retention time.Duration
+// Retention is how long history is kept, or 0 for ever. Until it is set, the database's default holds. It is a pflag.Value.
+type Retention struct{ keep *time.Duration }
 
 // Set takes Go's durations, and those with days, weeks and years.
 func (r *Retention) Set(text string) error {
@@ -23,15 +23,15 @@ func (r *Retention) Set(text string) error {
 	if err != nil || keep != 0 && keep < time.Second {
 		return errors.New("write a duration of a second or more, such as 90d or 36h, or 0 to keep everything")
 	}
-	*r = Retention(keep)
+	r.keep = &keep
 	return nil
 }
 
 func (r *Retention) String() string {
-	if *r == 0 {
-		return "0"
+	if r.keep == nil {
+		return ""
 	}
-	return model.Duration(*r).String()
+	return model.Duration(*r.keep).String()
 }
 
 // Type names the value in the help.
@@ -39,7 +39,13 @@ func (r *Retention) Type() string { return "duration" }
 
 // retain deletes old rows beside the fold. A failure waits for the next pass, unless the lease is lost.
 func (s *session) retain(ctx context.Context) error {
-	keep := time.Duration(s.config.Retention)
+	keep, err := s.store.Retention(ctx, s.config.Retention.keep)
+	if err != nil {
+		return err
+	}
+	if keep > 0 {
+		s.log.Info("keeping history for a limited time: see --retention", "retention", model.Duration(keep).String())
+	}
 	pause := min(max(keep/20, time.Second), 6*time.Hour)
 	for going := keep > 0; going; going = service.Sleep(ctx, pause, nil) {
 		if err := s.retaining.Acquire(ctx, 1); err != nil {

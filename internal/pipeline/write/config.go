@@ -50,7 +50,7 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 	if w.dynamic, err = w.kube.ForWrites(c.QPS, c.Burst); err != nil {
 		return nil, err
 	}
-	w.store, err = store.Open(c.PostgresURL)
+	w.store, err = store.Open(c.PostgresURL, store.Writable)
 	return w, err
 }
 

@@ -78,6 +78,17 @@ var sweeps = []sweep{
 	{table: "refusals", where: `r.at < @time`},
 }
 
+// Retention returns how long history is kept, or 0 for ever. That is what the aggregator was told or, if chosen
+// is nil, the database's default. A choice ends the default for good, so that taking a flag away never deletes more.
+func (s *Store) Retention(ctx context.Context, chosen *time.Duration) (keep time.Duration, err error) {
+	if chosen != nil {
+		_, err = s.Pool.Exec(ctx, `DELETE FROM statusfold.default_retention`)
+		return *chosen, err
+	}
+	err = s.Pool.QueryRow(ctx, `SELECT coalesce(max(keep), '0') FROM statusfold.default_retention`).Scan(&keep)
+	return keep, err
+}
+
 // Retain deletes the rows that were superseded before a time, and returns how many each table lost. It may
 // run beside Commit, which waits for one small batch at most. It may stop anywhere: the next call goes on.
 func (l *Lease) Retain(ctx context.Context, from time.Time) (map[string]int64, error) {

@@ -5,16 +5,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
-	"github.com/jackc/pgx/v5/stdlib"
-	"github.com/pressly/goose/v3"
-	"github.com/pressly/goose/v3/lock"
-
-	"github.com/statusfold/statusfold/migrations"
 )
 
 // Store is a pool of connections to one database.
@@ -31,8 +26,21 @@ type Querier interface {
 // Snapshot makes a transaction's reads agree with each other.
 var Snapshot = pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
 
+// Option changes how a Store connects.
+type Option func(*pgxpool.Config)
+
+// Writable keeps only sessions that can write. One that reached a standby, or began while
+// the database was read-only, would otherwise stay in the pool and fail each commit.
+func Writable(config *pgxpool.Config) {
+	config.ConnConfig.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	// A reload of the server's settings changes the sessions that are open too, and they say so.
+	config.PrepareConn = func(_ context.Context, conn *pgx.Conn) (bool, error) {
+		return conn.PgConn().ParameterStatus("default_transaction_read_only") != "on", nil
+	}
+}
+
 // Open does not connect: each use does, when it needs to.
-func Open(url string) (*Store, error) {
+func Open(url string, options ...Option) (*Store, error) {
 	if url == "" {
 		return nil, errors.New("--postgres-url is required")
 	}
@@ -52,6 +60,9 @@ func Open(url string) (*Store, error) {
 		_, err := conn.Exec(ctx, "SET jit = off")
 		return err
 	}
+	for _, option := range options {
+		option(config)
+	}
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	if err != nil {
 		return nil, err
@@ -61,24 +72,6 @@ func Open(url string) (*Store, error) {
 
 // Close waits for connections in use.
 func (s *Store) Close() { s.Pool.Close() }
-
-// Migrate brings the schema up to date. Several processes may call it at once.
-func (s *Store) Migrate(ctx context.Context) error {
-	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 600))
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectPostgres, stdlib.OpenDBFromPool(s.Pool), migrations.FS,
-		goose.WithSessionLocker(locker), goose.WithTableName("public.statusfold_migrations"))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = provider.Close() }()
-	if _, err := provider.Up(ctx); err != nil {
-		return fmt.Errorf("migrating the database: %w", err)
-	}
-	return nil
-}
 
 // orNull turns a zero value into NULL.
 func orNull[T comparable](value T) any {

@@ -1,0 +1,115 @@
+package store_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/test/testenv"
+)
+
+var healthRoles = []fold.Role{fold.RoleState, fold.RoleCause, fold.RoleIncident, fold.RoleImpact}
+
+func TestTheLiveTablesFollowTheHistoryInBatchesOfAnySize(t *testing.T) {
+	t.Parallel()
+	s, random := newScript(t, testenv.Postgres(t)), rand.New(rand.NewPCG(1, 2))
+	exists := map[string]bool{}
+	for round := range 40 {
+		for range 1 + random.IntN(12) {
+			name, body := fmt.Sprint("pod-", random.IntN(4)), fmt.Sprintf(`{"n":%d}`, random.IntN(3))
+			changed := !exists[name] || random.IntN(2) == 0
+			if exists[name] && random.IntN(3) == 0 {
+				body, changed = "", true
+			}
+			exists[name] = body != ""
+			s.put(name, body)
+			s.output(fold.RoleState, name, body, body, changed)
+			s.output(fold.RoleCause, name, body, "", changed)
+		}
+		s.commit()
+		if round%10 == 9 {
+			must(s.lease.Retain(t.Context(), s.now().Add(-5*time.Minute)))(t)
+		}
+		for _, table := range []string{"live_subjects", "live_outputs"} {
+			expectEqual(t, table, s.rows("SELECT * FROM statusfold.due_"+table), s.rows("SELECT * FROM statusfold."+table))
+		}
+	}
+}
+
+func TestHealthStaysOutOfTheReleasedViewsTheCensusAndTheFeed(t *testing.T) {
+	t.Parallel()
+	s := newScript(t, testenv.Postgres(t))
+	feed := must(s.db.OpenFeed(t.Context(), cluster))(t)
+	defer feed.Close(t.Context())
+	for _, body := range []string{`{"state":"degraded"}`, `{"state":"healthy"}`} {
+		s.put("web", "{}")
+		s.output(fold.RoleStatus, "web", body, "{}", true)
+		s.output(fold.RoleObserved, "seen", body, "{}", true)
+		for _, role := range healthRoles {
+			s.output(role, "judged", body, "", true)
+		}
+		s.commit()
+		update := must(feed.Read(t.Context()))(t)
+		if len(update.Outputs) != 1 || update.Outputs[0].Role != fold.RoleStatus {
+			t.Errorf("the writer read %+v, want the status alone", update.Outputs)
+		}
+	}
+	for view, want := range map[string]string{"outputs": "(2)", "output_versions": "(4)", "status_history": "(4)", "current_status": "(2)", "status_at(now())": "(2)"} {
+		expectEqual(t, "rows of audit."+view, []string{want}, s.rows("SELECT count(*) FROM audit."+view))
+	}
+	census := must(s.db.TakeCensus(t.Context(), "aggregator", 10))(t)
+	expectEqual(t, "outputs and unhealthy objects counted", [2]int{2, 2}, [2]int{len(census.Outputs), len(census.Unhealthy)})
+	s.takeOver()
+	expectEqual(t, "outputs that a takeover loads", 6, len(must(s.lease.Load(t.Context()))(t).Outputs))
+}
+
+func TestRetentionKeepsWhatReachesPastTheCutOff(t *testing.T) {
+	t.Parallel()
+	s := newScript(t, testenv.Postgres(t))
+	step := func(role fold.Role, name, body, notes string, changed bool) {
+		s.put("web", "{}")
+		s.output(role, name, body, notes, changed)
+	}
+	step(fold.RoleIncident, "over", `{"ended":1}`, "", true)
+	step(fold.RoleIncident, "over", "", "", true)
+	step(fold.RoleState, "web", `{"state":"healthy"}`, "{}", true)
+	step(fold.RoleState, "web", `{"state":"degraded"}`, `{"message":"1"}`, true)
+	step(fold.RoleState, "web", `{"state":"degraded"}`, `{"message":"2"}`, false)
+	step(fold.RoleState, "web", `{"state":"degraded"}`, `{"message":"3"}`, false)
+	step(fold.RoleIncident, "closing", `{"opened":1}`, "", true)
+	step(fold.RoleIncident, "closing", `{"ended":2}`, "", true)
+	cutOff := s.now().Add(time.Second)
+	step(fold.RoleIncident, "closing", "", "", true)
+	s.commit()
+	must(s.lease.Retain(t.Context(), cutOff))(t)
+	expectEqual(t, "the versions kept", []string{"(closing,8,t)", "(closing,9,f)", "(web,4,t)", "(web,6,t)"}, s.rows(`
+		SELECT name, seq, EXISTS (SELECT FROM statusfold.documents WHERE hash = body_hash)
+		FROM statusfold.versions JOIN statusfold.outputs ON id = output_id`))
+}
+
+func TestThePresentReadsNoTableOfNamesThatGrows(t *testing.T) {
+	t.Parallel()
+	s := newScript(t, testenv.Postgres(t))
+	for _, view := range []string{"current_status", "current_objects", "kinds"} {
+		rows, _ := s.db.Pool.Query(t.Context(), "EXPLAIN SELECT * FROM audit."+view)
+		plan := strings.Join(must(pgx.CollectRows(rows, pgx.RowTo[string]))(t), "\n")
+		for _, table := range []string{"outputs", "subjects", "versions"} {
+			if strings.Contains(plan, " on "+table) {
+				t.Errorf("audit.%s reads %s:\n%s", view, table, plan)
+			}
+		}
+	}
+}
+
+func TestANewDatabaseKeeps90DaysUntilAFlagSaysOtherwise(t *testing.T) {
+	t.Parallel()
+	db := newScript(t, testenv.Postgres(t)).db
+	expectEqual(t, "the default", 90*24*time.Hour, must(db.Retention(t.Context(), nil))(t))
+	expectEqual(t, "a choice", 365*24*time.Hour, must(db.Retention(t.Context(), new(365*24*time.Hour)))(t))
+	expectEqual(t, "with the flag taken away", 0, must(db.Retention(t.Context(), nil))(t))
+}
