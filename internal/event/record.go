@@ -116,6 +116,8 @@ type KindState struct {
 	Observed bool `json:"observed,omitempty"`
 	// Judged kinds are covered by --observe, so their objects get a state.
 	Judged bool `json:"judged,omitempty"`
+	// JudgedSince is the end of the first snapshot under --observe. The aggregator fills it in.
+	JudgedSince time.Time `json:"judgedSince,omitzero"`
 }
 
 // Known reports whether the log has every object of the kind.

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -70,14 +71,11 @@ func (r *runner) untouch() {
 			t.rows[s.ID].data = rendered{}
 		}
 	}
-	r.touched = emptied(r.touched)
+	r.touched, r.reconfigured = emptied(r.touched), false
 }
 
 // emit turns the touched outputs that really changed into new versions.
 func (r *runner) emit(rec *event.Record, changes *Changes) {
-	if len(r.touched) == 0 {
-		return
-	}
 	// Parts go first: a changed one makes a new version of its whole.
 	for s, touched := range r.touched {
 		if s.role == RolePart && r.emitOne(s, touched, rec, changes) {
@@ -106,7 +104,8 @@ func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Cha
 	switch {
 	case current != nil:
 		var err error
-		if out, err = touched.table.def.render(current.data, previous, rec.At.UTC().Format(time.RFC3339)); err != nil {
+		render := func() { out, err = touched.table.def.render(current.data, previous, rec.At.UTC().Format(time.RFC3339)) }
+		if err := cmp.Or(contain(render), err); err != nil {
 			changes.Faults = append(changes.Faults, fmt.Errorf("projection %s failed on %s: %w", r.Name, s.Key, err))
 			return false
 		}
@@ -118,7 +117,7 @@ func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Cha
 		if !out.Changed && previous.notes == out.NotesHash && previous.generation == out.Generation {
 			return false
 		}
-		out.Evidence = evidenceOf(current.maker)
+		out.Evidence = touched.table.evidence(current)
 		out.Seq = rec.Seq
 		r.held[s] = heldOf(&out)
 	case previous != nil:
@@ -136,6 +135,7 @@ func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Cha
 		}
 	}
 	changes.Outputs = append(changes.Outputs, out)
+	r.engine.share(r, &out)
 	// A first sighting, an end and a replacement raise no alert.
 	if current != nil && previous != nil && previous.uid == out.UID {
 		for _, t := range transitions(previous.conditions, &out) {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 )
@@ -21,13 +22,16 @@ type Engine struct {
 	kinds    map[event.GroupKind]event.KindState
 	settings event.Settings
 	versions map[string]int
+	opinions map[Key]*Row[Opinion]
+	// now is the time of the last record.
+	now time.Time
 }
 
 // Changes is what one record caused.
 type Changes struct {
 	Outputs     []Output
 	Transitions []Transition
-	// Faults are bugs in a projection. The outputs concerned stay as they were.
+	// Faults are bugs in a projection.
 	Faults []error
 }
 
@@ -35,7 +39,7 @@ type Changes struct {
 // record has named it, the settings turn it on, and its input kinds are known.
 func New(projections []*Projection) *Engine {
 	return &Engine{projections: projections, runners: make([]*runner, len(projections)),
-		objects: map[event.GroupKind]map[Key]*Object{}, kinds: map[event.GroupKind]event.KindState{}}
+		objects: map[event.GroupKind]map[Key]*Object{}, kinds: map[event.GroupKind]event.KindState{}, opinions: map[Key]*Row[Opinion]{}}
 }
 
 // Apply folds the log's next record. It completes a new record, for storing, with
@@ -45,34 +49,33 @@ func (e *Engine) Apply(rec *event.Record) Changes { return e.ApplyDecoded(rec, D
 // ApplyDecoded is Apply for a record that has been through [Decode].
 func (e *Engine) ApplyDecoded(rec *event.Record, decoded Decoded) Changes {
 	var changes Changes
+	e.now = rec.At.UTC()
 	if rec.Op.IsEvent() {
-		e.takeEvent(rec, decoded)
+		before := e.Object(rec.Key)
+		e.takeEvent(rec, before, decoded)
+		if faults := e.settle(&changes); len(faults) > 0 && rec.Op == event.OpUpsert && rec.Error == "" {
+			rec.Error = firstFault(faults)
+			e.takeEvent(rec, before, Decoded{})
+		}
 	} else {
 		e.takeControl(rec)
 		e.switchRunners(rec, &changes)
-		rec.Control.Frozen = nil
+		rec.Control.Frozen = e.freeze()
 	}
+	e.settle(&changes)
+
 	for _, r := range e.runners {
-		if r == nil {
+		if r == nil || r.frozen {
 			continue
 		}
-		if !rec.Op.IsEvent() {
-			if r.frozen = !r.ready(); r.frozen {
-				if rec.Control.Frozen == nil {
-					rec.Control.Frozen = map[string]int64{}
-				}
-				rec.Control.Frozen[r.Name] = r.folded
-			}
+		if r.behind() { // on the opinions of those before it
+			r.settle()
 		}
-		if r.frozen {
-			continue
-		}
-		if !rec.Op.IsEvent() || len(r.pendingObjects) > 0 {
-			changes.Faults = append(changes.Faults, r.settle()...)
-			r.emit(rec, &changes)
-		}
-		r.folded = rec.Seq
+		r.remember()
+		r.emit(rec, &changes)
+		changes.Faults, r.newFaults, r.folded = append(changes.Faults, r.newFaults...), nil, rec.Seq
 	}
+
 	slices.SortFunc(changes.Outputs, func(a, b Output) int { return a.Compare(&b) })
 	slices.SortFunc(changes.Transitions, func(a, b Transition) int {
 		return cmp.Or(strings.Compare(a.Projection, b.Projection), a.Key.Compare(b.Key), strings.Compare(a.Type, b.Type))
@@ -80,15 +83,43 @@ func (e *Engine) ApplyDecoded(rec *event.Record, decoded Decoded) Changes {
 	return changes
 }
 
-// takeEvent judges a new event, and completes its record.
-func (e *Engine) takeEvent(rec *event.Record, decoded Decoded) {
+// settle brings the tables of every running projection up to date, and returns the faults that it met.
+func (e *Engine) settle(changes *Changes) (faults []error) {
+	for _, r := range e.runners {
+		if r != nil && !r.frozen && r.behind() {
+			r.settle()
+			faults, r.newFaults = append(faults, r.newFaults...), nil
+		}
+	}
+	changes.Faults = append(changes.Faults, faults...)
+	return faults
+}
+
+// freeze stops the projections that lack a kind, and returns where each of them stands.
+func (e *Engine) freeze() (frozen map[string]int64) {
+	for _, r := range e.runners {
+		if r == nil {
+			continue
+		}
+		if r.frozen = !r.ready(); r.frozen {
+			if frozen == nil {
+				frozen = map[string]int64{}
+			}
+			frozen[r.Name] = r.folded
+		}
+	}
+	return frozen
+}
+
+// takeEvent judges a new event, and completes its record. before is the object's last one, or nil.
+func (e *Engine) takeEvent(rec *event.Record, before *Object, decoded Decoded) {
 	good := &version{seq: rec.Seq, object: rec.Object, values: decoded.values}
 	if rec.Op == event.OpUpsert && rec.Error == "" {
-		rec.Error = e.refusal(rec.GroupKind, good)
+		rec.Error = e.problem(rec.GroupKind, good)
 	}
 	if rec.Op == event.OpUpsert && rec.Error != "" {
 		good, rec.LastGood = nil, 0
-		if before := e.Object(rec.Key); before != nil && before.UID == rec.UID && before.good != nil {
+		if before != nil && before.UID == rec.UID && before.good != nil {
 			good, rec.LastGood = before.good, before.good.seq
 		}
 	}
@@ -114,8 +145,8 @@ func (e *Engine) keep(rec *event.Record, good *version) {
 	}
 }
 
-// refusal says why a running projection cannot read a version, or "".
-func (e *Engine) refusal(kind event.GroupKind, v *version) string {
+// problem says why a running projection cannot read a version, or "".
+func (e *Engine) problem(kind event.GroupKind, v *version) string {
 	for _, r := range e.runners {
 		if r == nil {
 			continue
@@ -139,8 +170,10 @@ func (e *Engine) takeControl(rec *event.Record) {
 		e.kinds[rec.GroupKind] = *rec.Control.Kind
 	case event.OpSettings:
 		e.settings = *rec.Control.Settings
-	default:
+	case event.OpVersions:
 		e.versions = rec.Control.Versions
+	default:
+		return
 	}
 	for _, r := range e.runners {
 		if r != nil {
@@ -189,8 +222,8 @@ func (e *Engine) Holds(change *event.Change) bool {
 		return false
 	}
 	if change.Error == "" && object.Error != "" {
-		// An upgrade, or a projection that is now off, may have lifted the refusal.
-		return object.Error == e.refusal(change.GroupKind, &version{object: change.Object})
+		// An upgrade, or a projection that is now off, may have made it valid.
+		return object.Error == e.problem(change.GroupKind, &version{object: change.Object})
 	}
 	return object.Error == change.Error
 }
@@ -208,7 +241,7 @@ func (e *Engine) Versions() map[string]int { return e.versions }
 func (e *Engine) Current() []string {
 	current := []string{}
 	for _, r := range e.runners {
-		if r != nil && !r.frozen {
+		if r != nil && !r.frozen && len(r.faults) == 0 {
 			current = append(current, r.Name)
 		}
 	}

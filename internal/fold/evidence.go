@@ -33,6 +33,13 @@ type Finding struct {
 	Problem string `json:"problem"`
 }
 
+func (t *table) evidence(r *row) Evidence {
+	if r.maker == nil || t.def.value != nil {
+		return Evidence{}
+	}
+	return evidenceOf(r.maker)
+}
+
 // evidenceOf follows a cell's reads through derived rows down to the inputs.
 func evidenceOf(start *cell) Evidence {
 	var e Evidence
@@ -44,7 +51,7 @@ func evidenceOf(start *cell) Evidence {
 			switch {
 			case r.object != nil:
 				objects = append(objects, r.object)
-			case !seen[r.maker]:
+			case r.maker != nil && !seen[r.maker]:
 				seen[r.maker] = true
 				queue = append(queue, r.maker)
 			}

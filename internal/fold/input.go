@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,7 +31,8 @@ func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 			return nil, plainDecodeError[T](err)
 		}
 		if in.Check != nil {
-			if err := in.Check(value); err != nil {
+			var invalid error
+			if err := cmp.Or(contain(func() { invalid = in.Check(value) }), invalid); err != nil {
 				return nil, err
 			}
 		}
@@ -48,23 +50,39 @@ func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 			if err != nil {
 				return nil, err
 			}
-			return in.Wants(value), nil
+			var needs []Need
+			err = contain(func() { needs = in.Wants(value) })
+			return needs, err
 		}
 	}
 	p.Inputs = append(p.Inputs, source)
-	return Table[T]{p.declare(&tableDef{source: source, wrap: wrapInput[T]})}
+	return Table[T]{p.declare(&tableDef{name: in.Resource.String(), source: source, wrap: wrapInput[T]})}
 }
 
 // Chosen declares an input whose kinds are chosen at run time, by a fold over each kind that
 // the log has a state for. It has their objects undecoded, and never stops the projection:
 // its folds must ask [View.Kind] before they trust a kind to be complete.
-func Chosen(p *Projection, choose func(*View, event.GroupKind) bool) Table[json.RawMessage] {
-	choices := p.declare(&tableDef{fold: func(v *View, _ any) []item {
+func Chosen(p *Projection, choose func(*View, event.GroupKind) bool, reads ...Readable) Table[json.RawMessage] {
+	return ChosenAs(p, choose, func(_ Key, object json.RawMessage) (json.RawMessage, error) { return object, nil }, reads...)
+}
+
+// ChosenAs is [Chosen] with a decoder. An object that does not decode is Unread, for this projection alone.
+func ChosenAs[T any](p *Projection, choose func(*View, event.GroupKind) bool, decode func(Key, json.RawMessage) (T, error), reads ...Readable) Table[T] {
+	choices := p.declare(&tableDef{name: "chosen kinds", reads: declarations(reads), fold: func(v *View, _ any) []item {
 		kind := v.cell.driver.id
 		return []item{{id: kind, data: kind != ID{} && choose(v, kind.GroupKind)}}
 	}})
 	p.controls.driven = append(p.controls.driven, choices)
-	return Table[json.RawMessage]{p.declare(&tableDef{wrap: wrapInput[json.RawMessage], choices: choices})}
+	return Table[T]{p.declare(&tableDef{name: "chosen objects", choices: choices, wrap: func(header Header, value any) any {
+		row := &Row[T]{Header: header}
+		if object, read := value.(*json.RawMessage); read {
+			var invalid error
+			if err := cmp.Or(contain(func() { row.Value, invalid = decode(header.Key, *object) }), invalid); err != nil {
+				row.Unread, row.Error = true, cmp.Or(row.Error, err.Error())
+			}
+		}
+		return row
+	}})}
 }
 
 func wrapInput[T any](header Header, value any) any {

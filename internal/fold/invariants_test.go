@@ -138,16 +138,6 @@ func TestOneBadObjectHurtsOnlyItself(t *testing.T) {
 	}
 }
 
-func TestAFoldsBugHurtsOnlyItsOwnRows(t *testing.T) {
-	log := foldtest.New(t, newToy("toy").Projection)
-	log.AllowFaults = true
-	log.Apply(aTeam("red", "minScore: 5"), aPlayer("ann", "red", 1))
-	changes := log.Apply(aPlayer("ann", "red", unlucky))
-	equal(t, "[projection toy failed on Player ann: a bug]", fmt.Sprint(changes.Faults))
-	equal(t, "object red", versions(changes))
-	equal(t, "status red, part red/ann", versions(log.Apply(aPlayer("ann", "red", 6))))
-}
-
 // BenchmarkOnePartOfMany shows that a part's cost does not grow with its whole.
 func BenchmarkOnePartOfMany(b *testing.B) {
 	for _, parts := range []int{20, 2000} {

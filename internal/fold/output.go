@@ -196,7 +196,7 @@ func heldOf(o *Output) *held {
 
 // decodeConditions recovers, from a stored output, what render leaves on a fresh one.
 func (o *Output) decodeConditions() error {
-	if o.Role == RolePart {
+	if o.Role != RoleStatus && o.Role != RoleObject && o.Role != RoleObserved {
 		return nil
 	}
 	var notes Notes

@@ -94,15 +94,20 @@ func Versions(projections []*Projection) map[string]int {
 // tableDef is a table's declaration, with its row type erased.
 type tableDef struct {
 	projection *Projection
+	name       string
 	position   int
-	indexes    []func(data any) []string
+	indexes    []indexDef
+	// reads are the derived tables that its fold may read. A recursive one may read itself too.
+	reads     []*tableDef
+	recursive bool
 	// driven are the tables that are folded from this one.
 	driven []*tableDef
 
 	// An input has wrap, and a source or else the table that says which kinds it takes.
-	source  *Source
-	choices *tableDef
-	wrap    func(header Header, value any) any
+	source   *Source
+	choices  *tableDef
+	wrap     func(header Header, value any) any
+	opinions bool
 
 	// Any other table has a fold, and a role if its rows are stored.
 	fold   func(v *View, driver any) []item
@@ -112,6 +117,15 @@ type tableDef struct {
 	transient bool
 	// whole is the status that this table's parts are assembled into.
 	whole *tableDef
+	// A [Stored] table has a pointer to a row's value, and to a stored output's.
+	value func(data any) any
+	load  func(*Output) (any, error)
+}
+
+type indexDef struct {
+	values func(data any) []string
+	// groups has a row for each value, or is nil.
+	groups *tableDef
 }
 
 // item is a row that a fold wants to exist.

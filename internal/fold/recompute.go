@@ -33,9 +33,7 @@ func (r *runner) recompute(at func(string, Role, ID) time.Time) ([]Output, error
 		}
 		for _, id := range slices.Collect(maps.Keys(t.rows)) {
 			if dropped := t.rows[id]; dropped != nil && dropped.data == (rendered{}) {
-				if err := r.run(dropped.maker); err != nil {
-					return nil, err
-				}
+				r.run(dropped.maker)
 			}
 		}
 		for id, current := range t.rows {
@@ -45,7 +43,7 @@ func (r *runner) recompute(at func(string, Role, ID) time.Time) ([]Output, error
 				return nil, fmt.Errorf("projection %s failed on %s: %w", r.Name, id.Key, err)
 			}
 			out.Projection, out.Role, out.ID = r.Name, t.def.role, id
-			out.BodyHash, out.Evidence = HashOf(out.Body), evidenceOf(current.maker)
+			out.BodyHash, out.Evidence = HashOf(out.Body), t.evidence(current)
 			if out.Notes != nil {
 				out.NotesHash = HashOf(out.Notes)
 			}
@@ -59,7 +57,7 @@ func (r *runner) recompute(at func(string, Role, ID) time.Time) ([]Output, error
 func (e *Engine) Made(projection string) bool {
 	for _, r := range e.runners {
 		if r != nil && r.Name == projection {
-			return r.folded > 0 && !r.faulted && !r.pendingVersion && e.versions[r.Name] == r.Version
+			return r.folded > 0 && len(r.faults) == 0 && !r.pendingVersion && e.versions[r.Name] == r.Version
 		}
 	}
 	return false

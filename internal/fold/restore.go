@@ -2,6 +2,7 @@ package fold
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 )
@@ -9,6 +10,8 @@ import (
 // State is enough of a log to go on from one seq, without replaying it.
 type State struct {
 	Seq int64
+	// At is the time of record Seq.
+	At time.Time
 	// Frozen is that of the last control record.
 	Frozen map[string]int64
 	// Records are, in seq order, the last for each object, kind, the settings and
@@ -21,6 +24,9 @@ type State struct {
 
 // Restore returns an engine that goes on exactly as one that had folded the whole log would.
 func Restore(projections []*Projection, state State) (*Engine, error) {
+	if err := Check(projections); err != nil {
+		return nil, err
+	}
 	e := New(projections)
 	for i := range state.Records {
 		if rec := &state.Records[i]; rec.Op == event.OpSettings || rec.Op == event.OpVersions {
@@ -39,10 +45,9 @@ func Restore(projections []*Projection, state State) (*Engine, error) {
 	for i := range state.Outputs {
 		out := &state.Outputs[i]
 		if r := byName[out.Projection]; r != nil {
-			if err := out.decodeConditions(); err != nil {
+			if err := r.restore(out); err != nil {
 				return nil, fmt.Errorf("the stored output for %s is damaged (run `statusfold rebuild`): %w", out.Key, err)
 			}
-			r.held[slot{role: out.Role, ID: out.ID}] = heldOf(out)
 		}
 	}
 
@@ -56,9 +61,14 @@ func Restore(projections []*Projection, state State) (*Engine, error) {
 			if stop >= next {
 				continue
 			}
+			if !frozen {
+				e.now = state.At.UTC()
+			}
 			if stop > 0 {
 				r.settle()
+				r.remember()
 				r.untouch()
+				r.newFaults = nil
 			}
 			r.folded, r.frozen = stop, frozen
 			delete(byName, name)
@@ -67,6 +77,7 @@ func Restore(projections []*Projection, state State) (*Engine, error) {
 	for i := range state.Records {
 		rec := state.Records[i]
 		resume(rec.Seq)
+		e.now = rec.At.UTC()
 		if !rec.Op.IsEvent() {
 			e.takeControl(&rec)
 			continue

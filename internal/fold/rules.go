@@ -21,24 +21,29 @@ type Item[T any] struct {
 
 // Derive declares a table of intermediate results, which live in memory only.
 // Its readers run again only if a value changes, as reflect.DeepEqual sees it.
-func Derive[D, T any](driver Table[D], fold func(*View, *Row[D]) []Item[T]) Table[T] {
-	def := driver.def.projection.declare(&tableDef{fold: func(v *View, data any) []item {
+func Derive[D, T any](name string, driver Table[D], fold func(*View, *Row[D]) []Item[T], reads ...Readable) Table[T] {
+	return Table[T]{derive(name, driver, reads, fold, func(*Row[D], *Row[T]) {})}
+}
+
+func derive[D, T any](name string, driver Table[D], reads []Readable, fold func(*View, *Row[D]) []Item[T], complete func(*Row[D], *Row[T])) *tableDef {
+	def := driver.def.projection.declare(&tableDef{name: name, reads: append(declarations(reads), driver.def), fold: func(v *View, data any) []item {
 		results := fold(v, data.(*Row[D]))
 		items := make([]item, len(results))
 		for i, result := range results {
-			id := ID{Key: result.Key, Part: result.Part}
-			items[i] = item{id: id, data: &Row[T]{Header: Header{ID: id}, Value: result.Value}}
+			row := &Row[T]{Header: Header{ID: ID{Key: result.Key, Part: result.Part}}, Value: result.Value}
+			complete(data.(*Row[D]), row)
+			items[i] = item{id: row.ID, data: row}
 		}
 		return items
 	}})
 	driver.def.driven = append(driver.def.driven, def)
-	return Table[T]{def}
+	return def
 }
 
 // Parts is [Derive] for the keyed parts of an output: each value is stored, as JSON,
 // with a history and evidence of its own. Key is the output's, and Part is not empty.
-func Parts[D, T any](driver Table[D], fold func(*View, *Row[D]) []Item[T]) Table[T] {
-	parts := Derive(driver, fold)
+func Parts[D, T any](name string, driver Table[D], fold func(*View, *Row[D]) []Item[T], reads ...Readable) Table[T] {
+	parts := Derive(name, driver, fold, reads...)
 	parts.def.role = RolePart
 	parts.def.render = func(data any, _ *held, _ string) (Output, error) {
 		body, err := marshal(data.(*Row[T]).Value)
@@ -71,14 +76,14 @@ type Assembly struct {
 func (t Table[T]) Into(field string) Assembly { return Assembly{parts: t.def, field: field} }
 
 // Status declares the status of each object of an input. A nil result leaves the object as it is.
-func Status[D any](targets Table[D], ours target.Status, assembly Assembly, fold func(*View, *Row[D]) *Result) {
+func Status[D any](targets Table[D], ours target.Status, assembly Assembly, fold func(*View, *Row[D]) *Result, reads ...Readable) {
 	declared := StatusTarget{Status: ours}
 	if source := targets.def.source; source != nil {
 		declared.Resource = source.Resource
 	}
 	p := targets.def.projection
 	p.Statuses = append(p.Statuses, declared)
-	def := describe(targets, RoleStatus, assembly.field, fold)
+	def := describe(targets, RoleStatus, assembly.field, reads, fold)
 	if assembly.parts != nil {
 		// A part's change renders the whole again without folding it.
 		assembly.parts.whole, def.transient = def, false
@@ -86,12 +91,12 @@ func Status[D any](targets Table[D], ours target.Status, assembly Assembly, fold
 }
 
 // Observe is [Status] for a status that is only recorded, and never written or compared.
-func Observe[D any](objects Table[D], fold func(*View, *Row[D]) *Result) {
-	describe(objects, RoleObserved, "", fold)
+func Observe[D any](objects Table[D], fold func(*View, *Row[D]) *Result, reads ...Readable) {
+	describe(objects, RoleObserved, "", reads, fold)
 }
 
-func describe[D any](targets Table[D], role Role, partsField string, fold func(*View, *Row[D]) *Result) *tableDef {
-	return store(targets, role, func(v *View, object *Row[D]) []Item[draft] {
+func describe[D any](targets Table[D], role Role, partsField string, reads []Readable, fold func(*View, *Row[D]) *Result) *tableDef {
+	return store(targets, role, reads, func(v *View, object *Row[D]) []Item[draft] {
 		result := fold(v, object)
 		if result == nil {
 			return nil
@@ -121,10 +126,10 @@ type Metadata struct {
 }
 
 // Generate declares whole objects. The writer deletes those that it owns and no fold wants.
-func Generate[D any](driver Table[D], generator target.Generator, fold func(*View, *Row[D]) []Generated) {
+func Generate[D any](driver Table[D], generator target.Generator, fold func(*View, *Row[D]) []Generated, reads ...Readable) {
 	p := driver.def.projection
 	p.Generators = append(p.Generators, generator)
-	store(driver, RoleObject, func(v *View, row *Row[D]) []Item[draft] {
+	store(driver, RoleObject, reads, func(v *View, row *Row[D]) []Item[draft] {
 		var items []Item[draft]
 		for _, object := range fold(v, row) {
 			d := newDraft(v, object.Key.GroupKind, object.Result)
@@ -137,8 +142,8 @@ func Generate[D any](driver Table[D], generator target.Generator, fold func(*Vie
 
 // Hold declares when the writer must keep off the generated objects that stem from
 // a key (see [target.Generator]), and why. A hold on the zero Key stops all of the projection's writes.
-func Hold[D any](driver Table[D], fold func(*View, *Row[D]) (key Key, reason string)) {
-	store(driver, RoleHold, func(v *View, row *Row[D]) []Item[draft] {
+func Hold[D any](driver Table[D], fold func(*View, *Row[D]) (key Key, reason string), reads ...Readable) {
+	store(driver, RoleHold, reads, func(v *View, row *Row[D]) []Item[draft] {
 		key, reason := fold(v, row)
 		if reason == "" {
 			return nil
@@ -147,13 +152,14 @@ func Hold[D any](driver Table[D], fold func(*View, *Row[D]) (key Key, reason str
 	})
 }
 
-func store[D any](driver Table[D], role Role, fold func(*View, *Row[D]) []Item[draft]) *tableDef {
-	def := Derive(driver, fold).def
-	def.role, def.transient = role, true
-	def.render = func(data any, previous *held, at string) (Output, error) {
-		return data.(*Row[draft]).Value.render(previous, at)
-	}
+func store[D any](driver Table[D], role Role, reads []Readable, fold func(*View, *Row[D]) []Item[draft]) *tableDef {
+	def := Derive(string(role)+" of "+driver.def.name, driver, fold, reads...).def
+	def.role, def.transient, def.render = role, true, renderDraft
 	return def
+}
+
+func renderDraft(data any, previous *held, at string) (Output, error) {
+	return data.(*Row[draft]).Value.render(previous, at)
 }
 
 func marshal(value any) (json.RawMessage, error) {

@@ -1,12 +1,16 @@
 package fold
 
 import (
-	"fmt"
+	"errors"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 )
+
+// maxRounds stops folds that never agree with each other, or with their own last result.
+const maxRounds = 100
 
 // runner is one projection's state in one engine. It has tables of its own, so
 // that it can stand still, with changes queueing up, while other projections go on.
@@ -26,16 +30,35 @@ type runner struct {
 	pendingVersion  bool
 	// reconfigured says whether the last settling took new settings or versions.
 	reconfigured bool
-	faulted      bool
+	// pendingOpinions has their causes. It is nil unless the projection reads them.
+	pendingOpinions map[Key]int64
+	// now is the log's time at the last settling.
+	now    time.Time
+	timers timers
+
+	// faults has each cell and row that is failing, and newFaults what has failed under this record.
+	faults     map[any]error
+	newFaults  []error
+	faultTable *table
+
+	keepsEvidence bool
 
 	touched map[slot]*touch
 }
 
 func newRunner(e *Engine, p *Projection) *runner {
-	r := &runner{Projection: p, engine: e, controls: newTable(&p.controls), held: map[slot]*held{}, frozen: true,
+	r := &runner{Projection: p, engine: e, faults: map[any]error{}, held: map[slot]*held{}, frozen: true,
 		pendingObjects: map[Key]int64{}, pendingControls: map[Key]bool{{}: true}, touched: map[slot]*touch{}}
+	r.controls, r.faultTable = newTable(r, &p.controls), newTable(r, &tableDef{role: RoleHold, render: renderDraft})
 	for _, def := range p.tables {
-		r.tables = append(r.tables, newTable(def))
+		r.tables = append(r.tables, newTable(r, def))
+		r.keepsEvidence = r.keepsEvidence || def.role != "" && def.value == nil
+		if def.opinions {
+			r.pendingOpinions = map[Key]int64{}
+			for key := range e.opinions {
+				r.pendingOpinions[key] = 0
+			}
+		}
 	}
 	for kind := range e.kinds {
 		r.pendingControls[kind.Key("", "")] = true
@@ -63,10 +86,16 @@ func (r *runner) ready() bool {
 	return !slices.ContainsFunc(r.Inputs, func(in *Source) bool { return !r.engine.kinds[in.GroupKind].Provides(in.Paths) })
 }
 
+// behind reports whether there is anything to settle.
+func (r *runner) behind() bool {
+	return len(r.pendingObjects)+len(r.pendingControls)+len(r.pendingOpinions) > 0 || r.timers.due(r.engine.now)
+}
+
 // settle takes all pending changes at once, then runs each fold that they woke.
-// Tables are folded in declared order, so each fold sees settled rows.
-func (r *runner) settle() (faults []error) {
-	r.reconfigured = r.pendingControls[Key{}]
+func (r *runner) settle() {
+	r.now = r.engine.now
+	r.timers.fire(r.now)
+	r.reconfigured = r.reconfigured || r.pendingControls[Key{}]
 	if r.pendingVersion {
 		r.redraftAll()
 	}
@@ -75,29 +104,49 @@ func (r *runner) settle() (faults []error) {
 		if key != (Key{}) {
 			data = r.engine.kinds[key.GroupKind]
 		}
-		if control := r.rowFor(r.controls, ID{Key: key}); !reflect.DeepEqual(control.data, data) {
+		if control := r.controls.rowFor(ID{Key: key}); !reflect.DeepEqual(control.data, data) {
 			r.controls.change(control, data, false, 0)
 		}
 	}
 	for _, t := range r.tables {
 		if t.def.wrap != nil {
 			r.loadPending(t)
+		} else if t.def.opinions {
+			r.loadOpinions(t)
 		}
-		// The order matters only when a row passes from one cell to another.
-		slices.SortStableFunc(t.dirty, func(a, b *cell) int { return a.driver.id.Compare(b.driver.id) })
-		for _, c := range t.dirty {
-			if err := r.run(c); err != nil {
-				faults, r.faulted = append(faults, err), true
-			}
-		}
-		t.dirty = nil
+		r.runTable(t)
 	}
-	// After a fault, an output with no draft may still be wanted.
-	if r.pendingVersion && !r.faulted {
+	r.holdForFaults()
+	if r.pendingVersion {
 		r.endUnwanted()
 	}
 	r.pendingObjects, r.pendingControls, r.pendingVersion = emptied(r.pendingObjects), emptied(r.pendingControls), false
-	return faults
+}
+
+// runDirty folds the tables in declared order, so each fold sees settled rows.
+func (r *runner) runDirty() {
+	for _, t := range r.tables {
+		r.runTable(t)
+	}
+	r.holdForFaults()
+}
+
+// runTable goes round more than once only where a table reads itself, and no more often than it has rows.
+func (r *runner) runTable(t *table) {
+	for round := 0; len(t.dirty) > 0; round++ {
+		dirty := t.dirty
+		t.dirty = nil
+		// The order matters only when a row passes from one cell to another.
+		slices.SortStableFunc(dirty, func(a, b *cell) int { return a.driver.id.Compare(b.driver.id) })
+		for _, c := range dirty {
+			if round <= maxRounds+len(t.rows) {
+				r.run(c)
+			} else {
+				c.dirty = false
+				r.judge(c, t, c.driver.id, errors.New("its rows depend on each other, and never settle"))
+			}
+		}
+	}
 }
 
 // emptied reuses a small map. Clearing a large one would cost its capacity every time.
@@ -157,65 +206,51 @@ func (r *runner) load(t *table, key Key, object *Object, seq int64) {
 		header.Error = err.Error()
 	}
 	header.Unread = value == nil
-	input := r.rowFor(t, id)
+	input := t.rowFor(id)
 	input.object = object
 	t.change(input, t.def.wrap(header, value), !header.Unread, seq)
 }
 
-// rowFor returns the row with that ID, adding an empty one if need be.
-func (r *runner) rowFor(t *table, id ID) *row {
-	found := t.rows[id]
-	if found == nil {
-		found = &row{id: id}
-		for _, def := range t.def.driven {
-			found.cells = append(found.cells, &cell{table: r.tables[def.position], driver: found})
-		}
-		t.rows[id] = found
-	}
-	return found
-}
-
 // run folds one cell, and brings its table in line with the result.
-func (r *runner) run(c *cell) (err error) {
-	v := View{run: r, cell: c}
-	defer func() {
-		for _, unused := range c.reads[v.used:] {
-			unused.cancel()
-		}
-		c.reads, c.dirty, c.cause = c.reads[:v.used], false, 0
-		// A bug that one object triggers must not stop the others. Its rows stay as they were.
-		if problem := recover(); problem != nil {
-			err = fmt.Errorf("projection %s failed on %s: %v", r.Name, c.driver.id.Key, problem)
-		}
-	}()
-
-	c.found, c.absent, c.blamed = c.found[:0], nil, nil
+func (r *runner) run(c *cell) {
+	t, v := c.table, View{run: r, cell: c}
+	c.dirty, c.recalls, c.found, c.absent, c.blamed = false, false, c.found[:0], nil, nil
 	var items []item
+	var fault error
 	if c.driver.data != nil {
 		v.found(c.driver)
-		items = c.table.def.fold(&v, c.driver.data)
+		fault = contain(func() { items = t.def.fold(&v, c.driver.data) })
 	}
-	t, before := c.table, c.made
-	c.made = make([]ID, len(items))
-	for _, id := range before {
-		if old := t.rows[id]; old != nil && old.maker == c {
+	r.judge(c, t, c.driver.id, fault)
+	for _, unused := range c.reads[v.used:] {
+		unused.cancel()
+	}
+	r.timers.set(c, v.deadline)
+	cause, before := c.cause, c.made
+	c.reads, c.cause, c.made = c.reads[:v.used], 0, make([]*row, len(items))
+
+	change := func(changed *row, data any) {
+		t.change(changed, data, data != nil, cause)
+		r.touch(t, changed.id, cause)
+		if t.def.value != nil {
+			t.revised = append(t.revised, revision{id: changed.id, cell: c})
+		}
+	}
+	for _, old := range before {
+		if old.maker == c {
 			old.maker = nil
 		}
 	}
 	for i, it := range items {
-		c.made[i] = it.id
-		made := r.rowFor(t, it.id)
-		made.maker = c
+		made := t.rowFor(it.id)
+		c.made[i], made.maker = made, c
 		if !reflect.DeepEqual(made.data, it.data) {
-			t.change(made, it.data, true, c.cause)
-			r.touch(t, it.id, c.cause)
+			change(made, it.data)
 		}
 	}
-	for _, id := range before {
-		if old := t.rows[id]; old != nil && old.maker == nil {
-			t.change(old, nil, false, c.cause)
-			r.touch(t, id, c.cause)
+	for _, old := range before {
+		if old.maker == nil && old.data != nil {
+			change(old, nil)
 		}
 	}
-	return nil
 }

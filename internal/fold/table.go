@@ -9,6 +9,7 @@ import (
 // table is a tableDef's rows in one engine, and who has read them.
 type table struct {
 	def     *tableDef
+	runner  *runner
 	rows    map[ID]*row
 	all     bucket
 	byID    map[ID]*bucket
@@ -18,6 +19,9 @@ type table struct {
 	// taken has a chosen input's kinds. changed tells it to look at its choices again.
 	taken   map[event.GroupKind]bool
 	changed bool
+	// previous has a [Stored] table's values as of the last settling, and revised its changes since.
+	previous map[ID]any
+	revised  []revision
 }
 
 type row struct {
@@ -38,6 +42,9 @@ type bucket struct {
 	rows    map[*row]struct{}
 	readers map[*read]struct{}
 	forget  func()
+	// group is this index value's row in the index's table of groups.
+	group  *row
+	groups *table
 }
 
 // cell is one fold for one row of its driver.
@@ -45,14 +52,17 @@ type cell struct {
 	table  *table
 	driver *row
 	reads  []*read
-	made   []ID
+	made   []*row
 
 	found  []*row
 	absent []Key
 	blamed []Finding
 
-	dirty bool
+	timer *timer
 	cause int64
+	dirty bool
+	// recalls says that its last run asked for a previous value.
+	recalls bool
 }
 
 type read struct {
@@ -62,12 +72,25 @@ type read struct {
 	countOnly bool
 }
 
-func newTable(def *tableDef) *table {
-	t := &table{def: def, rows: map[ID]*row{}, byID: map[ID]*bucket{}, taken: map[event.GroupKind]bool{}}
+func newTable(r *runner, def *tableDef) *table {
+	t := &table{def: def, runner: r, previous: map[ID]any{}, rows: map[ID]*row{}, byID: map[ID]*bucket{}, taken: map[event.GroupKind]bool{}}
 	for range def.indexes {
 		t.indexes = append(t.indexes, map[string]*bucket{})
 	}
 	return t
+}
+
+// rowFor returns the row with that ID, adding an empty one if need be.
+func (t *table) rowFor(id ID) *row {
+	found := t.rows[id]
+	if found == nil {
+		found = &row{id: id}
+		for _, def := range t.def.driven {
+			found.cells = append(found.cells, &cell{table: t.runner.tables[def.position], driver: found})
+		}
+		t.rows[id] = found
+	}
+	return found
 }
 
 func (t *table) bucketOf(id ID) *bucket { return bucketIn(t.byID, id) }
@@ -103,12 +126,20 @@ func (b *bucket) notify(before, after any, cause int64) {
 		return
 	}
 	for r := range b.readers {
-		was := before != nil && (r.matches == nil || r.matches(before))
-		is := after != nil && (r.matches == nil || r.matches(after))
+		was, is := r.concerns(before), r.concerns(after)
 		if was != is || was && !r.countOnly {
 			r.cell.wake(cause)
 		}
 	}
+}
+
+// concerns takes a predicate that panics for one that matches: the fold then runs, and meets the fault itself.
+func (r *read) concerns(data any) bool {
+	matches := data != nil
+	if matches && r.matches != nil {
+		_ = contain(func() { matches = r.matches(data) })
+	}
+	return matches
 }
 
 func (c *cell) wake(cause int64) {
@@ -126,15 +157,11 @@ func (t *table) change(r *row, data any, indexed bool, cause int64) {
 	if data == nil {
 		delete(t.rows, r.id)
 	}
-	if indexed {
-		for index, values := range t.def.indexes {
-			for _, value := range values(data) {
-				if b := t.bucket(index, value); !slices.Contains(r.buckets, b) {
-					r.buckets = append(r.buckets, b)
-				}
-			}
-		}
+	var fault error
+	if indexed && len(t.def.indexes) > 0 {
+		fault = contain(func() { t.index(r, cause) })
 	}
+	t.runner.judge(r, t, r.id, fault)
 	for _, b := range r.buckets {
 		if slices.Contains(left, b) {
 			b.notify(before, data, cause)
@@ -150,6 +177,10 @@ func (t *table) change(r *row, data any, indexed bool, cause int64) {
 		if !slices.Contains(r.buckets, b) {
 			delete(b.rows, r)
 			b.notify(before, nil, cause)
+			if len(b.rows) == 0 && b.group != nil {
+				b.groups.change(b.group, nil, false, cause)
+				b.group = nil
+			}
 			b.release()
 		}
 	}
@@ -157,5 +188,22 @@ func (t *table) change(r *row, data any, indexed bool, cause int64) {
 	t.all.notify(before, data, cause)
 	for _, c := range r.cells {
 		c.wake(cause)
+	}
+}
+
+// index finds a row's buckets.
+func (t *table) index(r *row, cause int64) {
+	for position, index := range t.def.indexes {
+		for _, value := range index.values(r.data) {
+			b := t.bucket(position, value)
+			if !slices.Contains(r.buckets, b) {
+				r.buckets = append(r.buckets, b)
+			}
+			if index.groups != nil && b.group == nil {
+				b.groups = t.runner.tables[index.groups.position]
+				b.group = b.groups.rowFor(ID{Part: value})
+				b.groups.change(b.group, &Row[struct{}]{Header: Header{ID: b.group.id}}, false, cause)
+			}
+		}
 	}
 }

@@ -36,9 +36,6 @@ type player struct {
 	} `json:"spec"`
 }
 
-// unlucky is the score that trips a bug in the toy's fold.
-const unlucky = 13
-
 // toy is a projection with every kind of table and read. It notes each run of its folds.
 //
 // A team's status has a part for each player, and is Ready if its captain exists and no player scores 0.
@@ -58,11 +55,8 @@ func newToy(name string) *toy {
 		return nil
 	}})
 
-	scores := fold.Parts(players, func(_ *fold.View, p *fold.Row[player]) []fold.Item[int] {
+	scores := fold.Parts("scores", players, func(_ *fold.View, p *fold.Row[player]) []fold.Item[int] {
 		y.runs = append(y.runs, "part "+p.Name)
-		if p.Value.Spec.Score == unlucky {
-			panic("a bug")
-		}
 		if p.Unread {
 			return nil
 		}
@@ -84,7 +78,7 @@ func newToy(name string) *toy {
 			ready.Status, ready.Message = fold.False, fmt.Sprint(count, " without a score")
 		}
 		return &fold.Result{Conditions: []fold.Condition{ready}}
-	})
+	}, scoreless)
 	fold.Generate(teams, target.Generator{}, func(v *fold.View, t *fold.Row[team]) []fold.Generated {
 		y.runs = append(y.runs, "badge "+t.Name)
 		if t.Value.Spec.MinScore == 0 {

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 )
@@ -52,7 +53,12 @@ type Index[T any] struct {
 
 // Index declares an index. values may return any number of values for a row.
 func (t Table[T]) Index(values func(*Row[T]) []string) Index[T] {
-	t.def.indexes = append(t.def.indexes, func(data any) []string { return values(data.(*Row[T])) })
+	t.def.indexes = append(t.def.indexes, indexDef{values: func(data any) []string {
+		if row := data.(*Row[T]); !row.Unread {
+			return values(row)
+		}
+		return nil
+	}})
 	return Index[T]{def: t.def, position: len(t.def.indexes) - 1}
 }
 
@@ -64,9 +70,9 @@ func (t Table[T]) Get(v *View, key event.Key) *Row[T] { return t.GetPart(v, key,
 
 // GetPart returns the row of one of an object's parts, or nil.
 func (t Table[T]) GetPart(v *View, key event.Key, part string) *Row[T] {
-	found := v.get(v.run.tables[t.def.position], ID{Key: key, Part: part})
+	found := v.get(v.table(t.def), ID{Key: key, Part: part})
 	if found == nil {
-		if t.def.wrap != nil {
+		if t.def.wrap != nil && v.run.keepsEvidence {
 			v.cell.absent = append(v.cell.absent, key)
 		}
 		return nil
@@ -78,7 +84,7 @@ func (t Table[T]) GetPart(v *View, key event.Key, part string) *Row[T] {
 // Select returns the rows that match, in order. Only a change to such a row
 // runs the fold again. match is kept, so it must be pure and must not use the view.
 func (t Table[T]) Select(v *View, match func(*Row[T]) bool) []*Row[T] {
-	table := v.run.tables[t.def.position]
+	table := v.table(t.def)
 	return selectRows(v, &table.all, maps.Values(table.rows), match)
 }
 
@@ -87,14 +93,14 @@ func (ix Index[T]) ByIndex(v *View, value string) []*Row[T] { return ix.Select(v
 
 // Select is [Table.Select] among the rows with that value.
 func (ix Index[T]) Select(v *View, value string, match func(*Row[T]) bool) []*Row[T] {
-	b := v.run.tables[ix.def.position].bucket(ix.position, value)
+	b := v.table(ix.def).bucket(ix.position, value)
 	return selectRows(v, b, maps.Keys(b.rows), match)
 }
 
 // Count returns the number of rows with that value, in constant time.
 // Only a row that gains or loses the value runs the fold again.
 func (ix Index[T]) Count(v *View, value string) int {
-	b := v.run.tables[ix.def.position].bucket(ix.position, value)
+	b := v.table(ix.def).bucket(ix.position, value)
 	v.record(b, nil, true)
 	return len(b.rows)
 }
@@ -122,6 +128,8 @@ type View struct {
 	cell *cell
 	// used counts the cell's reads that this run has made.
 	used int
+	// deadline is the first moment that this run waits for.
+	deadline time.Time
 }
 
 // Settings returns the cluster's settings.
@@ -167,7 +175,9 @@ func (v *View) get(t *table, id ID) *row {
 
 // found notes a row as evidence. One that changed since the last settling may be the cause.
 func (v *View) found(r *row) {
-	v.cell.found = append(v.cell.found, r)
+	if v.run.keepsEvidence {
+		v.cell.found = append(v.cell.found, r)
+	}
 	if r.cause > v.run.folded {
 		v.cell.cause = max(v.cell.cause, r.cause)
 	}

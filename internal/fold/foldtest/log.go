@@ -48,6 +48,9 @@ type outputID struct {
 // New returns a log in which the projections are on, and their input kinds are served and empty.
 func New(t T, projections ...*fold.Projection) *Log {
 	t.Helper()
+	if err := fold.Check(projections); err != nil {
+		t.Fatalf("%v", err)
+	}
 	l := empty(t, projections)
 	l.SetVersions(fold.Versions(projections))
 	l.SetSettings(SettingsFor(projections...))
@@ -88,7 +91,9 @@ func (l *Log) inputKinds() []event.GroupKind {
 func (l *Log) Append(rec event.Record) fold.Changes {
 	l.t.Helper()
 	rec.Seq = int64(len(l.Records) + 1)
-	rec.At = Start.Add(time.Duration(rec.Seq) * time.Second)
+	if rec.Op != event.OpTime {
+		rec.At = l.Now().Add(time.Second)
+	}
 	if rec.Control != nil {
 		rec.Control = new(*rec.Control) // The engine writes to it.
 	}
@@ -105,6 +110,28 @@ func (l *Log) Append(rec event.Record) fold.Changes {
 		}
 	}
 	return changes
+}
+
+// Now is the time of the last record.
+func (l *Log) Now() time.Time {
+	if len(l.Records) == 0 {
+		return Start
+	}
+	return l.Records[len(l.Records)-1].At
+}
+
+// Wait lets time pass, with a record at each deadline on the way and one at the end, and returns all that they caused.
+func (l *Log) Wait(d time.Duration) fold.Changes {
+	l.t.Helper()
+	var all fold.Changes
+	for end := l.Now().Add(d); l.Now().Before(end); {
+		at := l.Engine.NextDeadline()
+		if at.IsZero() || at.After(end) {
+			at = end
+		}
+		all.Outputs = append(all.Outputs, l.Append(event.Record{Op: event.OpTime, At: at, Control: &event.Control{}}).Outputs...)
+	}
+	return all
 }
 
 // exported leaves out what a store cannot see.

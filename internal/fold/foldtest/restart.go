@@ -14,6 +14,7 @@ func (l *Log) Restart(superseded ...int64) {
 	l.t.Helper()
 	state := fold.State{Seq: int64(len(l.Records)), Outputs: l.Outputs()}
 	for _, rec := range l.Records {
+		state.At = rec.At
 		if rec.Control != nil {
 			state.Frozen = rec.Control.Frozen
 		}

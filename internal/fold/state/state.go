@@ -96,6 +96,8 @@ type Incident struct {
 	Ended time.Time `json:"ended,omitzero"`
 	// MergedInto is the incident that goes on in this one's place. It may merge in turn.
 	MergedInto string `json:"mergedInto,omitempty"`
+	// Merged has every incident that went into this one, directly or not, whether or not it had opened.
+	Merged []string `json:"merged,omitempty"`
 
 	Root    event.Key `json:"root"`
 	Reason  string    `json:"reason"`

@@ -70,6 +70,10 @@ func (s *sequencer) take(m *event.Message, stored, now time.Time) {
 	if s.Ask != "" {
 		s.Ask = m.Epoch
 	}
+	// A message that tells of a hole does not show that nothing happened until then.
+	if m.Type != event.Open && m.Type != event.Lost && m.Type != event.Begin {
+		s.passDeadlines(at)
+	}
 	switch m.Type {
 	case event.Open:
 		s.open(m, at)
@@ -104,6 +108,13 @@ func (s *sequencer) silence(limit time.Duration) bool {
 	s.openGap(fmt.Sprintf("the watcher was silent for %s", limit))
 	s.Ask = cmp.Or(s.Ask, s.Epoch)
 	return s.seq != seq || s.Ask != ask
+}
+
+// passDeadlines logs each moment that a fold was waiting for, up to a message's time.
+func (s *sequencer) passDeadlines(until time.Time) {
+	for due := s.engine.NextDeadline(); !due.IsZero() && !due.After(until); due = s.engine.NextDeadline() {
+		s.append(event.Record{Op: event.OpTime, Control: &event.Control{}}, due)
+	}
 }
 
 // upgrade logs this build's projection versions, if the log has others.
@@ -192,7 +203,13 @@ func (s *sequencer) end(m *event.Message, at time.Time) {
 			s.remove(key, "", at)
 		}
 	}
-	s.setKind(m.GroupKind, *m.State, at)
+	state := *m.State
+	if state.JudgedSince = s.engine.Kinds()[m.GroupKind].JudgedSince; !state.Judged {
+		state.JudgedSince = time.Time{}
+	} else if state.JudgedSince.IsZero() {
+		state.JudgedSince = at.UTC()
+	}
+	s.setKind(m.GroupKind, state, at)
 }
 
 func (s *sequencer) upsert(change event.Change, at time.Time) {

@@ -117,7 +117,7 @@ func (h *History) Outputs(ctx context.Context) ([]StoredOutput, error) {
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (out StoredOutput, err error) {
 		err = row.Scan(&out.Projection, &out.Role, &out.Group, &out.Kind, &out.Namespace, &out.Name, &out.Part,
 			&out.Seq, &out.At, &out.UID, &out.Generation, &out.BodyHash, &out.NotesHash, (*[]byte)(&out.Body), (*[]byte)(&out.Notes),
-			&out.RowID, &out.Cause, &out.Changed, &out.Health, &out.Evidence, &out.Evidence.Reads)
+			nil, &out.RowID, &out.Cause, &out.Changed, &out.Health, &out.Evidence, &out.Evidence.Reads)
 		return out, err
 	})
 }

@@ -35,7 +35,8 @@ func outputColumns(names string) string {
 	return fmt.Sprintf(`%[1]s.projection, %[1]s.role, %[1]s.api_group, %[1]s.kind, %[1]s.namespace, %[1]s.name, %[1]s.part,
 		v.seq, v.at, v.uid, v.generation, coalesce(v.body_hash, %[2]s), coalesce(v.notes_hash, %[2]s),
 		(SELECT document FROM statusfold.documents d WHERE d.hash = v.body_hash AND d.cluster = v.cluster),
-		(SELECT document FROM statusfold.documents d WHERE d.hash = v.notes_hash AND d.cluster = v.cluster)`, names, noHash)
+		(SELECT document FROM statusfold.documents d WHERE d.hash = v.notes_hash AND d.cluster = v.cluster),
+		(SELECT evidence FROM statusfold.versions e WHERE v.health = 'bad' AND (e.output_id, e.at, e.seq) = (%[1]s.id, v.at, v.seq))`, names, noHash)
 }
 
 const noHash = `'00000000-0000-0000-0000-000000000000'`
@@ -61,8 +62,12 @@ func queryOutputs(ctx context.Context, db Querier, sql string, args ...any) ([]f
 	rows, _ := db.Query(ctx, sql, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (out fold.Output, err error) {
 		var body, notes []byte
+		var evidence *fold.Evidence // only a bad output's is needed: what it blames
 		err = row.Scan(&out.Projection, &out.Role, &out.Group, &out.Kind, &out.Namespace, &out.Name, &out.Part,
-			&out.Seq, &out.At, &out.UID, &out.Generation, &out.BodyHash, &out.NotesHash, &body, &notes)
+			&out.Seq, &out.At, &out.UID, &out.Generation, &out.BodyHash, &out.NotesHash, &body, &notes, &evidence)
+		if evidence != nil {
+			out.Evidence = *evidence
+		}
 		// A body that is missing must not pass for the output's end.
 		if err == nil && body == nil && out.BodyHash != (fold.Hash{}) {
 			err = fmt.Errorf("the stored output for %s has lost its body: run `statusfold rebuild`", out.Key)
@@ -123,6 +128,10 @@ func loadInputs(ctx context.Context, db Querier, cluster string, seq int64, live
 	frozen, err := frozenAt(ctx, db, cluster, seq)
 	state, marks := fold.State{Seq: seq, Frozen: frozen}, marksOf(seq, frozen)
 	if err != nil {
+		return state, err
+	}
+	if err := db.QueryRow(ctx, `SELECT coalesce((SELECT at FROM statusfold.log WHERE cluster = $1 AND seq <= $2 ORDER BY seq DESC LIMIT 1), 'epoch')`,
+		cluster, seq).Scan(&state.At); err != nil {
 		return state, err
 	}
 	searched, known := `SELECT id FROM statusfold.subjects WHERE cluster = $1`, ""

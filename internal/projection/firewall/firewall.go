@@ -44,7 +44,7 @@ func New() *fold.Projection {
 	configs := fold.Input(p, fold.InputOf[config]{Resource: event.Resource{
 		GroupKind: ConfigKind, Plural: "ingressnodefirewallconfigs", Versions: []string{version}, Namespaced: true}})
 
-	selections := fold.Derive(nodes, func(v *fold.View, n *fold.Row[node]) []fold.Item[selection] {
+	selections := fold.Derive("selections", nodes, func(v *fold.View, n *fold.Row[node]) []fold.Item[selection] {
 		if n.Unread {
 			return nil
 		}
@@ -57,10 +57,10 @@ func New() *fold.Projection {
 	fold.Generate(selections, generator(), nodeState)
 
 	tally := tally{
-		losses:            fold.Parts(selections, losses).Index(func(l *fold.Row[Loss]) []string { return []string{l.Name} }),
+		losses:            fold.Parts("losses", selections, losses).Index(func(l *fold.Row[Loss]) []string { return []string{l.Name} }),
 		withoutInterfaces: selections.Index(func(r *fold.Row[selection]) []string { return r.Value.withoutInterfaces() }),
 	}
-	fold.Status(firewalls, target.Status{Fields: []string{"syncStatus"}}, fold.Assembly{}, tally.firewallStatus)
+	fold.Status(firewalls, target.Status{Fields: []string{"syncStatus"}}, fold.Assembly{}, tally.firewallStatus, tally.losses, selections)
 
 	fold.Hold(nodes, holdUnread)
 	fold.Hold(firewalls, holdUnread)

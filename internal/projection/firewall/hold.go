@@ -19,7 +19,7 @@ func holdUnread[T any](_ *fold.View, row *fold.Row[T]) (fold.Key, string) {
 // holdForNamespace stops all writes while the daemon looks for its node states elsewhere.
 func holdForNamespace(configs fold.Table[config]) {
 	// A selection skips unread objects, but their namespace is known all the same.
-	places := fold.Derive(configs, func(_ *fold.View, c *fold.Row[config]) []fold.Item[config] {
+	places := fold.Derive("config namespaces", configs, func(_ *fold.View, c *fold.Row[config]) []fold.Item[config] {
 		return []fold.Item[config]{{Key: c.Key}}
 	})
 	fold.Hold(places, func(v *fold.View, c *fold.Row[config]) (fold.Key, string) {

@@ -86,7 +86,7 @@ func New() *fold.Projection {
 		return nil
 	})
 
-	t.plans = fold.Derive(t.sets, func(v *fold.View, set *fold.Row[ingressSet]) []fold.Item[plan] {
+	t.plans = fold.Derive("plans", t.sets, func(v *fold.View, set *fold.Row[ingressSet]) []fold.Item[plan] {
 		return []fold.Item[plan]{{Key: set.Key, Value: t.plan(v, set)}}
 	})
 	t.plansByIngress = t.plans.Index(func(row *fold.Row[plan]) (names []string) {
@@ -97,11 +97,11 @@ func New() *fold.Projection {
 	})
 
 	fold.Generate(t.plans, generator(), generate)
-	fold.Hold(fold.Derive(t.plans, t.holds), func(_ *fold.View, hold *fold.Row[string]) (fold.Key, string) {
+	fold.Hold(fold.Derive("kept Ingresses", t.plans, t.holds), func(_ *fold.View, hold *fold.Row[string]) (fold.Key, string) {
 		return hold.Key, hold.Value
 	})
 	ours := target.Status{Fields: []string{"observedGeneration", "ingresses"}, Conditions: []string{Ready}}
-	fold.Status(t.sets, ours, fold.Assembly{}, t.status)
+	fold.Status(t.sets, ours, fold.Assembly{}, t.status, t.plans)
 	return p
 }
 

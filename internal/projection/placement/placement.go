@@ -76,10 +76,10 @@ func New() *fold.Projection {
 		Resource: resource(DecisionKind, "placementdecisions", "", "v1beta1", "v1alpha1")}).Index(placementOf)
 
 	// Each cluster gets a row to drive a fold of its own, so a replica's change runs that one and the verdict.
-	t.roots = fold.Derive(t.policies, t.place)
-	clusters := fold.Parts(fold.Derive(t.roots, rowPerCluster), t.cluster)
+	t.roots = fold.Derive("roots", t.policies, t.place)
+	clusters := fold.Parts("clusters", fold.Derive("placed clusters", t.roots, rowPerCluster), t.cluster)
 	t.clustersByState = clusters.Index(stateOf)
-	fold.Status(t.policies, target.Status{Fields: []string{"compliant", "placement", "status"}}, clusters.Into("status"), t.status)
+	fold.Status(t.policies, target.Status{Fields: []string{"compliant", "placement", "status"}}, clusters.Into("status"), t.status, t.roots, clusters)
 	return p
 }
 

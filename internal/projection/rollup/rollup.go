@@ -86,9 +86,9 @@ func New(builtIn ...*fold.Projection) *fold.Projection {
 		}
 		return nil
 	})
-	t.claims = fold.Derive(rollups, t.claim)
+	t.claims = fold.Derive("claims", rollups, t.claim)
 	t.claimsByType = t.claims.Index(func(row *fold.Row[claim]) []string { return typeValues(row.Value.rule.parent, row.Value.types) })
-	t.grants = fold.Derive(t.claims, t.grant)
+	t.grants = fold.Derive("grants", t.claims, t.grant)
 	t.grantsByParent = t.grants.Index(func(row *fold.Row[grant]) []string { return []string{row.Value.rule.parent.String()} })
 	t.grantsByKind = t.grants.Index(func(row *fold.Row[grant]) (kinds []string) {
 		for _, kind := range row.Value.rule.kinds {
@@ -96,12 +96,12 @@ func New(builtIn ...*fold.Projection) *fold.Projection {
 		}
 		return kinds
 	})
-	t.waits = fold.Derive(t.grants, waitOf)
+	t.waits = fold.Derive("waits", t.grants, waitOf)
 
-	objects := fold.Chosen(p, func(v *fold.View, kind event.GroupKind) bool { return t.grantsByKind.Count(v, kind.String()) > 0 })
-	members := fold.Derive(objects, t.members)
+	objects := fold.Chosen(p, func(v *fold.View, kind event.GroupKind) bool { return t.grantsByKind.Count(v, kind.String()) > 0 }, t.grants)
+	members := fold.Derive("members", objects, t.members, t.grants)
 	t.membersByLink = members.Index(linksOf)
-	t.verdicts = fold.Derive(members, t.verdict)
+	t.verdicts = fold.Derive("verdicts", members, t.verdict, t.grants, t.waits)
 	t.costlyByRollup = t.verdicts.Index(func(row *fold.Row[verdict]) []string {
 		if row.Value.tooCostly != "" {
 			return []string{row.Part}
@@ -109,8 +109,8 @@ func New(builtIn ...*fold.Projection) *fold.Projection {
 		return nil
 	})
 
-	fold.Status(objects, target.Status{}, fold.Assembly{}, t.parentStatus)
-	fold.Status(rollups, target.Status{Fields: []string{"observedGeneration"}, Conditions: []string{Ready}}, fold.Assembly{}, t.ownStatus)
+	fold.Status(objects, target.Status{}, fold.Assembly{}, t.parentStatus, t.grants, t.verdicts)
+	fold.Status(rollups, target.Status{Fields: []string{"observedGeneration"}, Conditions: []string{Ready}}, fold.Assembly{}, t.ownStatus, t.grants, t.waits, t.verdicts)
 	return p
 }
 

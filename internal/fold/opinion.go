@@ -1,0 +1,50 @@
+package fold
+
+import "slices"
+
+// Opinion is what a projection that computes a kind's status says of one of its objects.
+type Opinion struct {
+	Conditions []Condition
+	// Blamed are the objects behind a bad condition.
+	Blamed []Finding
+}
+
+// Opinions declares an input with a row for each object that has an [Opinion]. The projection must come last in the list.
+func Opinions(p *Projection) Table[Opinion] {
+	return Table[Opinion]{p.declare(&tableDef{name: "opinions", opinions: true})}
+}
+
+// share passes a new version on, if its projection computes that kind's status and does not just add to it.
+func (e *Engine) share(from *runner, out *Output) {
+	computed := func(status StatusTarget) bool { return status.Resource.GroupKind == out.GroupKind }
+	if out.Role != RoleObject && (out.Role != RoleStatus || !slices.ContainsFunc(from.Statuses, computed)) {
+		return
+	}
+	if len(out.conditions) > 0 {
+		opinion := Opinion{Conditions: out.conditions}
+		if Worst(out.conditions) == Bad {
+			opinion.Blamed = out.Evidence.Findings
+		}
+		e.opinions[out.Key] = &Row[Opinion]{Header: Header{ID: out.ID}, Value: opinion}
+	} else if e.opinions[out.Key] != nil {
+		delete(e.opinions, out.Key)
+	} else {
+		return
+	}
+	for _, r := range e.runners {
+		if r != nil && r.pendingOpinions != nil {
+			r.pendingOpinions[out.Key] = out.Cause
+		}
+	}
+}
+
+func (r *runner) loadOpinions(t *table) {
+	for key, cause := range r.pendingOpinions {
+		var data any
+		if opinion := r.engine.opinions[key]; opinion != nil {
+			data = opinion
+		}
+		t.change(t.rowFor(ID{Key: key}), data, data != nil, cause)
+	}
+	r.pendingOpinions = emptied(r.pendingOpinions)
+}

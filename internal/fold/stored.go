@@ -1,0 +1,129 @@
+package fold
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+)
+
+// Form says how a table's values are stored.
+type Form[T any] struct {
+	Role Role
+	// Split points at the body and the notes, which between them must hold all of a value. If it is nil, the value is the body.
+	Split func(*T) (body, notes any)
+	// Health may be nil.
+	Health func(*T) Health
+}
+
+// Stored is a table whose rows are outputs, with no evidence. Its fold may read the table's
+// other rows, so long as no row depends on itself, and may remember: see [Stored.Previous].
+type Stored[T any] struct{ Table[T] }
+
+// Store declares a [Stored] table. A row with its driver's key takes that one's UID and generation.
+func Store[D, T any](name string, driver Table[D], form Form[T], fold func(*View, *Row[D]) []Item[T], reads ...Readable) Stored[T] {
+	if form.Split == nil {
+		form.Split = func(value *T) (any, any) { return value, nil }
+	}
+	def := derive(name, driver, reads, fold, func(from *Row[D], row *Row[T]) {
+		if from.Key == row.Key {
+			row.UID, row.Generation = from.UID, from.Generation
+		}
+	})
+	def.role, def.recursive = form.Role, true
+	def.render = func(data any, _ *held, _ string) (out Output, err error) {
+		row := data.(*Row[T])
+		out.UID, out.Generation = row.UID, row.Generation
+		if form.Health != nil {
+			out.Health = form.Health(&row.Value)
+		}
+		body, notes := form.Split(&row.Value)
+		if out.Body, err = marshal(body); err == nil && notes != nil {
+			out.Notes, err = marshal(notes)
+		}
+		return out, err
+	}
+	def.value = func(data any) any { return &data.(*Row[T]).Value }
+	def.load = func(out *Output) (any, error) {
+		value := new(T)
+		body, notes := form.Split(value)
+		err := json.Unmarshal(out.Body, body)
+		if notes != nil {
+			err = errors.Join(err, json.Unmarshal(out.Notes, notes))
+		}
+		return value, err
+	}
+	return Stored[T]{Table[T]{def}}
+}
+
+// Previous returns the value that the table's own fold last gave a row that it makes, or nil. It must not be
+// changed. After a change the fold runs again, and must then give the same: that is all that a restart has.
+func (t Stored[T]) Previous(v *View, id ID) *T {
+	v.cell.recalls = true
+	value, _ := v.table(t.def).previous[id].(*T)
+	return value
+}
+
+// AllPrevious is [Stored.Previous] for all rows, in order, where a single fold makes them.
+func (t Stored[T]) AllPrevious(v *View) []*T {
+	v.cell.recalls = true
+	previous := v.table(t.def).previous
+	values := make([]*T, 0, len(previous))
+	for _, id := range slices.SortedFunc(maps.Keys(previous), ID.Compare) {
+		values = append(values, previous[id].(*T))
+	}
+	return values
+}
+
+// revision is a stored row that a cell has changed, and that is not yet its previous value.
+type revision struct {
+	id   ID
+	cell *cell
+}
+
+// remember makes the settled values the previous ones, and folds again until that changes nothing.
+// It comes after settling, so that no fold remembers a value from half way through.
+func (r *runner) remember() {
+	for round, again := 0, true; again && round < maxRounds; round++ {
+		again = false
+		for _, t := range r.tables {
+			for _, revised := range t.revised {
+				before := t.previous[revised.id]
+				var value any
+				if current := t.rows[revised.id]; current == nil {
+					delete(t.previous, revised.id)
+				} else {
+					value = t.def.value(current.data)
+					t.previous[revised.id] = value
+				}
+				if revised.cell.recalls && !reflect.DeepEqual(before, value) {
+					revised.cell.wake(r.touched[slot{role: t.def.role, ID: revised.id}].cause)
+					again = true
+				}
+			}
+			t.revised = nil
+		}
+		if again {
+			r.runDirty()
+		}
+	}
+}
+
+// restore takes a stored output as what was last said.
+func (r *runner) restore(out *Output) error {
+	if err := out.decodeConditions(); err != nil {
+		return err
+	}
+	r.held[slot{role: out.Role, ID: out.ID}] = heldOf(out)
+	for _, t := range r.tables {
+		if t.def.role == out.Role && t.def.load != nil {
+			// A value that does not decode is as good as none. Its hash shows verify the damage.
+			if value, err := t.def.load(out); err == nil {
+				t.previous[out.ID] = value
+			}
+		}
+	}
+	r.engine.share(r, out)
+	return nil
+}
