@@ -96,6 +96,9 @@ func (c *clauses) add(applies bool, clause string) {
 
 func (c *clauses) String() string { return strings.Join(c.list, " AND ") }
 
+// planEachTime has a query planned for its values, where one plan cannot suit both a few rows and nearly all.
+const planEachTime = pgx.QueryExecModeDescribeExec
+
 // collect scans each row of a query into the fields that columns points at. Its result is never nil.
 func collect[T any](ctx context.Context, r *Reader, columns func(*T) []any, sql string, args ...any) ([]T, error) {
 	rows, _ := r.db.Query(ctx, sql, args...) // CollectRows reports it

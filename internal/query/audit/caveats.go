@@ -3,8 +3,11 @@ package audit
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
 )
 
 // Caveat is a reason to doubt that an answer is what the cluster held.
@@ -25,35 +28,64 @@ const (
 	BeforeRetention CaveatKind = "before-retention"
 	InFuture        CaveatKind = "future"
 	Drifted         CaveatKind = "drifted"
+	Invalid         CaveatKind = "invalid"
+	NotObserved     CaveatKind = "not-observed"
 )
 
 // maxCaveatsOfAKind keeps a long window's caveats readable.
 const maxCaveatsOfAKind = 3
 
 // Caveats returns those for a window, or a [Moment], on a cluster or, for "", on all.
-// With targets, it keeps to the gaps that bear on them, and adds their drift.
+// With targets, it keeps to those that bear on them, and adds their drift.
 func (r *Reader) Caveats(ctx context.Context, cluster string, window Window, targets ...Target) ([]Caveat, error) {
-	clusters, err := r.Clusters(ctx, cluster)
+	if len(targets) == 0 {
+		return r.CaveatsOn(ctx, window, Question{Scope: Scope{Cluster: cluster}, Everything: true})
+	}
+	var questions []Question
+	for _, t := range targets {
+		questions = append(questions, t.Question())
+	}
+	caveats, err := r.CaveatsOn(ctx, window, questions...)
+	if err != nil {
+		return nil, err
+	}
+	drift, err := r.DriftCaveats(ctx, window, targets)
+	return append(caveats, drift...), err
+}
+
+// StateCaveats returns those for the states of some kinds or, with none, of all.
+func (r *Reader) StateCaveats(ctx context.Context, cluster string, window Window, kinds ...event.GroupKind) ([]Caveat, error) {
+	return r.CaveatsOn(ctx, window, Question{Scope: Scope{Cluster: cluster, Kinds: kinds}, States: true})
+}
+
+// CaveatsOn returns those that touch the answer to any of the questions, and no others.
+func (r *Reader) CaveatsOn(ctx context.Context, window Window, questions ...Question) ([]Caveat, error) {
+	clusters, err := r.Clusters(ctx, "")
 	if err != nil {
 		return nil, err
 	}
 	caveats := []Caveat{}
 	for _, c := range clusters {
-		own := slices.DeleteFunc(slices.Clone(targets), func(t Target) bool { return t.Cluster != c.Name })
-		if len(own) == 0 && len(targets) > 0 {
+		own := slices.DeleteFunc(slices.Clone(questions), func(q Question) bool { return q.Cluster != "" && q.Cluster != c.Name })
+		if len(own) == 0 {
 			continue
 		}
-		gaps, err := r.gapCaveats(ctx, &c, window, own)
+		gaps, err := r.Gaps(ctx, c.Name, window)
 		if err != nil {
 			return nil, err
 		}
-		drift, err := r.driftCaveats(ctx, c.Name, window, own)
+		gaps = slices.DeleteFunc(gaps, func(g Gap) bool { return !anyReads(own, g.groupKind()) })
+		kinds, err := r.kindStates(ctx, c.Name, window.Until)
 		if err != nil {
 			return nil, err
 		}
-		caveats = slices.Concat(caveats, c.reach(window), gaps, drift)
+		invalid, err := r.invalidCaveats(ctx, c.Name, window.Until, own)
+		if err != nil {
+			return nil, err
+		}
+		caveats = append(caveats, slices.Concat(c.reach(window), kinds.caveats(c.Name, own, gaps, window.Until), gapCaveats(c.Name, gaps), invalid)...)
 	}
-	return append([]Caveat{}, caveats...), nil
+	return caveats, nil
 }
 
 // reach says where a window lies outside what the log covers.
@@ -81,62 +113,45 @@ func (c *Cluster) reach(window Window) []Caveat {
 	return caveats
 }
 
-func (r *Reader) gapCaveats(ctx context.Context, c *Cluster, window Window, targets []Target) ([]Caveat, error) {
-	var projections []string
-	for _, t := range targets {
-		projections = append(projections, t.Projection)
-	}
-	gaps, err := r.Gaps(ctx, c.Name, window, projections...)
-	if err != nil {
-		return nil, err
-	}
-	var messages, open []string
-	// One fault opens a gap for many kinds at once.
-	for len(gaps) > 0 {
+func gapCaveats(cluster string, gaps []Gap) []Caveat {
+	return latestFew(cluster, InGap, describeGaps(gaps), "audit.gaps")
+}
+
+// describeGaps has a line for each fault, since one opens a gap for many kinds at once.
+func describeGaps(gaps []Gap) (lines []string) {
+	for gaps = slices.Clone(gaps); len(gaps) > 0; {
 		first, ended := gaps[0], gaps[0].EndedAt
 		var kinds []string
 		gaps = slices.DeleteFunc(gaps, func(g Gap) bool {
 			if !g.StartedAt.Equal(first.StartedAt) || g.Reason != first.Reason {
 				return false
 			}
-			if kinds = append(kinds, g.Kind); g.EndedAt == nil {
-				open = append(open, g.Kind)
-			}
-			if ended != nil && (g.EndedAt == nil || g.EndedAt.After(*ended)) {
+			if kinds = append(kinds, g.Kind); ended != nil && (g.EndedAt == nil || g.EndedAt.After(*ended)) {
 				ended = g.EndedAt
 			}
 			return true
 		})
-		messages = append(messages, fmt.Sprintf("in a gap %s: changes to %s may have been missed (%s)",
-			span(first.StartedAt, ended), FirstFew(kinds, 4), first.Reason))
+		lines = append(lines, fmt.Sprintf("in a gap %s: changes to %s may have been missed (%s)", span(first.StartedAt, ended), FirstFew(kinds, 4), first.Reason))
 	}
-	caveats := latestFew(c.Name, InGap, messages, "audit.gaps")
-	// A kind that has never been known has no gap.
-	var unknown []string
-	for _, kind := range c.UnknownKinds {
-		if window.Until.IsZero() && !slices.Contains(open, kind.Kind) && mayRead(projections, kind.GroupKind) {
-			unknown = append(unknown, kind.Kind)
-		}
-	}
-	if len(unknown) > 0 {
-		caveats = append(caveats, Caveat{Cluster: c.Name, Kind: InGap,
-			Message: "outputs stand still while these kinds are unknown: " + FirstFew(unknown, 4) + " ('statusfold status' says why)"})
-	}
-	return caveats, nil
+	return lines
 }
 
-func (r *Reader) driftCaveats(ctx context.Context, cluster string, window Window, targets []Target) ([]Caveat, error) {
-	var messages []string
+// DriftCaveats says where the live objects differed from what was computed for them.
+func (r *Reader) DriftCaveats(ctx context.Context, window Window, targets []Target) (caveats []Caveat, err error) {
+	messages := map[string][]string{}
 	for _, t := range targets {
 		stretches, err := r.Drift(ctx, t, window)
 		if err != nil {
 			return nil, err
 		}
 		for _, s := range stretches {
-			messages = append(messages, fmt.Sprintf("the live %s differed from this %s", t.Key(), span(s.From, s.To)))
+			messages[t.Cluster] = append(messages[t.Cluster], fmt.Sprintf("the live %s differed from this %s", t.Key(), span(s.From, s.To)))
 		}
 	}
-	return latestFew(cluster, Drifted, messages, "audit.drift"), nil
+	for _, cluster := range slices.Sorted(maps.Keys(messages)) {
+		caveats = append(caveats, latestFew(cluster, Drifted, messages[cluster], "audit.drift")...)
+	}
+	return caveats, nil
 }
 
 func latestFew(cluster string, kind CaveatKind, messages []string, view string) []Caveat {
@@ -157,7 +172,7 @@ func span(from time.Time, to *time.Time) string {
 	return "from " + FormatTime(from) + " to " + FormatTime(*to)
 }
 
-// Stretch is an unbroken time when a target differed from its output. To is nil while it lasts.
+// Stretch is an unbroken time. To is nil while it lasts.
 type Stretch struct {
 	From time.Time  `json:"valid_from"`
 	To   *time.Time `json:"valid_to"`

@@ -6,10 +6,11 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/store"
 )
 
 // StaleAfter is the age at which a watermark, or a writer's last report, is no longer trusted.
-const StaleAfter = 30 * time.Second
+const StaleAfter = store.MaxWatermarkAge
 
 // Cluster is a row of audit.clusters.
 type Cluster struct {
@@ -67,6 +68,8 @@ type Gap struct {
 	Reason    string     `json:"reason"`
 }
 
+func (g Gap) groupKind() event.GroupKind { return event.GroupKind{Group: g.APIGroup, Kind: g.Kind} }
+
 // Gaps returns those that touch a window, oldest first. With projections, it keeps to the kinds that they read.
 func (r *Reader) Gaps(ctx context.Context, cluster string, window Window, projections ...string) ([]Gap, error) {
 	gaps, err := collect(ctx, r, func(g *Gap) []any {
@@ -77,7 +80,7 @@ func (r *Reader) Gaps(ctx context.Context, cluster string, window Window, projec
 		ORDER BY cluster, started_at, kind`, cluster, window.Since, orForever(window.Until))
 	relevant := gaps[:0]
 	for _, gap := range gaps {
-		if mayRead(projections, event.GroupKind{Group: gap.APIGroup, Kind: gap.Kind}) {
+		if mayRead(projections, gap.groupKind()) {
 			relevant = append(relevant, gap)
 		}
 	}

@@ -2,11 +2,15 @@ package audit
 
 import (
 	"context"
+	"encoding/json"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/state"
 	"github.com/statusfold/statusfold/internal/fold/target"
 )
 
@@ -16,7 +20,12 @@ type Change struct {
 	At  time.Time `json:"at"`
 	Seq int64     `json:"seq"`
 	// Action is began, changed, replaced (the target has a new UID) or ended. Only the middle two have Fields.
+	// An observed object's own events that left its state alone are appeared, edited, refused or deleted.
 	Action string `json:"action"`
+	// State, Reason and Message are set where a state changed.
+	State   state.State `json:"state,omitempty"`
+	Reason  string      `json:"reason,omitempty"`
+	Message string      `json:"message,omitempty"`
 	// Health and Summary are those after the change.
 	Health  fold.Health `json:"health"`
 	Summary string      `json:"summary"`
@@ -48,18 +57,29 @@ type version struct {
 	notes    fold.Notes
 	detail   any
 	evidence fold.Evidence
+	// bytes is the size of its documents.
+	bytes int
 }
 
 // versions returns the newest ones from a time up to a place, newest first.
 func (r *Reader) versions(ctx context.Context, t Target, since time.Time, last place, limit int) ([]version, error) {
-	return collect(ctx, r, func(v *version) []any {
-		return []any{&v.at, &v.seq, &v.causeSeq, &v.changed, &v.ended, &v.uid, &v.health, &v.body, &v.notes, &v.detail, &v.evidence, &v.evidence.Reads}
-	}, `
-		SELECT valid_from, seq, cause_seq, changed, ended, uid, coalesce(health, ''), own_body,
-			coalesce(notes, '{}'), notes -> 'detail', coalesce(evidence, '{}'), reads
-		FROM (SELECT * FROM audit.output_versions WHERE output_id = $1 AND valid_from >= $2 AND (valid_from, seq) <= ($3, $4)
-			ORDER BY valid_from DESC, seq DESC LIMIT $5) v
-		ORDER BY valid_from DESC, seq DESC`, t.ID, since, last.at, last.seq, orAll(limit))
+	return r.versionsWhere(ctx, "valid_from >= $2 AND (valid_from, seq) <= ($3, $4)", "valid_from DESC, seq DESC", "$5", t.ID, since, last.at, last.seq, orAll(limit))
+}
+
+func (r *Reader) versionsWhere(ctx context.Context, test, order, limit string, args ...any) ([]version, error) {
+	rows, _ := r.db.Query(ctx, `
+		SELECT valid_from, seq, cause_seq, changed, ended, uid, coalesce(health, ''), own_body, coalesce(notes, '{}'), coalesce(evidence, '{}'), reads
+		FROM (SELECT * FROM audit.output_versions WHERE output_id = $1 AND `+test+` ORDER BY `+order+` LIMIT `+limit+`) v ORDER BY `+order, args...) // CollectRows reports it
+	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (v version, err error) {
+		for _, column := range row.RawValues() {
+			v.bytes += len(column)
+		}
+		err = row.Scan(&v.at, &v.seq, &v.causeSeq, &v.changed, &v.ended, &v.uid, &v.health, &v.body, &v.notes, &v.evidence, &v.evidence.Reads)
+		if err == nil && v.notes.Detail != nil {
+			err = json.Unmarshal(v.notes.Detail, &v.detail)
+		}
+		return v, err
+	})
 }
 
 // History returns a target's changes in a window, oldest first. With a limit, it returns at most that many of the newest.
@@ -68,15 +88,26 @@ func (r *Reader) History(ctx context.Context, t Target, window Window, limit int
 }
 
 func (r *Reader) changes(ctx context.Context, t Target, since time.Time, last place, limit int) ([]Change, error) {
-	changes := []Change{}
 	versions, err := r.versions(ctx, t, since, last, limit)
-	if err != nil || len(versions) == 0 {
-		return changes, err
-	}
-	slices.Reverse(versions)
-	earlier, err := r.versions(ctx, t, time.Time{}, place{versions[0].at, versions[0].seq - 1}, 1)
 	if err != nil {
 		return nil, err
+	}
+	slices.Reverse(versions)
+	return r.describe(ctx, t, nil, versions)
+}
+
+// describe turns a run of versions into changes. It looks up the one before them if previous is nil.
+func (r *Reader) describe(ctx context.Context, t Target, previous *version, versions []version) ([]Change, error) {
+	changes := []Change{}
+	if len(versions) == 0 {
+		return changes, nil
+	}
+	if previous == nil {
+		earlier, err := r.versions(ctx, t, time.Time{}, place{versions[0].at, versions[0].seq - 1}, 1)
+		if err != nil {
+			return nil, err
+		}
+		previous = &append(earlier, version{ended: true})[0]
 	}
 	var causes, assembled []int64
 	for _, v := range versions {
@@ -95,20 +126,13 @@ func (r *Reader) changes(ctx context.Context, t Target, since time.Time, last pl
 	if err != nil {
 		return nil, err
 	}
-	previous := &version{ended: true}
-	if len(earlier) > 0 {
-		previous = &earlier[0]
-	}
 	for i := range versions {
 		v := &versions[i]
 		change := describeChange(t, previous, v, parts[v.seq])
 		if previous = v; !v.changed && len(change.Fields) == 0 {
 			continue
 		}
-		if v.causeSeq != nil && events[*v.causeSeq] != nil {
-			change.Cause = events[*v.causeSeq]
-			change.Because = change.Cause.String()
-		} else if change.Because, err = r.otherCause(ctx, t.Cluster, v); err != nil {
+		if err := r.addCause(ctx, &change, v.causeSeq, events); err != nil {
 			return nil, err
 		}
 		changes = append(changes, change)
@@ -149,9 +173,9 @@ func describeChange(t Target, before, after *version, parts []partChange) Change
 // verdicts has, by type and as decoded JSON, the conditions that the body lacks.
 func (v *version) verdicts() map[string]any {
 	status, _ := v.body["status"].(map[string]any)
-	written, verdicts := target.ConditionTypes(status), map[string]any{}
+	written, verdicts := slices.Sorted(slices.Values(target.ConditionTypes(status))), map[string]any{}
 	for _, c := range v.notes.Conditions {
-		if !slices.Contains(written, c.Type) {
+		if _, found := slices.BinarySearch(written, c.Type); !found {
 			verdicts[c.Type] = map[string]any{"type": c.Type, "status": c.Status, "reason": c.Reason, "message": c.Message}
 		}
 	}
@@ -184,16 +208,23 @@ func (r *Reader) partChanges(ctx context.Context, t Target, seqs []int64) (map[i
 	return bySeq, err
 }
 
-// otherCause names the control record behind a version.
-func (r *Reader) otherCause(ctx context.Context, cluster string, v *version) (string, error) {
-	var because string
-	err := r.db.QueryRow(ctx, `
+// addCause gives a change its event or, with none, names the control record behind it.
+func (r *Reader) addCause(ctx context.Context, change *Change, causeSeq *int64, events map[int64]*Event) error {
+	if causeSeq != nil && events[*causeSeq] != nil {
+		change.Cause = events[*causeSeq]
+		change.Because = change.Cause.String()
+		return nil
+	}
+	otherwise := "retention has deleted the cause"
+	if causeSeq == nil && change.Role == fold.RoleState {
+		otherwise = "time passed with no change"
+	}
+	return r.db.QueryRow(ctx, `
 		SELECT coalesce((
 			SELECT CASE op WHEN 'settings' THEN 'the watcher''s settings changed'
 				WHEN 'versions' THEN 'an upgrade of statusfold changed the rules'
 				ELSE 'the kind ' || kind || ' became ' || replace(coalesce(content #>> '{kind,status}', 'unwatched'), '-', ' ') END
-			FROM audit.control_records WHERE cluster = $1 AND seq = $2), 'retention has deleted the cause')`, cluster, v.seq).Scan(&because)
-	return because, err
+			FROM audit.control_records WHERE cluster = $1 AND seq = $2), $3)`, change.Cluster, change.Seq, otherwise).Scan(&change.Because)
 }
 
 // ConditionStretch is a row of audit.conditions.

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/statusfold/statusfold/internal/fold"
 )
 
@@ -33,6 +35,9 @@ type OutputFilter struct {
 	Scope
 	At         time.Time
 	Projection string
+	Selector   labels.Selector
+	// IDs keeps those with any of these.
+	IDs []string
 	// Unhealthy keeps those that are bad or unknown, and Troubled also those that are drifted, contested or failed.
 	Unhealthy, Troubled bool
 	// Sync keeps those in that state.
@@ -46,26 +51,30 @@ type OutputFilter struct {
 	Bodies bool
 }
 
-// outputsAt has the cheap columns of each output in force at @at. Its conditions are on o and v.
-const outputsAt = `
-	FROM audit.outputs o
-	CROSS JOIN LATERAL (
-		SELECT v.valid_from, v.seq, v.ended, coalesce(v.health, '') AS health FROM audit.output_versions v
-		WHERE v.output_id = o.output_id AND v.valid_from <= @at ORDER BY v.valid_from DESC, v.seq DESC LIMIT 1) v
-	LEFT JOIN audit.comparisons s ON s.output_id = o.output_id AND s.cluster = o.cluster AND s.seq = v.seq AND @present
-	WHERE NOT v.ended AND `
-
-const syncColumn = `CASE WHEN NOT @present THEN '' WHEN o.role = 'observed' THEN 'synced' ELSE coalesce(s.sync, 'pending') END`
+// source has the cheap columns of each output in force, as o. A question about now reads only what exists now.
+func (f *OutputFilter) source() string {
+	if f.At.IsZero() {
+		return `(SELECT ` + targetColumns + `, valid_from, seq, coalesce(health, '') AS health, sync, coalesce(sync_detail, '') AS detail FROM audit.current_outputs o) o`
+	}
+	return `(
+		SELECT ` + targetColumns + `, v.valid_from, v.seq, v.health, '' AS sync, '' AS detail FROM audit.outputs o
+		CROSS JOIN LATERAL (
+			SELECT v.valid_from, v.seq, v.ended, coalesce(v.health, '') AS health FROM audit.output_versions v
+			WHERE v.output_id = o.output_id AND v.valid_from <= @at ORDER BY v.valid_from DESC, v.seq DESC LIMIT 1) v
+		WHERE NOT v.ended) o`
+}
 
 func (f *OutputFilter) clauses() *clauses {
 	c := where(f.Scope)
-	c.args["at"], c.args["present"] = orForever(f.At), f.At.IsZero()
+	c.args["at"], c.args["ids"] = f.At, f.IDs
 	c.args["projection"], c.args["sync"], c.args["search"] = f.Projection, f.Sync, f.Search
 	c.add(f.Projection != "", "o.projection = @projection")
-	c.add(f.Unhealthy, "v.health IN ('bad', 'unknown')")
-	c.add(f.Troubled, "(v.health IN ('bad', 'unknown') OR s.sync IN ('drifted', 'contested', 'failed'))")
-	c.add(f.Sync != "", syncColumn+" = @sync")
+	c.add(f.Unhealthy, "o.health IN ('bad', 'unknown')")
+	c.add(f.Troubled, "(o.health IN ('bad', 'unknown') OR o.sync IN ('drifted', 'contested', 'failed'))")
+	c.add(f.Sync != "", "o.sync = @sync")
 	c.add(f.Search != "", "strpos(lower(o.kind || '/' || o.namespace || '/' || o.name), lower(@search)) > 0")
+	c.add(f.IDs != nil, "o.output_id = ANY (@ids::uuid[])")
+	c.labelledAt(f.Selector, f.At)
 	return c
 }
 
@@ -79,9 +88,8 @@ func (r *Reader) Outputs(ctx context.Context, f OutputFilter) (outputs []Output,
 	}, `
 		SELECT `+targetColumns+`, o.health, o.sync, o.detail, o.total, v.notes, v.body, coalesce(change.valid_from, o.valid_from), change.cause_seq
 		FROM (
-			SELECT o.*, v.valid_from, v.seq, v.health, `+syncColumn+` AS sync, coalesce(s.detail, '') AS detail, count(*) OVER () AS total,
-				CASE WHEN @worst THEN array_position(ARRAY['bad', 'unknown'], v.health) END AS rank
-			`+outputsAt+c.String()+order+` LIMIT @limit OFFSET @offset) o
+			SELECT o.*, count(*) OVER () AS total, CASE WHEN @worst THEN array_position(ARRAY['bad', 'unknown'], o.health) END AS rank
+			FROM `+f.source()+` WHERE `+c.String()+order+` LIMIT @limit OFFSET @offset) o
 		CROSS JOIN LATERAL (
 			SELECT v.notes, CASE WHEN @bodies THEN v.body END AS body FROM audit.output_versions v
 			WHERE (v.output_id, v.valid_from, v.seq) = (o.output_id, o.valid_from, o.seq) LIMIT 1) v
@@ -113,6 +121,6 @@ func (r *Reader) Counts(ctx context.Context, f OutputFilter) ([]Count, error) {
 	return collect(ctx, r, func(n *Count) []any {
 		return []any{&n.Cluster, &n.APIGroup, &n.Kind, &n.Projection, &n.Health, &n.Sync, &n.Outputs}
 	}, `
-		SELECT o.cluster, o.api_group, o.kind, o.projection, v.health, `+syncColumn+`, count(*) `+outputsAt+c.String()+`
+		SELECT o.cluster, o.api_group, o.kind, o.projection, o.health, o.sync, count(*) FROM `+f.source()+` WHERE `+c.String()+`
 		GROUP BY 1, 2, 3, 4, 5, 6 ORDER BY 1, 3, 2, 4, 5, 6`, c.args)
 }

@@ -36,15 +36,43 @@ func (r *Reader) Targets(ctx context.Context, scope Scope, limit int) ([]Target,
 		`SELECT `+targetColumns+` FROM audit.outputs o WHERE `+c.String()+` ORDER BY 1, 3, 2, 4, 5, 6 LIMIT @limit`, c.args)
 }
 
+// AllTargets is Targets, with one more for each observed object, after its others. Where
+// the scope names no object, it leaves out the observed ones that are gone.
+func (r *Reader) AllTargets(ctx context.Context, scope Scope, limit int) ([]Target, error) {
+	c := where(scope)
+	c.args["limit"] = orAll(limit)
+	c.add(len(scope.Kinds) == 0, "(o.api_group, o.kind) <> ('', 'Event')")
+	objects, states := "audit.objects", "audit.health_keys"
+	if scope.Name == "" {
+		objects, states = "audit.current_objects", "audit.health_now"
+	}
+	const observed = `SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, 'health', 'state', '' FROM `
+	return collect(ctx, r, func(t *Target) []any { return t.columns() }, `
+		SELECT * FROM (
+			SELECT `+targetColumns+`::text FROM audit.outputs o WHERE `+c.String()+`
+			UNION `+observed+states+` o WHERE o.role = 'state' AND `+c.String()+`
+			UNION `+observed+objects+` o WHERE `+c.String()+`
+				AND (SELECT k.state ? 'judged' FROM audit.kind_states k WHERE (k.cluster, k.api_group, k.kind) = (o.cluster, o.api_group, o.kind))) o
+		ORDER BY `+objectOrder+`, role = 'state', projection LIMIT @limit`, c.args)
+}
+
+// Lister lists at most limit of the targets in a scope.
+type Lister func(ctx context.Context, scope Scope, limit int) ([]Target, error)
+
+// Find is [Lister.Find] among [Reader.Targets].
+func (r *Reader) Find(ctx context.Context, scope Scope) ([]Target, error) {
+	return Lister(r.Targets).Find(ctx, scope)
+}
+
 // Find returns the targets of the object that a scope names, by one kind and a name. If there is none, a [NotFoundError]
 // suggests others. With no namespace it takes "default", as kubectl does, or else the only one that has the name.
-func (r *Reader) Find(ctx context.Context, scope Scope) ([]Target, error) {
-	targets, err := r.Targets(ctx, scope, 0)
+func (list Lister) Find(ctx context.Context, scope Scope) ([]Target, error) {
+	targets, err := list(ctx, scope, 0)
 	if err != nil {
 		return nil, err
 	}
 	if len(targets) == 0 {
-		return nil, r.notFound(ctx, scope)
+		return nil, list.notFound(ctx, scope)
 	}
 	var namespaces []string
 	for _, t := range targets {
@@ -59,9 +87,9 @@ func (r *Reader) Find(ctx context.Context, scope Scope) ([]Target, error) {
 	return nil, &NotFoundError{fmt.Sprintf("%s %s is in several namespaces: add -n with one of %s", targets[0].Kind, scope.Name, FirstFew(namespaces, 10))}
 }
 
-func (r *Reader) notFound(ctx context.Context, scope Scope) error {
+func (list Lister) notFound(ctx context.Context, scope Scope) error {
 	const compared = 20_000
-	candidates, err := r.Targets(ctx, Scope{Cluster: scope.Cluster, Kinds: scope.Kinds}, compared)
+	candidates, err := list(ctx, Scope{Cluster: scope.Cluster, Kinds: scope.Kinds}, compared)
 	if err != nil {
 		return err
 	}
@@ -77,7 +105,7 @@ func (r *Reader) notFound(ctx context.Context, scope Scope) error {
 		}
 	}
 	if len(suggestions) == 0 {
-		namesakes, err := r.Targets(ctx, Scope{Cluster: scope.Cluster, Name: scope.Name}, maxSuggestions)
+		namesakes, err := list(ctx, Scope{Cluster: scope.Cluster, Name: scope.Name}, maxSuggestions)
 		if err != nil {
 			return err
 		}

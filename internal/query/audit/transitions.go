@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/statusfold/statusfold/internal/event"
 )
 
@@ -12,6 +14,7 @@ import (
 type TransitionFilter struct {
 	Scope
 	Window
+	Selector labels.Selector
 	// Type is a condition's type, in any letter case.
 	Type string
 	// Unhealthy keeps those to bad or unknown.
@@ -78,6 +81,7 @@ func (r *Reader) transitionsBetween(ctx context.Context, f TransitionFilter, aft
 	c.add(f.Type != "", "lower(type) = lower(@type)")
 	c.add(f.Unhealthy, "health IN ('bad', 'unknown')")
 	c.add(f.NewlyUnhealthy, "newly_unhealthy")
+	c.labelled(f.Selector, "o.at")
 	matching := "seq > @after AND seq <= @last AND " + c.String()
 	source := "audit.transitions o WHERE " + matching + " AND " + scope.String()
 	if f.Limit > 0 && after == 0 && (len(f.Kinds) > 0 || f.Namespace != "" || f.Name != "") {

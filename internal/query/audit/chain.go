@@ -1,0 +1,230 @@
+package audit
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold/state"
+)
+
+// Link is an object on the way from a symptom to its root.
+type Link struct {
+	Object
+	State   state.State `json:"state"`
+	Reason  string      `json:"reason"`
+	Message string      `json:"message"`
+	// Missing marks an object that is needed, and does not exist.
+	Missing bool `json:"missing,omitempty"`
+	// Alike counts the further failing Pods of the same workload.
+	Alike int `json:"alike,omitempty"`
+}
+
+// Summary is the reason and the message, on one line.
+func (l Link) Summary() string { return said(l.Reason, l.Message) }
+
+func (s *ObjectState) link() Link {
+	return Link{Object: s.Object, State: s.State, Reason: s.Reason, Message: s.Message}
+}
+
+// Diagnosis says why an object was in the state that it was in.
+type Diagnosis struct {
+	ObjectState
+	// Exists is false if the object had no state then.
+	Exists bool `json:"exists"`
+	// Stretch is the unbroken time in this state, whatever the reasons.
+	Stretch *Stretch `json:"stretch"`
+	// Chain leads from the object to Root, which is nil unless the object is degraded.
+	Chain      []Link `json:"chain"`
+	Root       *Link  `json:"root"`
+	OtherRoots []Link `json:"other_roots"`
+	// Turn is the event that brought the state about, or nil if only time had passed. Later has the edits since, oldest first.
+	Turn  *Event `json:"turn_event"`
+	Later []Edit `json:"later_changes"`
+	// Changes are the edits before the root began to fail, likeliest first.
+	Changes  []Edit   `json:"changes"`
+	Incident string   `json:"incident,omitempty"`
+	Caveats  []Caveat `json:"caveats"`
+}
+
+// judgements is where a diagnosis finds states and their causes: in the database, or in files.
+type judgements interface {
+	StateOf(ctx context.Context, o Object, at time.Time) (*ObjectState, error)
+	causeOf(ctx context.Context, o Object, at time.Time) (state.Cause, error)
+}
+
+func (r *Reader) causeOf(ctx context.Context, o Object, at time.Time) (cause state.Cause, err error) {
+	c := where(o.Scope())
+	err = r.db.QueryRow(ctx, `SELECT coalesce((SELECT body FROM `+c.inForce(at)+` o WHERE role = 'cause' AND `+c.String()+`), '{}')`, c.args).Scan(&cause)
+	return cause, err
+}
+
+// maxOtherRoots keeps a diagnosis short.
+const maxOtherRoots = 10
+
+// diagnose fills in what needs no history: the state, the chain and the roots.
+func diagnose(ctx context.Context, source judgements, o Object, at time.Time) (*Diagnosis, error) {
+	d := &Diagnosis{Chain: []Link{}, OtherRoots: []Link{}, Later: []Edit{}, Changes: []Edit{}, Caveats: []Caveat{}}
+	d.Object = o
+	d.fill(state.Verdict{}, state.Detail{})
+	own, err := source.StateOf(ctx, o, at)
+	if own == nil {
+		return d, err
+	}
+	d.ObjectState, d.Exists, d.Chain = *own, true, []Link{own.link()}
+	if d.State != state.Degraded {
+		return d, nil
+	}
+	cause, err := source.causeOf(ctx, o, at)
+	if err != nil {
+		return nil, err
+	}
+	linkTo := func(key event.Key, root state.Root) (Link, error) {
+		link := Link{Object: ObjectOf(o.Cluster, key), State: state.Degraded}
+		if key == root.Key && root.Missing {
+			link.Reason, link.Message, link.Missing = state.Missing, root.Message, true
+			return link, nil
+		}
+		found, err := source.StateOf(ctx, link.Object, at)
+		if found != nil {
+			link = found.link()
+		} else if key == root.Key {
+			link.Message = root.Message
+		}
+		return link, err
+	}
+	for i, root := range cause.Roots[:min(len(cause.Roots), 1+maxOtherRoots)] {
+		keys := []event.Key{root.Key}
+		if i == 0 {
+			if keys, err = wayTo(ctx, source, o, root, at); err != nil {
+				return nil, err
+			}
+		}
+		for _, key := range keys {
+			link, err := linkTo(key, root)
+			if err != nil {
+				return nil, err
+			}
+			if key == root.Key {
+				link.Alike = root.Alike
+			}
+			if i == 0 {
+				d.Chain = append(d.Chain, link)
+			} else {
+				d.OtherRoots = append(d.OtherRoots, link)
+			}
+		}
+	}
+	d.Root = &d.Chain[len(d.Chain)-1]
+	return d, nil
+}
+
+// wayTo lists the objects after o on the way to a root, the root included.
+func wayTo(ctx context.Context, source judgements, o Object, root state.Root, at time.Time) ([]event.Key, error) {
+	way := []event.Key{o.Key()}
+	for next := root.Via; next != (event.Key{}) && next != root.Key && !slices.Contains(way, next); {
+		way = append(way, next)
+		cause, err := source.causeOf(ctx, ObjectOf(o.Cluster, next), at)
+		if err != nil {
+			return nil, err
+		}
+		if len(cause.Roots) == 0 {
+			break
+		}
+		next = cause.Roots[max(slices.IndexFunc(cause.Roots, func(r state.Root) bool { return r.Key == root.Key }), 0)].Via
+	}
+	if root.Key != o.Key() {
+		way = append(way, root.Key)
+	}
+	return way[1:], nil
+}
+
+// Diagnose explains an object's state at a time.
+func (r *Reader) Diagnose(ctx context.Context, o Object, at time.Time) (*Diagnosis, error) {
+	d, err := diagnose(ctx, r, o, at)
+	if err != nil {
+		return nil, err
+	}
+	question := Question{Scope: o.Scope(), States: true}
+	for _, link := range d.Chain {
+		question.Also = append(question.Also, link.Key().GroupKind)
+	}
+	if d.Caveats, err = r.CaveatsOn(ctx, Moment(at), question); err != nil || !d.Exists {
+		return d, err
+	}
+	own, err := r.runOf(ctx, d.Object, d.State, at)
+	if err != nil {
+		return nil, err
+	}
+	if d.Stretch = &own.Stretch; own.causeSeq != nil {
+		events, err := r.Events(ctx, o.Cluster, []int64{*own.causeSeq})
+		if err != nil {
+			return nil, err
+		}
+		d.Turn = events[*own.causeSeq]
+	}
+	if d.Root == nil {
+		return d, nil
+	}
+	return d, r.addChanges(ctx, d, at)
+}
+
+func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, at time.Time) error {
+	var chain []event.Key
+	var failed time.Time
+	for _, link := range slices.Backward(d.Chain) {
+		// What is missing has no history, and began to matter when the next object failed.
+		if chain = append(chain, link.Key()); failed.IsZero() && !link.Missing {
+			run, err := r.runOf(ctx, link.Object, state.Degraded, at)
+			if err != nil {
+				return err
+			}
+			failed = run.From
+		}
+	}
+	var likeliest, later []int64
+	c := where(d.Scope())
+	c.args["chain"], c.args["message"], c.args["failed"], c.args["as_of"] = chain, d.Root.Reason+" "+d.Root.Message, failed, orForever(at)
+	err := r.db.QueryRow(ctx, `
+		SELECT audit.likeliest_changes(@cluster, @chain, @message, @failed, @as_of),
+			ARRAY(SELECT seq FROM audit.related_changes(@cluster, @chain, @failed, @as_of, @failed, @as_of) ORDER BY seq DESC LIMIT 10),
+			coalesce((SELECT max(i.id) FROM `+c.inForce(at)+` o JOIN audit.incident_versions i ON (i.cluster, i.id) = (o.cluster, o.part)
+				WHERE o.role = 'impact' AND `+c.String()+`), '')`, c.args).Scan(&likeliest, &later, &d.Incident)
+	if err != nil {
+		return err
+	}
+	later = slices.DeleteFunc(later, func(seq int64) bool { return slices.Contains(likeliest, seq) })
+	slices.Reverse(later)
+	if d.Changes, err = r.editsBySeq(ctx, d.Cluster, likeliest); err != nil {
+		return err
+	}
+	d.Later, err = r.editsBySeq(ctx, d.Cluster, later)
+	return err
+}
+
+// run is an unbroken time in one state, and the event that began it.
+type run struct {
+	Stretch
+	causeSeq *int64
+}
+
+// runOf returns the run that a time falls in. It is zero if the object was not in that state then.
+func (r *Reader) runOf(ctx context.Context, o Object, in state.State, at time.Time) (run, error) {
+	c := where(o.Scope())
+	c.args["state"], c.args["at"] = in, orForever(at)
+	const changes = `FROM audit.health_versions v WHERE v.output_id = o.output_id AND v.changed`
+	const differs = ` AND v.body ->> 'state' IS DISTINCT FROM @state`
+	runs, err := collect(ctx, r, func(s *run) []any { return []any{&s.From, &s.causeSeq, &s.To} }, `
+		SELECT first.at, first.cause_seq, (SELECT v.at `+changes+differs+` AND v.at > @at ORDER BY v.at, v.seq LIMIT 1)
+		FROM audit.health_keys o
+		LEFT JOIN LATERAL (SELECT v.at, v.seq `+changes+differs+` AND v.at <= @at ORDER BY v.at DESC, v.seq DESC LIMIT 1) other ON true
+		CROSS JOIN LATERAL (
+			SELECT v.at, v.cause_seq `+changes+` AND (v.at, v.seq) > (coalesce(other.at, '-infinity'), coalesce(other.seq, 0)) AND v.at <= @at
+			ORDER BY v.at, v.seq LIMIT 1) first
+		WHERE o.role = 'state' AND `+c.String(), c.args)
+	if len(runs) == 0 {
+		return run{}, err
+	}
+	return runs[0], err
+}

@@ -1,0 +1,194 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// Incident is a row of audit.incidents, with what it affected and the likeliest edit.
+type Incident struct {
+	Cluster       string     `json:"cluster"`
+	ID            string     `json:"id"`
+	StartedAt     time.Time  `json:"started_at"`
+	EndedAt       *time.Time `json:"ended_at"`
+	RootAPIGroup  string     `json:"root_api_group"`
+	RootKind      string     `json:"root_kind"`
+	RootNamespace string     `json:"root_namespace"`
+	RootName      string     `json:"root_name"`
+	Reason        string     `json:"reason"`
+	Message       string     `json:"message"`
+	ChangeSeq     *int64     `json:"change_seq"`
+	MergedInto    *string    `json:"merged_into"`
+	// RecoveredAt is set once nothing is degraded, and the incident waits for a relapse.
+	RecoveredAt *time.Time `json:"recovered_at"`
+	// Inherited marks what was broken already when statusfold first looked.
+	Inherited bool `json:"inherited"`
+	// Objects counts all that it degraded. Affected has the first few, those that people know best first.
+	Objects  int      `json:"objects"`
+	Affected []Object `json:"affected"`
+	Change   *Edit    `json:"change"`
+
+	ids        []string
+	changeSeqs []int64
+	chain      []event.Key
+	noticedAt  time.Time
+}
+
+// Root names the object at the bottom.
+func (i *Incident) Root() Object {
+	return Object{Cluster: i.Cluster, APIGroup: i.RootAPIGroup, Kind: i.RootKind, Namespace: i.RootNamespace, Name: i.RootName}
+}
+
+// Summary is the root's reason and message, on one line.
+func (i *Incident) Summary() string { return said(i.Reason, i.Message) }
+
+// Impact is such as "Service web, Deployment web and 3 more".
+func (i *Incident) Impact() string {
+	names := make([]string, max(i.Objects, len(i.Affected)))
+	for n, o := range i.Affected {
+		if o.Namespace == i.RootNamespace {
+			o.Namespace = ""
+		}
+		names[n] = o.Key().String()
+	}
+	return FirstFew(names, min(len(i.Affected), 2))
+}
+
+// IncidentFilter selects incidents.
+type IncidentFilter struct {
+	// Scope and Selector keep those that degraded any such object. A scope also matches the root.
+	Scope
+	Selector labels.Selector
+	// Window keeps those that touch it, and At gives them as they stood then.
+	Window
+	At          time.Time
+	Open, Ended bool
+	// After keeps those that have changed since.
+	After Cursor
+	// Limit bounds the ended ones, of which it keeps the last to end.
+	Limit int
+}
+
+// Incidents returns the open ones and then the ended ones, each newest first. Those that merged into another are left out,
+// but for a filter with After.
+func (r *Reader) Incidents(ctx context.Context, f IncidentFilter) ([]Incident, error) {
+	affected, c := where(f.Scope), where(Scope{Cluster: f.Cluster})
+	c.args = affected.args
+	c.args["since"], c.args["until"], c.args["after"] = f.Since, orForever(f.Until), f.After
+	c.add(f.After == nil, "o.merged_into IS NULL")
+	c.add(true, "o.started_at <= @until AND coalesce(o.ended_at >= @since, true)")
+	if root := affected.String(); len(f.Kinds) > 0 || f.Namespace != "" || f.Name != "" || f.Selector != nil {
+		affected.add(true, "o.role = 'impact' AND o.part = ANY (i.ids) AND o.cluster = i.cluster")
+		if affected.labelled(f.Selector, "i.at"); f.Selector != nil {
+			root = "false"
+		}
+		c.add(true, `(SELECT EXISTS (SELECT FROM audit.health_keys o WHERE `+affected.String()+`) OR EXISTS (
+			SELECT FROM (SELECT i.cluster, i.root_api_group, i.root_kind, i.root_namespace, i.root_name) o (cluster, api_group, kind, namespace, name) WHERE `+root+`)
+			FROM (SELECT o.*) i)`)
+	}
+	found := []Incident{}
+	for _, ended := range []bool{false, true} {
+		if ended && f.Open || !ended && f.Ended {
+			continue
+		}
+		keys, stage, limit := where(Scope{Cluster: f.Cluster}), " AND o.ended_at IS NULL", 0
+		keys.add(f.After != nil, "last.seq > coalesce((@after::jsonb ->> o.cluster)::bigint, 0)")
+		source := c.inForce(f.At)
+		if ended {
+			source, stage, limit = "audit.health_keys", " AND o.ended_at IS NOT NULL", f.Limit
+			keys.add(true, "last.at >= @since")
+		}
+		more, err := r.incidents(ctx, source, keys.String(), c.String()+stage, c, f.At, limit)
+		if err != nil {
+			return nil, err
+		}
+		slices.SortStableFunc(more, func(a, b Incident) int { return cmp.Or(b.StartedAt.Compare(a.StartedAt), cmp.Compare(a.ID, b.ID)) })
+		found = append(found, more...)
+	}
+	return found, nil
+}
+
+// prominence orders objects by how well people know them.
+const prominence = `CASE WHEN o.kind IN ('Ingress', 'Gateway') OR o.kind LIKE '%Route' THEN 0 WHEN o.kind = 'Service' THEN 1
+	WHEN o.kind = 'Pod' THEN 6 WHEN o.kind = 'ReplicaSet' THEN 5 WHEN o.kind = 'Job' THEN 4 WHEN o.api_group IN ('apps', 'batch') THEN 2 ELSE 3 END`
+
+// incidents reads the version in force at a time of each incident in source. It sorts them by their cheap
+// columns, and reads their bodies only until it has enough that pass.
+func (r *Reader) incidents(ctx context.Context, source, keyTest, test string, c *clauses, at time.Time, limit int) ([]Incident, error) {
+	c.args["as_of"], c.args["limit"] = orForever(at), orAll(limit)
+	incidents, err := collect(ctx, r, func(i *Incident) []any {
+		return []any{&i.Cluster, &i.ID, &i.StartedAt, &i.EndedAt, &i.RootAPIGroup, &i.RootKind, &i.RootNamespace, &i.RootName, &i.Reason, &i.Message,
+			&i.MergedInto, &i.RecoveredAt, &i.Inherited, &i.ids, &i.changeSeqs, &i.chain, &i.noticedAt, &i.Objects, &i.Affected}
+	}, `
+		SELECT i.cluster, i.id, i.started_at, i.ended_at, i.root_api_group, i.root_kind, i.root_namespace, i.root_name, i.reason, i.message,
+			i.merged_into, i.recovered_at, i.inherited, i.ids, i.change_seqs, i.chain, i.noticed_at, coalesce(a.objects, 0), coalesce(a.first, '[]')
+		FROM (
+			SELECT k.* FROM (
+				SELECT o.output_id, last.at, last.seq FROM `+source+` o
+				CROSS JOIN LATERAL (
+					SELECT v.at, v.seq FROM audit.health_versions v WHERE v.output_id = o.output_id AND v.at <= @as_of AND NOT v.ended
+					ORDER BY v.at DESC, v.seq DESC LIMIT 1) last
+				WHERE o.role = 'incident' AND `+keyTest+` ORDER BY last.at DESC OFFSET 0) k
+			WHERE EXISTS (SELECT FROM audit.incident_versions o WHERE (o.output_id, o.at, o.seq) = (k.output_id, k.at, k.seq) AND `+test+` OFFSET 0)
+			ORDER BY k.at DESC LIMIT @limit) k
+		CROSS JOIN LATERAL (SELECT * FROM audit.incident_versions i WHERE (i.output_id, i.at, i.seq) = (k.output_id, k.at, k.seq) LIMIT 1) i
+		CROSS JOIN LATERAL (
+			SELECT max(objects) AS objects, jsonb_agg(to_jsonb(o) - 'objects') AS first FROM (
+				SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, count(*) OVER () AS objects FROM audit.health_keys o
+				WHERE o.role = 'impact' AND o.cluster = i.cluster AND o.part = ANY (i.ids)
+					AND (i.ended_at IS NOT NULL OR @as_of > now() OR (SELECT min(v.at) FROM audit.health_versions v WHERE v.output_id = o.output_id) <= @as_of)
+				GROUP BY 1, 2, 3, 4, 5 ORDER BY `+prominence+`, `+objectOrder+` LIMIT 5) o) a`, c.args)
+	if err != nil {
+		return nil, err
+	}
+	likeliest := map[string][]int64{}
+	for n := range incidents {
+		if i := &incidents[n]; len(i.changeSeqs) > 0 {
+			i.ChangeSeq, likeliest[i.Cluster] = &i.changeSeqs[0], append(likeliest[i.Cluster], i.changeSeqs[0])
+		}
+	}
+	for cluster, seqs := range likeliest {
+		edits, err := r.editsBySeq(ctx, cluster, seqs)
+		if err != nil {
+			return nil, err
+		}
+		for n := range incidents {
+			if i := &incidents[n]; i.Cluster == cluster && i.ChangeSeq != nil {
+				if found := slices.IndexFunc(edits, func(e Edit) bool { return e.Seq == *i.ChangeSeq }); found >= 0 {
+					i.Change = &edits[found]
+				}
+			}
+		}
+	}
+	return incidents, nil
+}
+
+// incident returns the one with that id or, after a merge, the one that went on in its place.
+func (r *Reader) incident(ctx context.Context, cluster, id string, at time.Time) (*Incident, error) {
+	for seen := map[string]bool{}; !seen[id]; {
+		seen[id] = true
+		c := where(Scope{Cluster: cluster, Name: id})
+		found, err := r.incidents(ctx, "audit.health_keys", c.String(), "true", c, at, 0)
+		switch {
+		case err != nil:
+			return nil, err
+		case len(found) > 1:
+			return nil, &NotFoundError{"several clusters have an incident " + id + ": name one with --cluster"}
+		case len(found) == 1 && found[0].MergedInto == nil:
+			return &found[0], nil
+		case len(found) == 1:
+			cluster, id = found[0].Cluster, *found[0].MergedInto
+		}
+	}
+	message := "there is no incident " + id + ": retention may have deleted it"
+	if !at.IsZero() {
+		message = "there was no incident " + id + " at " + FormatTime(at)
+	}
+	return nil, &NotFoundError{message}
+}

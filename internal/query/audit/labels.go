@@ -1,0 +1,50 @@
+package audit
+
+import (
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
+)
+
+// sameObject is the condition that two relations' object columns are equal.
+func sameObject(a, b string) string {
+	return fmt.Sprintf("(%[1]s.cluster, %[1]s.api_group, %[1]s.kind, %[1]s.namespace, %[1]s.name) = (%[2]s.cluster, %[2]s.api_group, %[2]s.kind, %[2]s.namespace, %[2]s.name)", a, b)
+}
+
+// labelled keeps the rows of o whose object had matching labels at a time, which is an SQL expression, or "" for now.
+// A deleted object has the labels that it last had.
+func (c *clauses) labelled(selector labels.Selector, at string) {
+	if selector == nil || selector.Empty() {
+		return
+	}
+	requirements, _ := selector.Requirements()
+	var tests []string
+	for i, requirement := range requirements {
+		key, values := fmt.Sprint("label_key_", i), fmt.Sprint("label_values_", i)
+		c.args[key], c.args[values] = requirement.Key(), requirement.ValuesUnsorted()
+		value, wanted := "(l.labels ->> @"+key+"::text)", "(@"+values+"::text[])"
+		number := "substring(" + value + " FROM '^-?[0-9]{1,18}$')::bigint"
+		switch requirement.Operator() {
+		case selection.Exists:
+			tests = append(tests, value+" IS NOT NULL")
+		case selection.DoesNotExist:
+			tests = append(tests, value+" IS NULL")
+		case selection.NotEquals, selection.NotIn:
+			tests = append(tests, "coalesce("+value+" <> ALL "+wanted+", true)")
+		case selection.GreaterThan:
+			tests = append(tests, number+" > "+wanted+"[1]::bigint")
+		case selection.LessThan:
+			tests = append(tests, number+" < "+wanted+"[1]::bigint")
+		default:
+			tests = append(tests, value+" = ANY "+wanted)
+		}
+	}
+	seq := "SELECT coalesce(n.last_good_seq, n.seq) FROM audit.current_objects n WHERE " + sameObject("n", "o")
+	if at != "" {
+		seq = "SELECT max(n.seq + 0) FROM audit.events n WHERE " + sameObject("n", "o") + " AND n.op = 'upsert' AND n.error IS NULL AND n.observed_at <= " + at
+	}
+	c.add(true, `(SELECT `+strings.Join(tests, " AND ")+` FROM (
+		SELECT e.object #> '{metadata,labels}' AS labels FROM audit.events e WHERE e.cluster = o.cluster AND e.seq = (`+seq+`) OFFSET 0) l)`)
+}

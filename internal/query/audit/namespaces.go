@@ -1,0 +1,109 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+// Namespaces lists at most limit of those that exist now, in a cluster or, for "", in any.
+func (r *Reader) Namespaces(ctx context.Context, cluster string, limit int) ([]string, error) {
+	found, err := r.namespaces(ctx, Scope{Cluster: cluster})
+	names := []string{}
+	for _, n := range found {
+		names = append(names, n.Namespace)
+	}
+	if names = distinct(names); limit > 0 {
+		names = names[:min(len(names), limit)]
+	}
+	return names, err
+}
+
+// namespaces takes those with a status in them too, since Namespaces are logged only where they are observed.
+func (r *Reader) namespaces(ctx context.Context, scope Scope) ([]NamespaceHealth, error) {
+	return collect(ctx, r, func(n *NamespaceHealth) []any { return []any{&n.Cluster, &n.Namespace} }, `
+		SELECT * FROM (
+			SELECT o.cluster, o.name FROM audit.clusters c JOIN audit.current_objects o USING (cluster) WHERE o.api_group = '' AND o.kind = 'Namespace'
+			UNION SELECT o.cluster, o.namespace FROM audit.clusters c JOIN audit.current_outputs o USING (cluster) WHERE o.namespace <> '') n
+		WHERE $1 IN ('', cluster) AND $2 IN ('', name)`, scope.Cluster, scope.Namespace)
+}
+
+// NamespaceHealth is one namespace over the equal slices of a window. The namespace "" has the objects that are in none.
+type NamespaceHealth struct {
+	Cluster   string `json:"cluster"`
+	Namespace string `json:"namespace"`
+	// Degraded counts the objects that incidents degraded in each slice.
+	Degraded []int `json:"degraded"`
+	// Unobserved marks the slices that a gap touches, or that the log does not cover.
+	Unobserved []bool `json:"unobserved"`
+}
+
+// HealthByNamespace cuts a closed window into slices. It returns at most limit namespaces, those last in trouble first, and counts all.
+func (r *Reader) HealthByNamespace(ctx context.Context, scope Scope, selector labels.Selector, window Window, count, limit int) (rows []NamespaceHealth, total int, err error) {
+	c := where(scope)
+	c.labelled(selector, "o.valid_from")
+	impacts, err := r.impacts(ctx, c, window)
+	if err != nil {
+		return nil, 0, err
+	}
+	if rows, err = r.namespaces(ctx, scope); err != nil {
+		return nil, 0, err
+	}
+	width := max(window.Until.Sub(window.Since)/time.Duration(count), 1)
+	// touched returns the first slice that a time touches, and the one after its last.
+	touched := func(w Window) (first, end int) {
+		return min(int(max(w.Since.Sub(window.Since), 0)/width), count-1), min(int((w.Until.Sub(window.Since)-1)/width), count-1) + 1
+	}
+	type place struct{ cluster, namespace string }
+	degraded, counted, latest := map[place][]int{}, map[Object]int{}, map[place]int{}
+	for _, i := range impacts {
+		at := place{i.Cluster, i.Namespace}
+		if degraded[at] == nil {
+			degraded[at] = make([]int, count)
+			if !slices.ContainsFunc(rows, func(n NamespaceHealth) bool { return place{n.Cluster, n.Namespace} == at }) {
+				rows = append(rows, NamespaceHealth{Cluster: at.cluster, Namespace: at.namespace})
+			}
+		}
+		first, end := touched(i.window())
+		for slice := max(first, counted[i.Object]); slice < end; slice++ {
+			degraded[at][slice]++
+		}
+		counted[i.Object], latest[at] = max(counted[i.Object], end), max(latest[at], end)
+	}
+	slices.SortFunc(rows, func(a, b NamespaceHealth) int {
+		return cmp.Or(cmp.Compare(latest[place{b.Cluster, b.Namespace}], latest[place{a.Cluster, a.Namespace}]),
+			cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Namespace, b.Namespace))
+	})
+	if total = len(rows); limit > 0 {
+		rows = rows[:min(total, limit)]
+	}
+
+	clusters, err := r.Clusters(ctx, scope.Cluster)
+	if err != nil {
+		return nil, 0, err
+	}
+	unobserved := map[string][]bool{}
+	for _, cluster := range clusters {
+		gaps, err := r.Gaps(ctx, cluster.Name, window)
+		if err != nil {
+			return nil, 0, err
+		}
+		unobserved[cluster.Name] = make([]bool, count)
+		// The caller's clock may be a little ahead of the database's.
+		past := spansOf(Window{window.Since, slices.MinFunc([]time.Time{window.Until, cluster.Now}, time.Time.Compare)}, Window{cluster.Now.Add(StaleAfter), window.Until})
+		for _, blind := range past.without(cluster.covered(window, gaps, Question{Scope: scope, States: true})) {
+			for slice, end := touched(blind); slice < end; slice++ {
+				unobserved[cluster.Name][slice] = true
+			}
+		}
+	}
+	for i, n := range rows {
+		if rows[i].Degraded, rows[i].Unobserved = degraded[place{n.Cluster, n.Namespace}], unobserved[n.Cluster]; rows[i].Degraded == nil {
+			rows[i].Degraded = make([]int, count)
+		}
+	}
+	return rows, total, nil
+}

@@ -1,0 +1,134 @@
+package audit
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+)
+
+// Markdown is a postmortem's first draft. Its times are in UTC, as its readers may be anywhere.
+func (p *Report) Markdown() string {
+	var m markdown
+	m.line("# Incident %s: %s", code(p.ID), code(p.Root().Key().String()))
+	m.line("")
+	m.line("- **Cluster:** %s", code(p.Cluster))
+	m.line("- **Started:** %s", utc(p.StartedAt))
+	if p.Inherited {
+		m.line("- It was already broken when statusfold first looked, so it may have started earlier.")
+	}
+	if lasted := Seconds(p.Until.Sub(p.StartedAt)); p.EndedAt != nil {
+		m.line("- **Ended:** %s, after %s", utc(p.Until), code(lasted.String()))
+	} else {
+		m.line("- **Still open** at %s, after %s", utc(p.Until), code(lasted.String()))
+	}
+
+	m.heading("Root")
+	m.line("%s: %s", code(p.Root().Key().String()), code(p.Summary()))
+	for _, chain := range p.Chains {
+		m.line("")
+		for depth, link := range chain {
+			m.line("%s- %s%s: %s", strings.Repeat("  ", depth), code(link.Key().String()), link.AndMore(), code(link.Summary()))
+		}
+	}
+
+	m.heading("Impact")
+	m.line("| Object | First degraded | Degraded for | Nothing serving for |\n| --- | --- | --- | --- |")
+	const listed = 25
+	for _, i := range p.Impact[:min(len(p.Impact), listed)] {
+		unavailable := "-"
+		if i.Unavailable != nil {
+			unavailable = code(i.Unavailable.String())
+		}
+		m.line("| %s | %s | %s | %s |", cell(i.Key().String()), utc(i.Stretches[0].From), code(i.Degraded.String()), unavailable)
+	}
+	if more := p.Objects - listed; more > 0 {
+		m.line("\nAnd %s more.", Plural(more, "object"))
+	}
+
+	m.heading("Edits before")
+	if len(p.Changes) == 0 {
+		m.line("No edit was found before it.")
+	} else {
+		m.line("Likeliest first. An edit is what changed before, not a proven cause.\n")
+	}
+	for _, e := range p.Changes {
+		m.edit(&e)
+	}
+
+	m.heading("Edit before recovery")
+	switch {
+	case p.RecoveredAt == nil:
+		m.line("It has not recovered.")
+	case p.Repair == nil:
+		m.line("It recovered with no edit that statusfold saw.")
+	default:
+		m.edit(p.Repair)
+	}
+
+	m.heading("Timeline")
+	m.line("| Time | What happened |\n| --- | --- |")
+	for _, entry := range p.Timeline {
+		text := entry.Text
+		if entry.Object != (Object{}) {
+			name := entry.Object.Key().String()
+			what, by, known := strings.Cut(strings.TrimPrefix(text, name), ", by ")
+			if text = cell(name) + what; known {
+				text += ", by " + cell(by)
+			}
+		}
+		m.line("| %s | %s |", utc(entry.At), text)
+	}
+
+	m.heading("Not observed")
+	for _, caveat := range p.Caveats {
+		m.line("- %s", code(caveat.Message))
+	}
+	if len(p.Caveats) == 0 {
+		m.line("No gap touches this incident.")
+	}
+	return m.String()
+}
+
+// AndMore is ", and 2 more" for a link that stands for others, and otherwise "".
+func (l Link) AndMore() string {
+	if l.Alike == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", and %d more", l.Alike)
+}
+
+type markdown struct{ strings.Builder }
+
+func (m *markdown) line(format string, args ...any) { fmt.Fprintf(m, format+"\n", args...) }
+
+func (m *markdown) heading(text string) { m.line("\n## %s\n", text) }
+
+func (m *markdown) edit(e *Edit) {
+	when, by := utc(e.At), ""
+	if e.NotBefore != nil {
+		when = "Between " + utc(*e.NotBefore) + " and " + when
+	}
+	if e.By() != "" {
+		by = ", by " + code(e.By())
+	}
+	m.line("- %s: %s %s%s", when, code(e.Key().String()), e.Action, by)
+	const listed = 10
+	for _, field := range e.Diff[:min(len(e.Diff), listed)] {
+		m.line("  - %s", code(field.String()))
+	}
+	if more := len(e.Diff) - listed; more > 0 {
+		m.line("  - and %d more", more)
+	}
+}
+
+func utc(t time.Time) string { return t.UTC().Format(time.DateTime + " MST") }
+
+// code keeps a cluster's text text: in a code span it makes no link, mention or markup.
+func code(text string) string {
+	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }), " ")
+	return "`" + strings.ReplaceAll(text, "`", "'") + "`"
+}
+
+// cell is code for a table, whose bars are read before its code spans.
+func cell(text string) string { return code(strings.ReplaceAll(text, "|", "¦")) }

@@ -1,0 +1,219 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/state"
+	"github.com/statusfold/statusfold/internal/projection"
+)
+
+// Question says what an answer rests on: the objects in a scope, and what their status is made from.
+type Question struct {
+	Scope
+	// States is set if it shows the objects' states, and Projections names those whose status it shows.
+	States      bool
+	Projections []string
+	// Also has further kinds that it shows.
+	Also []event.GroupKind
+	// Everything marks an answer about the cluster, and about no object.
+	Everything bool
+}
+
+// Question is that of an answer about this target.
+func (t Target) Question() Question {
+	if t.Projection == state.Projection {
+		return Question{Scope: t.Scope(), States: true}
+	}
+	return Question{Scope: t.Scope(), Projections: []string{t.Projection}}
+}
+
+// stateInputs has the kinds whose objects decide a kind's state, directly. Warning Events bear on all of these.
+var stateInputs = map[string][]string{
+	"Pod":                   {"Node"},
+	"ReplicaSet":            {"Pod"},
+	"Deployment":            {"ReplicaSet"},
+	"StatefulSet":           {"Pod"},
+	"DaemonSet":             {"Pod"},
+	"Job":                   {"Pod"},
+	"CronJob":               {"Job"},
+	"Service":               {"EndpointSlice", "Deployment", "StatefulSet", "DaemonSet"},
+	"Ingress":               {"Service"},
+	"Route":                 {"Service", "Gateway"},
+	"PersistentVolumeClaim": {"StorageClass", "Pod"},
+}
+
+// stateReads reports whether objects of a kind can decide the state of another's.
+func stateReads(of, kind event.GroupKind) bool {
+	if kind.Kind == "HealthRule" {
+		return true
+	}
+	name := of.Kind
+	if of.Group == "gateway.networking.k8s.io" && strings.HasSuffix(name, "Route") {
+		name = "Route"
+	} else if !builtIn(of) {
+		return false
+	}
+	return builtIn(kind) && slices.ContainsFunc(stateInputs[name], func(input string) bool {
+		return kind == event.WarningKind || input == kind.Kind || stateReads(event.GroupKind{Kind: input}, kind)
+	})
+}
+
+func builtIn(kind event.GroupKind) bool {
+	return !strings.Contains(kind.Group, ".") || strings.HasSuffix(kind.Group, ".k8s.io")
+}
+
+// reads reports whether objects of a kind can matter to the answer.
+func (q *Question) reads(kind event.GroupKind) bool {
+	if len(q.Kinds) == 0 || slices.Contains(q.Kinds, kind) || slices.Contains(q.Also, kind) {
+		return true
+	}
+	// What --conditions records of an object comes from that object alone.
+	return q.States && slices.ContainsFunc(q.Kinds, func(of event.GroupKind) bool { return stateReads(of, kind) }) ||
+		slices.ContainsFunc(q.Projections, func(name string) bool {
+			return projection.Named(name).ObservedPaths == nil && mayRead([]string{name}, kind)
+		})
+}
+
+func anyReads(questions []Question, kind event.GroupKind) bool {
+	return slices.ContainsFunc(questions, func(q Question) bool { return q.reads(kind) })
+}
+
+// QuestionOn is that of an answer that shows all the status that there is in a scope.
+func (r *Reader) QuestionOn(ctx context.Context, scope Scope) (q Question, err error) {
+	q.Scope = scope
+	if len(scope.Kinds) == 0 {
+		return q, nil
+	}
+	c := where(scope)
+	if err := r.db.QueryRow(ctx, `SELECT ARRAY(SELECT DISTINCT projection FROM audit.outputs o WHERE `+c.String()+`),
+		EXISTS (SELECT FROM audit.kind_states o WHERE `+where(Scope{Cluster: scope.Cluster, Kinds: scope.Kinds}).String()+` AND state ? 'judged')`,
+		c.args).Scan(&q.Projections, &q.States); err != nil || q.States || len(q.Projections) > 0 {
+		return q, err
+	}
+	// A projection that has been waiting from the start has nothing to show for it.
+	for _, p := range projection.All() {
+		if slices.ContainsFunc(p.Inputs, func(input *fold.Source) bool { return slices.Contains(scope.Kinds, input.GroupKind) }) {
+			q.Projections = append(q.Projections, p.Name)
+		}
+	}
+	return q, nil
+}
+
+// KindStates has what a cluster's log said of each kind at some time.
+type KindStates map[event.GroupKind]event.KindState
+
+// KindStates returns those of a cluster now.
+func (r *Reader) KindStates(ctx context.Context, cluster string) (KindStates, error) {
+	return r.kindStates(ctx, cluster, time.Time{})
+}
+
+func (r *Reader) kindStates(ctx context.Context, cluster string, at time.Time) (KindStates, error) {
+	type row struct {
+		event.GroupKind
+		state event.KindState
+	}
+	sql, args := `SELECT api_group, kind, state - 'paths' FROM audit.kind_states WHERE cluster = $1`, []any{cluster}
+	if !at.IsZero() {
+		sql, args = `
+			SELECT api_group, kind, (SELECT (content -> 'kind') - 'paths' FROM audit.control_records WHERE cluster = $1 AND seq = last.seq)
+			FROM (SELECT api_group, kind, max(seq) AS seq FROM audit.control_records WHERE cluster = $1 AND op = 'kind' AND at <= $2 GROUP BY 1, 2) last`,
+			append(args, at)
+	}
+	rows, err := collect(ctx, r, func(k *row) []any { return []any{&k.Group, &k.Kind, &k.state} }, sql, args...)
+	states := KindStates{}
+	for _, k := range rows {
+		states[k.GroupKind] = k.state
+	}
+	return states, err
+}
+
+// caveats names the kinds that the log did not have at a time, but for those that a gap accounts for.
+func (states KindStates) caveats(cluster string, questions []Question, gaps []Gap, at time.Time) (caveats []Caveat) {
+	add := func(kind CaveatKind, message string) {
+		caveats = append(caveats, Caveat{Cluster: cluster, Kind: kind, Message: message})
+	}
+	var unknown []string
+	var known, lost, judged bool
+	for _, kind := range slices.SortedFunc(maps.Keys(states), event.GroupKind.Compare) {
+		s := states[kind]
+		known, judged = known || s.Known(), judged || s.Judged
+		if s.Status != event.Unknown || s.Unobserved {
+			continue
+		}
+		inGap := slices.ContainsFunc(gaps, func(g Gap) bool { return g.groupKind() == kind && (g.EndedAt == nil || g.EndedAt.After(orForever(at))) })
+		if lost = true; !inGap && anyReads(questions, kind) {
+			unknown = append(unknown, kind.Kind)
+		}
+	}
+	if lost && !known && at.IsZero() {
+		add(Stale, "the answer is stale: the watcher can read no kind, so check the API server ('statusfold status' says why)")
+	}
+	if len(unknown) > 0 {
+		add(InGap, "status stands still while these kinds are unknown: "+FirstFew(unknown, 4)+" ('statusfold status' says why)")
+	}
+	if len(states) == 0 { // the time is before the log, which is a caveat of its own
+		return caveats
+	}
+	var asked []event.GroupKind
+	for _, q := range questions {
+		if q.States && !judged {
+			add(NotObserved, "no kind is observed, so no object has a state: start the watcher with --observe=all")
+			return caveats
+		}
+		if len(q.Projections) == 0 {
+			asked = append(asked, q.Kinds...)
+		}
+	}
+	slices.SortFunc(asked, event.GroupKind.Compare)
+	for _, kind := range slices.Compact(asked) {
+		if s := states[kind]; s.Unobserved {
+			add(NotObserved, fmt.Sprintf("%s is not observed: %s", kind, s.Reason))
+		} else if s.Status == event.Unwatched {
+			add(NotObserved, fmt.Sprintf("%s is not observed: see the watcher's --observe and --ignore", kind))
+		}
+	}
+	return caveats
+}
+
+// invalidCaveats names the objects whose newest version, at a time, could not be used.
+func (r *Reader) invalidCaveats(ctx context.Context, cluster string, at time.Time, questions []Question) ([]Caveat, error) {
+	if questions[0].Everything {
+		return nil, nil
+	}
+	type row struct {
+		Object
+		at     time.Time
+		reason string
+	}
+	// An index has the few events with an error.
+	rows, err := collect(ctx, r, func(e *row) []any { return e.columns(&e.at, &e.reason) }, `
+		SELECT cluster, api_group, kind, namespace, name, observed_at, error FROM (
+			SELECT DISTINCT ON (api_group, kind, namespace, name) cluster, api_group, kind, namespace, name, seq, observed_at, error
+			FROM audit.events WHERE cluster = $1 AND error IS NOT NULL AND observed_at <= $2 ORDER BY api_group, kind, namespace, name, seq DESC) o
+		WHERE NOT EXISTS (SELECT FROM audit.events n WHERE `+sameObject("n", "o")+` AND n.seq + 0 > o.seq AND n.observed_at <= $2 OFFSET 0)
+		ORDER BY seq`, cluster, orForever(at))
+	var messages []string
+	for _, e := range rows {
+		if slices.ContainsFunc(questions, func(q Question) bool { return q.restsOn(e.Object) }) {
+			messages = append(messages, fmt.Sprintf("a newer version of %s was refused at %s, so its last good one stays in force: %s",
+				e.Key(), FormatTime(e.at), event.Cut(e.reason, 300)))
+		}
+	}
+	return latestFew(cluster, Invalid, messages, "audit.events"), err
+}
+
+// restsOn reports whether one object can matter to the answer.
+func (q *Question) restsOn(o Object) bool {
+	kind, sameNamespace := o.Key().GroupKind, q.Namespace == "" || q.Namespace == o.Namespace
+	if len(q.Kinds) == 0 || slices.Contains(q.Kinds, kind) {
+		return sameNamespace && (q.Name == "" || q.Name == o.Name)
+	}
+	return q.reads(kind) && (sameNamespace || o.Namespace == "" && len(q.Projections) > 0)
+}

@@ -1,0 +1,107 @@
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/state"
+)
+
+// Source answers for states: a [Reader] from the database, or a [Saved] from files.
+type Source interface {
+	Kinds(ctx context.Context, cluster string) (Kinds, error)
+	AllTargets(ctx context.Context, scope Scope, limit int) ([]Target, error)
+	States(ctx context.Context, f StateFilter) ([]ObjectState, error)
+	Diagnose(ctx context.Context, o Object, at time.Time) (*Diagnosis, error)
+}
+
+// Saved is a cluster that was judged from files. It has one moment and no history, so it ignores the time in a question.
+type Saved struct {
+	kinds   Kinds
+	objects []Object
+	labels  map[event.Key]labels.Set
+	states  map[event.Key]*ObjectState
+	causes  map[event.Key]state.Cause
+}
+
+// NewSaved takes the objects that were judged, with their labels, and what was made of them.
+func NewSaved(cluster string, kinds Kinds, objects map[event.Key]labels.Set, outputs []fold.Output) (*Saved, error) {
+	s := &Saved{kinds: kinds, labels: objects, states: map[event.Key]*ObjectState{}, causes: map[event.Key]state.Cause{}}
+	for key := range objects {
+		s.objects = append(s.objects, ObjectOf(cluster, key))
+	}
+	slices.SortFunc(s.objects, Object.Compare)
+	for _, out := range outputs {
+		switch out.Role {
+		case fold.RoleState:
+			var verdict state.Verdict
+			var detail state.Detail
+			if err := errors.Join(json.Unmarshal(out.Body, &verdict), json.Unmarshal(out.Notes, &detail)); err != nil {
+				return nil, err
+			}
+			own := &ObjectState{Target: Target{Object: ObjectOf(cluster, out.Key)}, Health: out.Health, Since: detail.Since}
+			if own.fill(verdict, detail); own.Since.IsZero() {
+				own.Since = out.At
+			}
+			s.states[out.Key] = own
+		case fold.RoleCause:
+			var cause state.Cause
+			if err := json.Unmarshal(out.Body, &cause); err != nil {
+				return nil, err
+			}
+			s.causes[out.Key] = cause
+		}
+	}
+	return s, nil
+}
+
+func (s Scope) selects(o Object) bool {
+	return (len(s.Kinds) == 0 || slices.Contains(s.Kinds, o.Key().GroupKind)) &&
+		(s.Namespace == "" || s.Namespace == o.Namespace) && (s.Name == "" || s.Name == o.Name)
+}
+
+// Kinds lists those that a user may name.
+func (s *Saved) Kinds(context.Context, string) (Kinds, error) { return s.kinds, nil }
+
+// AllTargets has one for each object in a scope. It needs no limit.
+func (s *Saved) AllTargets(_ context.Context, scope Scope, _ int) (targets []Target, _ error) {
+	for _, o := range s.objects {
+		if scope.selects(o) {
+			targets = append(targets, Target{Object: o, Projection: state.Projection, Role: fold.RoleState})
+		}
+	}
+	return targets, nil
+}
+
+// States has no pages.
+func (s *Saved) States(_ context.Context, f StateFilter) ([]ObjectState, error) {
+	states := []ObjectState{}
+	for _, o := range s.objects {
+		if own := s.states[o.Key()]; own != nil && f.selects(o) && (!f.Unhealthy || own.Unhealthy()) &&
+			(len(f.States) == 0 || slices.Contains(f.States, own.State)) && (f.Selector == nil || f.Selector.Matches(s.labels[o.Key()])) {
+			states = append(states, *own)
+		}
+	}
+	return states, nil
+}
+
+// StateOf returns nil for an object with no state.
+func (s *Saved) StateOf(_ context.Context, o Object, _ time.Time) (*ObjectState, error) {
+	return s.states[o.Key()], nil
+}
+
+func (s *Saved) causeOf(_ context.Context, o Object, _ time.Time) (state.Cause, error) {
+	return s.causes[o.Key()], nil
+}
+
+// Diagnose has a chain, but no events and no edits.
+func (s *Saved) Diagnose(ctx context.Context, o Object, at time.Time) (*Diagnosis, error) {
+	return diagnose(ctx, s, o, at)
+}

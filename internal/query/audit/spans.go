@@ -1,0 +1,118 @@
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+// Seconds is a length of time, which JSON has as a number of seconds.
+type Seconds time.Duration
+
+// MarshalJSON keeps fractions.
+func (s Seconds) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(s).Seconds()) }
+
+// UnmarshalJSON reads what MarshalJSON wrote.
+func (s *Seconds) UnmarshalJSON(text []byte) error {
+	var seconds float64
+	err := json.Unmarshal(text, &seconds)
+	*s = Seconds(seconds * float64(time.Second))
+	return err
+}
+
+// String is such as "7m21s", and "<1s" for less.
+func (s Seconds) String() string {
+	if d := time.Duration(s); d <= 0 || d >= time.Second {
+		return d.Round(time.Second).String()
+	}
+	return "<1s"
+}
+
+// spans is a set of times: windows that leave out their end, in order, of which no two touch.
+type spans []Window
+
+// window ends a stretch that still lasts after every record.
+func (s Stretch) window() Window {
+	if s.To == nil {
+		return Window{s.From, orForever(time.Time{})}
+	}
+	return Window{s.From, *s.To}
+}
+
+func spansOf(windows ...Window) (set spans) {
+	for _, w := range slices.SortedFunc(slices.Values(windows), func(a, b Window) int { return a.Since.Compare(b.Since) }) {
+		switch last := len(set) - 1; {
+		case !w.Until.After(w.Since):
+		case last < 0 || w.Since.After(set[last].Until):
+			set = append(set, w)
+		case w.Until.After(set[last].Until):
+			set[last].Until = w.Until
+		}
+	}
+	return set
+}
+
+func (s spans) without(other spans) (rest spans) {
+	for _, w := range s {
+		for len(other) > 0 && !other[0].Until.After(w.Since) {
+			other = other[1:]
+		}
+		for _, cut := range other {
+			if !cut.Since.Before(w.Until) {
+				break
+			}
+			if cut.Since.After(w.Since) {
+				rest = append(rest, Window{w.Since, cut.Since})
+			}
+			w.Since = cut.Until
+		}
+		if w.Until.After(w.Since) {
+			rest = append(rest, w)
+		}
+	}
+	return rest
+}
+
+func (s spans) within(other spans) spans { return s.without(s.without(other)) }
+
+func (s spans) length() (total Seconds) {
+	for _, w := range s {
+		total += Seconds(w.Until.Sub(w.Since))
+	}
+	return total
+}
+
+// covered is the part of a window that the log has, less the gaps that touch a question.
+func (c *Cluster) covered(window Window, gaps []Gap, q Question) spans {
+	if c.StartedAt == nil || c.Watermark == nil {
+		return nil
+	}
+	blind := []Window{{Until: *c.StartedAt}}
+	if c.RetainedFrom != nil {
+		blind = append(blind, Window{Until: *c.RetainedFrom})
+	}
+	// A fresh cluster's watermark trails by a heartbeat, which is no blindness.
+	if c.Stale {
+		blind = append(blind, Window{*c.Watermark, window.Until})
+	}
+	blind = append(blind, Window{c.Now, window.Until})
+	for _, g := range gaps {
+		if q.reads(g.groupKind()) {
+			blind = append(blind, Stretch{g.StartedAt, g.EndedAt}.window())
+		}
+	}
+	return spansOf(window).without(spansOf(blind...))
+}
+
+// judged returns the times when a kind's objects were being given states.
+func (r *Reader) judged(ctx context.Context, cluster string, kind event.GroupKind) (spans, error) {
+	windows, err := collect(ctx, r, func(w *Window) []any { return []any{&w.Since, &w.Until} }, `
+		SELECT at, until FROM (
+			SELECT at, lead(at, 1, $4) OVER (ORDER BY seq + 0) AS until, content -> 'kind' @> '{"judged": true, "status": "served"}' AS judged
+			FROM audit.control_records WHERE cluster = $1 AND api_group = $2 AND kind = $3 AND op = 'kind') k
+		WHERE judged`, cluster, kind.Group, kind.Kind, orForever(time.Time{}))
+	return spansOf(windows...), err
+}

@@ -1,0 +1,180 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/state"
+)
+
+// ObjectState is an observed object's state at some time.
+type ObjectState struct {
+	Target
+	State     state.State `json:"state"`
+	Reason    string      `json:"reason"`
+	Message   string      `json:"message"`
+	Available *bool       `json:"available,omitempty"`
+	Health    fold.Health `json:"health"`
+	// Since and CauseSeq are those of the last change of state, reason or availability.
+	Since    time.Time `json:"changed_at"`
+	CauseSeq *int64    `json:"cause_seq"`
+	Ignored  bool      `json:"ignored,omitempty"`
+
+	Finished     bool        `json:"-"`
+	UID          string      `json:"-"`
+	Generation   int64       `json:"-"`
+	Owners, Uses []event.Key `json:"-"`
+}
+
+func (s *ObjectState) fill(verdict state.Verdict, detail state.Detail) {
+	s.Projection, s.Role = state.Projection, fold.RoleState
+	s.State, s.Reason, s.Available = verdict.State, verdict.Reason, verdict.Available
+	s.Message, s.Ignored, s.Finished, s.Owners, s.Uses = detail.Message, detail.Ignored, detail.Finished, detail.Owners, detail.Uses
+}
+
+// Unhealthy reports whether it is degraded, and not labelled to be ignored.
+func (s *ObjectState) Unhealthy() bool { return s.State == state.Degraded && !s.Ignored }
+
+// Summary is the reason and the message, on one line.
+func (s *ObjectState) Summary() string { return said(s.Reason, s.Message) }
+
+func said(reason, message string) string {
+	if strings.HasPrefix(message, reason) {
+		return message
+	}
+	return strings.TrimSuffix(reason+": "+message, ": ")
+}
+
+// Compare orders objects as lists do: by cluster, kind, group, namespace and name.
+func (o Object) Compare(other Object) int {
+	return cmp.Or(strings.Compare(o.Cluster, other.Cluster), strings.Compare(o.Kind, other.Kind), o.Key().Compare(other.Key()))
+}
+
+const objectOrder = `o.cluster COLLATE "C", o.kind COLLATE "C", o.api_group COLLATE "C", o.namespace COLLATE "C", o.name COLLATE "C"`
+
+// StateFilter selects states.
+type StateFilter struct {
+	Scope
+	At       time.Time
+	Selector labels.Selector
+	// States keeps those in any of these, and Unhealthy those of which [ObjectState.Unhealthy] holds.
+	States    []state.State
+	Unhealthy bool
+	// After is the last object of the page before.
+	After Object
+	Limit int
+}
+
+// inForce names the rows of health that were in force at a time. A question about now reads only what exists now.
+func (c *clauses) inForce(at time.Time) string {
+	if at.IsZero() {
+		return "audit.health_now"
+	}
+	c.args["at"] = at
+	return "audit.health_then(@at::timestamptz)"
+}
+
+// labelledAt is labelled for a time that is known beforehand.
+func (c *clauses) labelledAt(selector labels.Selector, at time.Time) {
+	if at.IsZero() {
+		c.labelled(selector, "")
+		return
+	}
+	c.args["labelled_at"] = at
+	c.labelled(selector, "@labelled_at")
+}
+
+func (f *StateFilter) clauses() *clauses {
+	c := where(f.Scope)
+	c.add(true, "o.role = 'state'")
+	c.args["states"] = f.States
+	// The first test of each spares the second most of its lookups.
+	c.add(len(f.States) > 0, `CASE o.health WHEN 'good' THEN 'healthy' WHEN 'bad' THEN 'degraded' ELSE o.body ->> 'state' END = ANY (@states::text[])`)
+	c.add(f.Unhealthy, `o.health = 'bad' AND NOT coalesce(o.notes @> '{"ignored": true}', false)`)
+	c.args["after"] = []string{f.After.Cluster, f.After.Kind, f.After.APIGroup, f.After.Namespace, f.After.Name}
+	c.add(f.After != Object{}, "ARRAY["+objectOrder+"] > @after::text[]")
+	c.labelledAt(f.Selector, f.At)
+	return c
+}
+
+// States returns a page of states, in the order of [Object.Compare].
+func (r *Reader) States(ctx context.Context, f StateFilter) ([]ObjectState, error) {
+	return r.states(ctx, f.clauses(), f.At, f.Limit)
+}
+
+func (r *Reader) states(ctx context.Context, c *clauses, at time.Time, limit int) ([]ObjectState, error) {
+	type row struct {
+		ObjectState
+		verdict state.Verdict
+		detail  state.Detail
+	}
+	c.args["limit"] = orAll(limit)
+	rows, err := collect(ctx, r, func(s *row) []any {
+		return s.Object.columns(&s.ID, &s.Health, &s.Since, &s.CauseSeq, &s.UID, &s.Generation, &s.verdict, &s.detail)
+	}, `
+		SELECT cluster, api_group, kind, namespace, name, output_id, coalesce(health, ''), changed_at, cause_seq, uid, generation, body, coalesce(notes, '{}')
+		FROM `+c.inForce(at)+` o WHERE `+c.String()+` ORDER BY `+objectOrder+` LIMIT @limit`, planEachTime, c.args)
+	states := make([]ObjectState, len(rows))
+	for i, row := range rows {
+		states[i] = row.ObjectState
+		states[i].fill(row.verdict, row.detail)
+	}
+	return states, err
+}
+
+// StateOf returns nil if the object had no state at that time.
+func (r *Reader) StateOf(ctx context.Context, o Object, at time.Time) (*ObjectState, error) {
+	states, err := r.States(ctx, StateFilter{Scope: o.Scope(), At: at})
+	if len(states) == 0 {
+		return nil, err
+	}
+	return &states[0], err
+}
+
+// StateCount is how many objects of a kind are in one state.
+type StateCount struct {
+	Cluster  string      `json:"cluster"`
+	APIGroup string      `json:"api_group"`
+	Kind     string      `json:"kind"`
+	State    state.State `json:"state"`
+	Objects  int         `json:"objects"`
+}
+
+// StateCounts sums up the states that a filter selects, on all its pages.
+func (r *Reader) StateCounts(ctx context.Context, f StateFilter) ([]StateCount, error) {
+	c := f.clauses()
+	return collect(ctx, r, func(n *StateCount) []any { return []any{&n.Cluster, &n.APIGroup, &n.Kind, &n.State, &n.Objects} }, `
+		SELECT cluster, api_group, kind, CASE health WHEN 'good' THEN 'healthy' WHEN 'bad' THEN 'degraded' ELSE body ->> 'state' END, count(*)
+		FROM `+c.inForce(f.At)+` o WHERE `+c.String()+` GROUP BY 1, 2, 3, 4 ORDER BY 1, 3, 2, 4`, planEachTime, c.args)
+}
+
+// StateStretch is a row of audit.health.
+type StateStretch struct {
+	State     state.State `json:"state"`
+	Reason    string      `json:"reason"`
+	Message   string      `json:"message"`
+	Available *bool       `json:"available,omitempty"`
+	Stretch
+	CauseSeq *int64 `json:"cause_seq"`
+}
+
+// Stretches returns those of an object that touch a window, uncut and oldest first. With a limit, it returns the newest.
+func (r *Reader) Stretches(ctx context.Context, o Object, window Window, limit int) ([]StateStretch, error) {
+	c := where(o.Scope())
+	c.args["since"], c.args["until"], c.args["limit"] = window.Since, orForever(window.Until), orAll(limit)
+	return collect(ctx, r, func(s *StateStretch) []any {
+		return []any{&s.State, &s.Reason, &s.Message, &s.Available, &s.From, &s.To, &s.CauseSeq}
+	}, `
+		SELECT state, reason, message, available, valid_from, valid_to, cause_seq FROM (
+			SELECT * FROM audit.health o
+			WHERE `+c.String()+` AND valid_from <= @until AND (valid_to IS NULL OR valid_to > @since)
+				AND valid_from >= coalesce((SELECT changed_at FROM audit.health_then(@since::timestamptz) o WHERE role = 'state' AND `+c.String()+`), @since)
+			ORDER BY valid_from DESC, seq DESC LIMIT @limit) newest
+		ORDER BY valid_from, seq`, c.args)
+}

@@ -1,0 +1,204 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/state"
+)
+
+// A stream starts with a small page, so that its first rows come at once. Pages then grow while they stay light.
+const (
+	firstPage = 8
+	maxPage   = 512
+	pageBytes = 512 << 10
+)
+
+// pager returns the next changes of one sort, which may be none though more will follow.
+type pager func() (page []Change, more bool, err error)
+
+// Stream yields the targets' changes in a window, oldest first, and holds only a page of them at a time.
+// With a limit, it yields only that many of the newest.
+func (r *Reader) Stream(ctx context.Context, targets []Target, window Window, limit int) iter.Seq2[Change, error] {
+	return func(yield func(Change, error) bool) {
+		var pagers []pager
+		for _, t := range targets {
+			switch {
+			case t.Role == fold.RoleState:
+				pagers = append(pagers, r.statePager(ctx, t, window, limit), r.eventPager(ctx, t, window))
+			case limit > 0:
+				pagers = append(pagers, func() ([]Change, bool, error) {
+					page, err := r.History(ctx, t, window, limit)
+					return page, false, err
+				})
+			default:
+				pagers = append(pagers, r.statusPager(ctx, t, window))
+			}
+		}
+		var newest []Change
+		for change, err := range merged(pagers) {
+			if err == nil && limit > 0 {
+				newest = append(newest[max(len(newest)+1-limit, 0):], change)
+			} else if !yield(change, err) || err != nil {
+				return
+			}
+		}
+		for _, change := range newest {
+			if !yield(change, nil) {
+				return
+			}
+		}
+	}
+}
+
+// merged interleaves by time. Of an event and the change of state that it caused, it yields only the second.
+func merged(pagers []pager) iter.Seq2[Change, error] {
+	return func(yield func(Change, error) bool) {
+		pages, done, shown := make([][]Change, len(pagers)), make([]bool, len(pagers)), map[Object]int64{}
+		for {
+			next := -1
+			for i := range pagers {
+				for len(pages[i]) == 0 && !done[i] {
+					page, more, err := pagers[i]()
+					if pages[i], done[i] = page, !more; err != nil {
+						yield(Change{}, err)
+						return
+					}
+				}
+				if len(pages[i]) > 0 && (next < 0 || cmp.Or(pages[i][0].At.Compare(pages[next][0].At), cmp.Compare(pages[i][0].Seq, pages[next][0].Seq)) < 0) {
+					next = i
+				}
+			}
+			if next < 0 {
+				return
+			}
+			change := pages[next][0]
+			if pages[next] = pages[next][1:]; change.Role == fold.RoleState && change.Cause != nil && change.Cause.Seq == change.Seq {
+				if shown[change.Object] == change.Seq {
+					continue
+				}
+				shown[change.Object] = change.Seq
+			}
+			if !yield(change, nil) {
+				return
+			}
+		}
+	}
+}
+
+func (r *Reader) statusPager(ctx context.Context, t Target, window Window) pager {
+	var previous *version
+	after, size := place{at: window.Since}, firstPage
+	return func() ([]Change, bool, error) {
+		versions, err := r.versionsWhere(ctx, "(valid_from, seq) > ($2, $3) AND valid_from <= $4", "valid_from, seq", "$5",
+			t.ID, after.at, after.seq, orForever(window.Until), size)
+		if err != nil || len(versions) == 0 {
+			return nil, false, err
+		}
+		changes, err := r.describe(ctx, t, previous, versions)
+		more, last := len(versions) == size, versions[len(versions)-1]
+		heaviest := slices.MaxFunc(versions, func(a, b version) int { return cmp.Compare(a.bytes, b.bytes) })
+		previous, after, size = &last, last.place, min(4*size, maxPage, pageBytes/heaviest.bytes+1)
+		return changes, more, err
+	}
+}
+
+// statePager has an object's changes of state, reason and availability. With a limit, it starts that many from the end.
+func (r *Reader) statePager(ctx context.Context, t Target, window Window, limit int) pager {
+	type row struct {
+		Change
+		causeSeq      *int64
+		before, after map[string]any
+	}
+	c := where(t.Scope())
+	c.args["at"], c.args["seq"], c.args["size"] = window.Since, 0, firstPage
+	c.args["until"], c.args["skipped"] = orForever(window.Until), max(limit-1, 0)
+	const changes = `FROM audit.health_versions v WHERE v.output_id = o.output_id AND v.changed AND v.at <= @until`
+	start := "true"
+	if limit > 0 {
+		start = `v.at >= coalesce((SELECT v.at ` + changes + ` ORDER BY v.at DESC OFFSET @skipped LIMIT 1), '-infinity')`
+	}
+	return func() ([]Change, bool, error) {
+		rows, err := collect(ctx, r, func(s *row) []any {
+			return []any{&s.At, &s.Seq, &s.causeSeq, &s.Health, &s.Message, &s.after, &s.before}
+		}, `
+			SELECT n.at, n.seq, n.cause_seq, coalesce(n.health, ''), coalesce(n.notes ->> 'message', ''), n.body,
+				(SELECT v.body `+changes+` AND (v.at, v.seq) < (n.at, n.seq) ORDER BY v.at DESC, v.seq DESC LIMIT 1)
+			FROM audit.health_keys o
+			CROSS JOIN LATERAL (SELECT * `+changes+` AND (v.at, v.seq) > (@at, @seq) AND `+start+` ORDER BY v.at, v.seq LIMIT @size) n
+			WHERE o.role = 'state' AND `+c.String()+` ORDER BY n.at, n.seq`, c.args)
+		if err != nil || len(rows) == 0 {
+			return nil, false, err
+		}
+		var causes []int64
+		for _, s := range rows {
+			causes = append(causes, *cmp.Or(s.causeSeq, &s.Seq))
+		}
+		events, err := r.Events(ctx, t.Cluster, causes)
+		if err != nil {
+			return nil, false, err
+		}
+		var page []Change
+		for _, s := range rows {
+			name, _ := s.after["state"].(string)
+			s.Reason, _ = s.after["reason"].(string)
+			s.Target, s.State, s.Summary, s.Fields = t, state.State(name), said(s.Reason, s.Message), []FieldChange{}
+			switch {
+			case s.after == nil:
+				s.Action = "ended"
+			case s.before == nil:
+				s.Action = "began"
+			default:
+				s.Action, s.Fields = "changed", append(s.Fields, diffFields("", s.before, s.after)...)
+			}
+			if err := r.addCause(ctx, &s.Change, s.causeSeq, events); err != nil {
+				return nil, false, err
+			}
+			page = append(page, s.Change)
+		}
+		more := len(rows) == c.args["size"]
+		c.args["at"], c.args["seq"], c.args["size"] = rows[len(rows)-1].At, rows[len(rows)-1].Seq, min(4*len(rows), maxPage)
+		return page, more, nil
+	}
+}
+
+// eventPager has an object's own events, but for those that changed only its status.
+func (r *Reader) eventPager(ctx context.Context, t Target, window Window) pager {
+	// Finding the next seqs sorts all that are left, so it takes many at once.
+	const listed = 50_000
+	c := where(t.Scope())
+	c.args["since"], c.args["until"], c.args["after"], c.args["listed"] = window.Since, orForever(window.Until), 0, listed
+	var seqs []int64
+	size, more := firstPage, true
+	return func() (page []Change, _ bool, err error) {
+		if len(seqs) == 0 {
+			if seqs, err = collect(ctx, r, func(seq *int64) []any { return []any{seq} }, `
+				SELECT seq FROM audit.events o WHERE `+c.String()+` AND seq + 0 > @after AND observed_at BETWEEN @since AND @until
+				ORDER BY seq + 0 LIMIT @listed`, c.args); err != nil || len(seqs) == 0 {
+				return nil, false, err
+			}
+			c.args["after"], more = seqs[len(seqs)-1], len(seqs) == listed
+		}
+		wanted := seqs[:min(len(seqs), size)]
+		seqs, size = seqs[len(wanted):], min(4*size, maxPage)
+		events, err := r.Events(ctx, t.Cluster, wanted)
+		for _, seq := range wanted {
+			if e := events[seq]; e != nil {
+				change := Change{Target: t, At: e.ObservedAt, Seq: seq, Action: e.Action, Fields: []FieldChange{}, Cause: e, Because: e.String()}
+				switch {
+				case e.Error != "":
+					change.Action = "refused"
+				case e.Action == "changed":
+					if change.Action, change.Fields = "edited", e.wanted(); len(change.Fields) == 0 {
+						continue
+					}
+				}
+				page = append(page, change)
+			}
+		}
+		return page, more || len(seqs) > 0, err
+	}
+}
