@@ -10,6 +10,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/statusfold/statusfold/internal/query/manifest"
 )
 
 // Mode says what happens to an object that is already in the cluster.
@@ -27,9 +29,9 @@ const fieldManager = "local-manifests"
 
 var errNoOwner = errors.New("is neither in the cluster nor among the manifests")
 
-// Apply reads manifests as ReadManifests does, and applies them as ApplyObjects does.
+// Apply reads manifests as [manifest.ReadFS] does, and applies them as ApplyObjects does.
 func (c *Client) Apply(ctx context.Context, mode Mode, fsys fs.FS, paths ...string) error {
-	objects, err := ReadManifests(fsys, paths...)
+	objects, err := manifest.ReadFS(fsys, paths...)
 	if err != nil {
 		return err
 	}

@@ -76,10 +76,3 @@ metadata:
 		})
 	})
 }
-
-func TestABadManifestIsLocated(t *testing.T) {
-	_, err := local.ReadManifests(fstest.MapFS{"dir/a.yaml": {Data: []byte("apiVersion: v1\nkind: Node\n---\nkind: [")}})
-	if err == nil || !strings.HasPrefix(err.Error(), "dir/a.yaml: document 2: ") {
-		t.Errorf("got %v", err)
-	}
-}

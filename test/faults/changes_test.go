@@ -17,6 +17,7 @@ import (
 
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/internal/query/manifest"
 	"github.com/statusfold/statusfold/test/testenv"
 )
 
@@ -47,7 +48,7 @@ func newChanger(t *testing.T, c *cluster, random *rand.Rand) *changer {
 			c.Delete(t, kind, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"))
 		}
 	}
-	objects, err := local.ReadManifests(examples.FS, "dns.yaml", "ingress.yaml", "placement.yaml", "rollup-dns.yaml")
+	objects, err := manifest.ReadFS(examples.FS, "dns.yaml", "ingress.yaml", "placement.yaml", "rollup-dns.yaml")
 	must(t, err)
 	must(t, c.Client.ApplyObjects(t.Context(), local.Overwrite, objects...))
 	c.Apply(t, firewall("guard-0", "guard: always", 1, 22)+
@@ -110,7 +111,7 @@ func until(t *testing.T, what string, condition func() bool) {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func (c *changer) apply(ctx context.Context, manifests string) error {
-	objects, err := local.DecodeManifests([]byte(manifests))
+	objects, err := manifest.Parse([]byte(manifests))
 	if err != nil {
 		return apierrors.NewBadRequest(err.Error())
 	}

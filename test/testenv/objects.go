@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/internal/query/manifest"
 )
 
 // These helpers take a kind or plural ("dnspolicy", "Node") and a key: "shop/web",
@@ -23,7 +24,7 @@ import (
 // Apply applies YAML documents with their status, filling in owners' UIDs.
 func (c *Cluster) Apply(tb testing.TB, manifests string) {
 	tb.Helper()
-	objects, err := local.DecodeManifests([]byte(manifests))
+	objects, err := manifest.Parse([]byte(manifests))
 	check(tb, err)
 	check(tb, c.Client.ApplyObjects(context.Background(), local.Overwrite, objects...))
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/platform/kinds"
 	"github.com/statusfold/statusfold/internal/projection"
 )
 
@@ -39,43 +40,32 @@ func (r *Reader) Kinds(ctx context.Context, cluster string) (Kinds, error) {
 	for _, resource := range watched {
 		add(resource)
 	}
-	var kinds Kinds
+	var all Kinds
 	for _, resource := range byKind {
-		kinds = append(kinds, resource)
+		all = append(all, resource)
 	}
-	slices.SortFunc(kinds, func(a, b event.Resource) int { return a.Compare(b.GroupKind) })
-	return kinds, err
-}
-
-func spellings(kind event.Resource) []string {
-	return slices.DeleteFunc(append([]string{strings.ToLower(kind.Kind), kind.Plural}, kind.ShortNames...), func(s string) bool { return s == "" })
+	slices.SortFunc(all, func(a, b event.Resource) int { return a.Compare(b.GroupKind) })
+	return all, err
 }
 
 // Resolve reads a kind as kubectl does: singular, plural or short, in any letter case, and with or without a version and a group.
-func (kinds Kinds) Resolve(text string) (event.Resource, error) {
-	name, qualifier, _ := strings.Cut(strings.ToLower(strings.TrimSpace(text)), ".")
-	version, afterVersion, _ := strings.Cut(qualifier, ".")
-	var matches []event.Resource
-	var qualified, all []string
-	for _, kind := range kinds {
-		all = append(all, strings.ToLower(kind.Kind))
-		inGroup := strings.HasPrefix(kind.Group, qualifier) || strings.HasPrefix(version, "v") && afterVersion == kind.Group
-		if !inGroup || !slices.Contains(spellings(kind), name) {
-			continue
+func (known Kinds) Resolve(text string) (event.Resource, error) {
+	spelled := func(list Kinds, spell func(event.Resource) string) (names []string) {
+		for _, kind := range list {
+			names = append(names, strings.ToLower(spell(kind)))
 		}
-		if qualifier != "" && qualifier == kind.Group {
-			return kind, nil
-		}
-		matches, qualified = append(matches, kind), append(qualified, strings.ToLower(kind.String()))
+		return names
 	}
+	matches := kinds.Resolve(known, text)
 	switch {
 	case len(matches) == 0:
-		if similar := closest(name, all); len(similar) > 0 {
+		name, _, _ := strings.Cut(strings.TrimSpace(text), ".")
+		if similar := closest(name, spelled(known, func(r event.Resource) string { return r.Kind })); len(similar) > 0 {
 			return event.Resource{}, &NotFoundError{fmt.Sprintf("unknown kind %q: did you mean %s?", text, strings.Join(similar, " or "))}
 		}
 		return event.Resource{}, &NotFoundError{fmt.Sprintf("unknown kind %q: the watcher follows only what a projection reads, and what --conditions names", text)}
 	case len(matches) > 1 && matches[0].Group != "": // the core group has no longer spelling
-		return event.Resource{}, &NotFoundError{fmt.Sprintf("%q could be %s: name one", text, strings.Join(qualified, " or "))}
+		return event.Resource{}, &NotFoundError{fmt.Sprintf("%q could be %s: name one", text, strings.Join(spelled(matches, event.Resource.String), " or "))}
 	}
 	return matches[0], nil
 }

@@ -7,17 +7,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kjson "k8s.io/apimachinery/pkg/util/json"
 	kyaml "k8s.io/apimachinery/pkg/util/yaml"
 )
 
-var errTooDeep = fmt.Errorf("it is nested deeper than the limit of %d levels", MaxDepth)
+const renderFirst = "run 'helm template' and read its output with -f -"
+
+var (
+	errTooDeep   = fmt.Errorf("it is nested deeper than the limit of %d levels", MaxDepth)
+	errTemplate  = errors.New("it is a Helm template: " + renderFirst)
+	errKustomize = errors.New("it is a kustomization, not a Kubernetes object: name its folder, or run 'kubectl kustomize' and read its output with -f -")
+
+	// helmAction matches what only Helm puts in braces. Alerting rules and policies have templates of their own.
+	helmAction = regexp.MustCompile(`\{\{[^}]*(\.(Values|Release|Chart|Capabilities|Files)\b|\b(include|template) ")`)
+)
 
 // Decode reads one stream of YAML or JSON documents, and opens its lists. name is for messages.
 func Decode(name string, stream io.Reader) ([]Object, error) {
@@ -25,6 +34,24 @@ func Decode(name string, stream io.Reader) ([]Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
+	return decode(name, text)
+}
+
+func decode(name string, text []byte) ([]Object, error) {
+	if valid, _, err := transform.Bytes(encoding.UTF8Validator, text); err != nil {
+		return nil, fmt.Errorf("%s: line %d is not UTF-8: save the file as UTF-8", name, bytes.Count(valid, []byte("\n"))+1)
+	}
+	objects, err := decodeDocuments(name, text)
+	switch {
+	case err != nil && isKustomization(name):
+		return nil, fmt.Errorf("%s: %w", name, errKustomize)
+	case err != nil && helmAction.Match(text):
+		return nil, fmt.Errorf("%w; %w", err, errTemplate)
+	}
+	return objects, err
+}
+
+func decodeDocuments(name string, text []byte) ([]Object, error) {
 	d := decoder{name: name, aliasBudget: MaxAliasBytes}
 	sections := kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
 	for {
@@ -46,22 +73,6 @@ func Decode(name string, stream io.Reader) ([]Object, error) {
 		}
 		d.lines += bytes.Count(section, []byte("\n")) + 1 // and the "---"
 	}
-}
-
-func readText(stream io.Reader) ([]byte, error) {
-	raw, err := io.ReadAll(io.LimitReader(stream, MaxFileBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(raw) > MaxFileBytes {
-		return nil, fmt.Errorf("it is larger than the limit of %d MiB: split it into several files", MaxFileBytes>>20)
-	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), raw)
-	if err != nil {
-		return nil, fmt.Errorf("line %d is not UTF-8: save the file as UTF-8", bytes.Count(text, []byte("\n"))+1)
-	}
-	// YAML takes a lone carriage return for a line break, but kubectl's splitter does not.
-	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n")), nil
 }
 
 type decoder struct {
@@ -147,6 +158,13 @@ func (d *decoder) add(value any, origin string, parent *unstructured.Unstructure
 	}
 	if object.GetAPIVersion() == "" {
 		return fmt.Errorf("%s: apiVersion is missing, or is not a string", origin)
+	}
+	if strings.HasPrefix(object.GetAPIVersion(), "kustomize.config.k8s.io/") {
+		return fmt.Errorf("%s: %w", origin, errKustomize)
+	}
+	// In quotes, a template is valid YAML.
+	if helmAction.MatchString(object.GetName() + object.GetNamespace()) {
+		return fmt.Errorf("%s: its name has braces", origin)
 	}
 	// A custom kind's name may end in List too, but its objects have names.
 	if !strings.HasSuffix(object.GetKind(), "List") || object.GetName() != "" && !object.IsList() {

@@ -2,16 +2,16 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
-	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/statusfold/statusfold/internal/fold/words"
 )
 
 // Limits of one file. Input past one is refused.
@@ -29,70 +29,103 @@ type Object struct {
 	Origin string
 }
 
-// Read returns the objects of files, of the YAML and JSON files below folders, and of stdin for "-", in order.
-func Read(stdin io.Reader, paths ...string) ([]Object, error) {
-	var objects []Object
+// Files is what was found in the paths that a user named.
+type Files struct {
+	Objects []Object
+	// Skipped has the files in folders that are plainly no Kubernetes objects.
+	Skipped []string
+	// Patches and Templates are those of Kustomize and Helm. What they would change or make is missing from Objects.
+	Patches   []string
+	Templates []Template
+}
+
+// Template is a file of a Helm chart.
+type Template struct {
+	Path string
+	// Kinds are as it spells them, so they may be templates too.
+	Kinds []string
+}
+
+// Load reads files, the YAML and JSON files below folders, and stdin for "-", in order.
+func Load(stdin io.Reader, paths ...string) (*Files, error) {
+	var files Files
 	for _, path := range paths {
-		found, err := readPath(stdin, path)
-		if err != nil {
+		if err := files.add(stdin, path); err != nil {
 			return nil, err
 		}
-		objects = append(objects, found...)
 	}
-	return objects, nil
+	if len(files.Objects) == 0 && len(files.Templates) > 0 {
+		return nil, fmt.Errorf("%s: %w", files.Templates[0].Path, errTemplate)
+	}
+	return &files, nil
 }
 
-func readPath(stdin io.Reader, path string) ([]Object, error) {
-	if path == "-" {
-		return Decode("standard input", stdin)
-	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
-	}
-	if !info.IsDir() {
-		return readFile(path)
-	}
-	files, err := filesBelow(path)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	var objects []Object
-	for _, file := range files {
-		found, err := readFile(file)
-		if err != nil {
-			return nil, err
-		}
-		objects = append(objects, found...)
-	}
-	return objects, nil
-}
-
-// filesBelow skips hidden names, which hold CI workflows, editors' files and a mounted ConfigMap's second copy.
-func filesBelow(folder string) ([]string, error) {
-	var files []string
-	err := fs.WalkDir(os.DirFS(folder), ".", func(path string, entry fs.DirEntry, err error) error {
-		switch hidden := path != "." && strings.HasPrefix(filepath.Base(path), "."); {
-		case err != nil:
-			return err
-		case hidden && entry.IsDir():
-			return fs.SkipDir
-		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
-			files = append(files, filepath.Join(folder, path))
-		}
-		return nil
-	})
-	if err == nil && len(files) == 0 {
-		err = errors.New("the folder has no .yaml, .yml or .json file")
-	}
-	return files, err
-}
-
-func readFile(path string) ([]Object, error) {
-	file, err := os.Open(path)
+// Read is [Load] for a caller that needs only the objects.
+func Read(stdin io.Reader, paths ...string) ([]Object, error) {
+	files, err := Load(stdin, paths...)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	return Decode(path, file)
+	return files.Objects, nil
+}
+
+// ReadFS reads files and folders of a file system or, with no paths, all of it.
+func ReadFS(fsys fs.FS, paths ...string) ([]*unstructured.Unstructured, error) {
+	if len(paths) == 0 {
+		paths = []string{"."}
+	}
+	var files Files
+	for _, path := range paths {
+		if err := files.addFolder(folder{FS: fsys}, path); err != nil {
+			return nil, err
+		}
+	}
+	return bare(files.Objects), nil
+}
+
+// Parse is [Decode] for a text that a program made.
+func Parse(text []byte) ([]*unstructured.Unstructured, error) {
+	objects, err := Decode("manifests", bytes.NewReader(text))
+	return bare(objects), err
+}
+
+func bare(objects []Object) (list []*unstructured.Unstructured) {
+	for _, object := range objects {
+		list = append(list, object.Unstructured)
+	}
+	return list
+}
+
+func (f *Files) add(stdin io.Reader, path string) error {
+	name, stream := "standard input", stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+		}
+		defer file.Close()
+		if info, err := file.Stat(); err == nil && info.IsDir() {
+			return f.addFolder(folder{os.DirFS(path), path}, ".")
+		}
+		name, stream = path, file
+	}
+	objects, err := Decode(name, stream)
+	f.Objects = append(f.Objects, objects...)
+	return err
+}
+
+// Notices says what was left out.
+func (f *Files) Notices() (lines []string) {
+	const named = 3
+	if len(f.Skipped) > 0 {
+		lines = append(lines, fmt.Sprintf("skipped %s with no Kubernetes object: %s", words.Plural(len(f.Skipped), "file"), words.FirstFew(f.Skipped, named)))
+	}
+	if len(f.Patches) > 0 {
+		lines = append(lines, fmt.Sprintf("skipped %s that Kustomize applies: %s; run 'kubectl kustomize' and read its output with -f -",
+			words.Plural(len(f.Patches), "patch file"), words.FirstFew(f.Patches, named)))
+	}
+	if len(f.Templates) > 0 {
+		lines = append(lines, fmt.Sprintf("skipped %s, such as %s: %s", words.Plural(len(f.Templates), "Helm template"), f.Templates[0].Path, renderFirst))
+	}
+	return lines
 }

@@ -26,6 +26,10 @@ func utf16(order unicode.Endianness, text string) string {
 	return encoded
 }
 
+func logs(container, text string) string {
+	return fmt.Sprintf("==== START logs for container %s of pod x/y ====\n%s==== END logs for container %[1]s of pod x/y ====\n", container, text)
+}
+
 var spellings = map[string]string{
 	"stream":            two,
 	"empty documents":   "# header\n---\n---\n" + nodeA + "...\n--- # next\n# nothing\n---\n" + nodeB + "---\n",
@@ -42,7 +46,11 @@ var spellings = map[string]string{
 	"typed list":        "apiVersion: v1\nkind: NodeList\nitems:\n- metadata: {name: a}\n- metadata: {name: b}\n",
 	"empty lists":       "apiVersion: v1\nkind: List\nitems: []\n---\napiVersion: v1\nkind: List\nitems: null\n---\n" + two,
 	"nested lists":      "apiVersion: v1\nkind: List\nitems:\n- {apiVersion: v1, kind: List, items: [" + jsonA + "]}\n- " + jsonB,
-	"merged alias":      "apiVersion: v1\nkind: List\nitems:\n- &node " + jsonA + "\n- <<: *node\n  metadata: {name: b}\n",
+	"cluster-info dump": jsonA + "\n" + logs("a", "{\"kind\":\n---\n\xff\r==== END logs for container b of pod x/y ====\nno line break") + logs("b", "") +
+		jsonB + "\nCluster info dumped to standard output\n",
+	"dump in YAML":         nodeA + logs("a", "kind: Pod\n") + "---\n" + nodeB,
+	"dump from PowerShell": utf16(unicode.LittleEndian, strings.ReplaceAll(jsonA+"\n"+logs("a", "up\n")+jsonB, "\n", "\r\n")),
+	"merged alias":         "apiVersion: v1\nkind: List\nitems:\n- &node " + jsonA + "\n- <<: *node\n  metadata: {name: b}\n",
 }
 
 func TestEverySpellingGivesTheSameObjects(t *testing.T) {
@@ -97,6 +105,9 @@ var refusals = map[string]struct{ text, want string }{
 	"no apiVersion":       {"kind: Node\n", "f: document 1: apiVersion is missing"},
 	"untyped item":        {"apiVersion: v1\nkind: List\nitems:\n- " + jsonA + "\n- metadata: {}\n", "f: document 1, item 2: kind is missing"},
 	"items of a map":      {"apiVersion: v1\nkind: List\nitems: {a: b}\n", "f: document 1: items must be a list"},
+	"dump cut short":      {jsonA + "\n" + logs("a", "up\n")[:60], "f: the dump is cut short"},
+	"line after logs":     {jsonA + "\n" + logs("a", "up\n") + `{"kind" nope`, "f: document 2: json: line 5: "},
+	"kustomization":       {"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}", "f: document 1: it is a kustomization"},
 	"prose":               {"hello\n", "f: document 1: it is not a Kubernetes object"},
 	"Latin-1":             {nodeA + "# caf\xe9\n", "f: line 4 is not UTF-8"},
 	"deep YAML":           {nodeA + "x: " + nested(manifest.MaxDepth), "f: document 1: it is nested deeper than the limit of 100"},

@@ -28,18 +28,23 @@ func (d *decoder) fromYAML(section []byte) (json.RawMessage, error) {
 	if err := d.check(root, 0, false); err != nil {
 		return nil, err
 	}
-	return sigsyaml.YAMLToJSON(section)
+	document, err := sigsyaml.YAMLToJSON(section)
+	if err != nil {
+		return nil, fmt.Errorf("%w%s", err, d.hint(section))
+	}
+	return document, nil
 }
 
 // pasted matches what breaks YAML that was copied from a page, and that the parser's messages do not name.
-var pasted = regexp.MustCompile("(?m)^ *\t|\u00a0|^```")
+var pasted = regexp.MustCompile("(?m)^ *\t|\u00a0|^```|(^|: +|- +){{")
 
 func (d *decoder) hint(section []byte) string {
 	at := pasted.FindIndex(section)
 	if at == nil {
 		return ""
 	}
-	what := map[byte]string{'\t': "is indented with a tab", 0xa0: "has a no-break space", '`': "is a Markdown fence"}[section[at[1]-1]]
+	what := map[byte]string{'\t': "is indented with a tab", 0xa0: "has a no-break space", '`': "is a Markdown fence",
+		'{': "is a template: render it first, as with 'helm template'"}[section[at[1]-1]]
 	return fmt.Sprintf(" (line %d %s)", d.lines+bytes.Count(section[:at[0]], []byte("\n"))+1, what)
 }
 

@@ -61,10 +61,11 @@ func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
 	for i, conditionType := range p.options.Settings.NegativePolarity {
 		p.options.Settings.NegativePolarity[i] = strings.TrimSpace(conditionType)
 	}
-	objects, err := manifest.Read(cmd.InOrStdin(), paths...)
+	files, err := readFiles(cmd, paths)
 	if err != nil {
 		return err
 	}
+	objects := files.Objects
 	// A command that fails upstream in a pipe must not open the gate.
 	if p.check && len(objects) == 0 {
 		return errors.New("there is nothing to check: the input has no objects")
@@ -89,6 +90,18 @@ func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
 		return nil
 	}
 	return inError(result.Items)
+}
+
+// readFiles reads what -f names, and says what it left out.
+func readFiles(cmd *cobra.Command, paths []string) (*manifest.Files, error) {
+	files, err := manifest.Load(cmd.InOrStdin(), paths...)
+	if err != nil {
+		return nil, err
+	}
+	for _, notice := range files.Notices() {
+		warn(cmd, notice)
+	}
+	return files, nil
 }
 
 // objectList is a Kubernetes List.

@@ -1,0 +1,55 @@
+package manifest
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+var errTooLarge = fmt.Errorf("it is larger than the limit of %d MiB: split it into several files", MaxFileBytes>>20)
+
+// These are the lines that `kubectl cluster-info dump` prints between its lists.
+const (
+	logsStart = "==== START logs for "
+	logsEnd   = "==== END logs for "
+	dumpEnd   = "Cluster info dumped to "
+)
+
+// readText leaves an empty line for each that a dump has of containers' logs. Those may be of any size, and need not be text.
+func readText(stream io.Reader) ([]byte, error) {
+	lines := bufio.NewReader(transform.NewReader(stream, unicode.BOMOverride(transform.Nop)))
+	var text, end []byte
+	for start := 0; ; {
+		part, more, err := lines.ReadLine()
+		switch {
+		case errors.Is(err, io.EOF) && end != nil:
+			return nil, fmt.Errorf("the dump is cut short: it lacks the line %q", end)
+		case errors.Is(err, io.EOF):
+			// YAML takes a lone carriage return for a line break, but kubectl's splitter does not.
+			return bytes.ReplaceAll(text, []byte("\r"), []byte("\n")), nil
+		case err != nil:
+			return nil, err
+		case len(text)+len(part) > MaxFileBytes:
+			return nil, errTooLarge
+		}
+		if text = append(text, part...); more {
+			continue
+		}
+		line := text[start:]
+		switch container, starts := bytes.CutPrefix(line, []byte(logsStart)); {
+		case end != nil && bytes.HasSuffix(line, end): // a log's last line may lack its line break
+			text, end = text[:start], nil
+		case end != nil || bytes.HasPrefix(line, []byte(dumpEnd)):
+			text = text[:start]
+		case starts:
+			text, end = text[:start], append([]byte(logsEnd), container...)
+		}
+		text = append(text, '\n')
+		start = len(text)
+	}
+}
