@@ -1,7 +1,6 @@
 package fold
 
 import (
-	"slices"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -57,27 +56,6 @@ const (
 
 // Unhealthy counts Unknown too: a dead node never turns False.
 func (h Health) Unhealthy() bool { return h == Bad || h == Uncertain }
-
-var nodeProblems = []string{"MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable"}
-
-// HealthOf judges a status. negative lists further types for which False is healthy.
-func HealthOf(kind event.GroupKind, conditionType, status string, negative []string) Health {
-	whenTrue, whenFalse := Good, Bad
-	switch {
-	case slices.Contains(negative, conditionType), conditionType == "ReplicaFailure",
-		kind == event.GroupKind{Kind: "Node"} && slices.Contains(nodeProblems, conditionType):
-		whenTrue, whenFalse = Bad, Good
-	case conditionType == "ResourcesProgressing":
-		whenTrue, whenFalse = Uncertain, Good
-	}
-	switch status {
-	case True:
-		return whenTrue
-	case False:
-		return whenFalse
-	}
-	return Uncertain
-}
 
 // Worst returns the least healthy of the conditions' healths, or "" with none.
 func Worst(conditions []Condition) Health {

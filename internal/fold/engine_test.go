@@ -77,8 +77,8 @@ func TestTransitions(t *testing.T) {
 }
 
 func TestOnlyANodesPressureIsNegative(t *testing.T) {
-	equal(t, fold.Bad, fold.HealthOf(event.GroupKind{Kind: "Node"}, "DiskPressure", fold.True, nil))
-	equal(t, fold.Good, fold.HealthOf(teamKind, "DiskPressure", fold.True, nil))
+	equal(t, fold.Bad, fold.HealthOf(event.GroupKind{Kind: "Node"}, fold.Condition{Type: "DiskPressure", Status: fold.True}, nil))
+	equal(t, fold.Good, fold.HealthOf(teamKind, fold.Condition{Type: "DiskPressure", Status: fold.True}, nil))
 }
 
 func TestAComputedTypeIsNotRecordedTwice(t *testing.T) {

@@ -72,14 +72,14 @@ func (p *Projection) Fails(c Condition) bool {
 }
 
 // HealthOf judges a status by --negative-polarity, then by the projection's own word, and then by convention.
-func (p *Projection) HealthOf(kind event.GroupKind, conditionType, status string, negative []string) Health {
-	healthy, own := p.Healthy[conditionType]
+func (p *Projection) HealthOf(kind event.GroupKind, c Condition, negative []string) Health {
+	healthy, own := p.Healthy[c.Type]
 	switch {
-	case !own || slices.Contains(negative, conditionType):
-		return HealthOf(kind, conditionType, status, negative)
-	case status == healthy:
+	case !own || slices.Contains(negative, c.Type):
+		return HealthOf(kind, c, negative)
+	case c.Status == healthy:
 		return Good
-	case status == True || status == False:
+	case c.Status == True || c.Status == False:
 		return Bad
 	}
 	return Uncertain

@@ -110,7 +110,7 @@ func newDraft(v *View, kind event.GroupKind, result Result) draft {
 	if len(d.notes.Conditions) > 0 {
 		negative := v.Settings().NegativePolarity
 		for i, condition := range d.notes.Conditions {
-			d.notes.Conditions[i].Health = v.run.HealthOf(kind, condition.Type, condition.Status, negative)
+			d.notes.Conditions[i].Health = v.run.HealthOf(kind, condition, negative)
 		}
 	}
 	return d

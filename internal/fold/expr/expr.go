@@ -9,23 +9,20 @@ import (
 	"sync"
 
 	"github.com/google/cel-go/cel"
+	"github.com/google/cel-go/checker"
 	"github.com/google/cel-go/common"
+	"github.com/google/cel-go/common/ast"
+	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
 	"github.com/google/cel-go/interpreter"
 )
 
-// CostLimit bounds one run of one expression, in CEL's units.
+// CostLimit bounds one run of one expression, in about CEL's units. It pays for steps and for the size of values alike.
 const CostLimit = 250_000
 
 const maxExpressionLength = 8192
-
-// The functions that are called on a whole object.
-const (
-	ConditionFunction = "condition"
-	CurrentFunction   = "current"
-)
 
 // ErrTooCostly is the error of a run that was stopped.
 var ErrTooCostly = fmt.Errorf("it passes the cost limit of %d", CostLimit)
@@ -35,22 +32,11 @@ var Object = cel.MapType(cel.StringType, cel.DynType)
 
 // language is CEL as rules have it. Nothing in it reads a clock.
 var language = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
+	return cel.NewEnv(slices.Concat(objectFunctions(), meterFunctions(), []cel.EnvOption{
 		cel.OptionalTypes(cel.OptionalTypesVersion(2)), ext.Strings(ext.StringsVersion(5)),
-		cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxExpressionLength),
-		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
-		cel.Function(ConditionFunction, cel.MemberOverload("object_condition_string", []*cel.Type{cel.DynType, cel.StringType}, cel.StringType,
-			cel.BinaryBinding(func(object, conditionType ref.Val) ref.Val {
-				return onObject(ConditionFunction, object, func(fields map[string]any) ref.Val {
-					return types.String(conditionOf(fields, string(conditionType.(types.String))))
-				})
-			}))),
-		cel.Function(CurrentFunction, cel.MemberOverload("object_current", []*cel.Type{cel.DynType}, cel.BoolType,
-			cel.UnaryBinding(func(object ref.Val) ref.Val {
-				return onObject(CurrentFunction, object, func(fields map[string]any) ref.Val { return types.Bool(isCurrent(fields)) })
-			}))),
-		cel.Function(orderedFunction, cel.Overload("ordered_range", []*cel.Type{cel.DynType}, cel.DynType, cel.UnaryBinding(ordered))),
-	)
+		cel.CrossTypeNumericComparisons(true), cel.ParserExpressionSizeLimit(maxExpressionLength), cel.EnableHiddenAccumulatorName(true),
+		cel.ASTValidators(cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+	})...)
 })
 
 // Env returns the language with those variables.
@@ -76,7 +62,11 @@ func (e *Error) Error() string {
 
 // Check parses the source, which must give one of the results.
 func Check(env *cel.Env, source string, results ...*cel.Type) (*cel.Ast, *Error) {
-	checked, issues := env.Compile(source)
+	checked, issues := env.Parse(source)
+	if issues.Err() == nil {
+		loosenKeys(checked.NativeRep())
+		checked, issues = env.Check(checked)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, &Error{At: first.Location, Message: strings.TrimSuffix(first.Message, " (in container '')")}
@@ -84,7 +74,35 @@ func Check(env *cel.Env, source string, results ...*cel.Type) (*cel.Ast, *Error)
 	if result := checked.OutputType(); result.Kind() != types.DynKind && !slices.ContainsFunc(results, result.IsExactType) {
 		return nil, &Error{At: common.NoLocation, Message: fmt.Sprintf("it gives %s, and must give one of %s", result, results)}
 	}
-	return checked, nil
+	return checked, checkLiterals(checked.NativeRep())
+}
+
+// checkLiterals finds a pattern that is wrong or too costly, and refuses protobuf messages, which no object holds.
+func checkLiterals(tree *ast.AST) (problem *Error) {
+	m := newMeter()
+	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if problem != nil {
+			return
+		}
+		if e.Kind() == ast.StructKind {
+			problem = &Error{At: tree.SourceInfo().GetStartLocation(e.ID()), Message: "messages cannot be built here: use a map"}
+		}
+		if e.Kind() != ast.CallKind || e.AsCall().FunctionName() != overloads.Matches {
+			return
+		}
+		if source := Arguments(e.AsCall())[1]; source.Kind() == ast.LiteralKind {
+			at := tree.SourceInfo().GetStartLocation(source.ID())
+			defer func() {
+				if recover() != nil {
+					problem = &Error{At: at, TooCostly: true, Message: "this pattern is too large"}
+				}
+			}()
+			if err := m.compile(textOf(source.AsLiteral())).err; err != nil {
+				problem = &Error{At: at, Message: "invalid matches argument: " + err.Error()}
+			}
+		}
+	}))
+	return problem
 }
 
 // Program runs an expression. It is safe for concurrent use.
@@ -92,20 +110,47 @@ type Program func(variables map[string]any) (ref.Val, error)
 
 // Plan makes a checked expression runnable. It rewrites the tree, so read that first.
 func Plan(env *cel.Env, checked *cel.Ast) (Program, *Error) {
-	if estimate, err := env.EstimateCost(checked, costs{}); err == nil && estimate.Max > CostLimit {
+	if estimate, err := env.EstimateCost(checked, tiny{}); err == nil && estimate.Max > CostLimit {
 		return nil, &Error{At: common.NoLocation, TooCostly: true,
 			Message: fmt.Sprintf("even on the smallest objects it may cost %d, over the limit of %d", estimate.Max, CostLimit)}
 	}
-	orderLoops(checked.NativeRep())
-	program, err := env.Program(checked, cel.CostTracking(costs{}), cel.CostLimit(CostLimit), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	newRewriter(checked.NativeRep()).rewrite(checked.NativeRep().Expr())
+	program, err := env.Program(checked)
 	if err != nil {
 		return nil, &Error{At: common.NoLocation, Message: err.Error()}
 	}
 	return func(variables map[string]any) (ref.Val, error) {
-		value, _, err := program.Eval(variables)
+		value, _, err := program.Eval(&run{variables: variables, meter: newMeter()})
 		if cancelled, is := errors.AsType[interpreter.EvalCancelledError](err); is && cancelled.Cause == interpreter.CostLimitExceeded {
 			err = ErrTooCostly
 		}
 		return value, err
 	}, nil
+}
+
+// run is the variables of one run.
+type run struct {
+	variables map[string]any
+	meter     *meter
+}
+
+func (r *run) ResolveName(name string) (any, bool) {
+	if name == meterVariable {
+		return r.meter, true
+	}
+	value, found := r.variables[name]
+	return value, found
+}
+
+func (*run) Parent() interpreter.Activation { return nil }
+
+// tiny takes all that comes from an object to be tiny, so that only a hopeless expression is refused unrun.
+type tiny struct{}
+
+func (tiny) EstimateSize(checker.AstNode) *checker.SizeEstimate {
+	return new(checker.FixedSizeEstimate(1))
+}
+
+func (tiny) EstimateCallCost(string, string, *checker.AstNode, []checker.AstNode) *checker.CallEstimate {
+	return nil
 }

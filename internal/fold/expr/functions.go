@@ -1,42 +1,55 @@
 package expr
 
 import (
+	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/reported"
 )
 
+// The functions that are called on a whole object. The first three give "" for a condition that it lacks.
+const (
+	ConditionFunction = "condition"
+	ReasonFunction    = "reason"
+	MessageFunction   = "message"
+	CurrentFunction   = "current"
+)
+
+func objectFunctions() []cel.EnvOption {
+	return []cel.EnvOption{
+		ofCondition(ConditionFunction, func(c fold.Condition) string { return c.Status }),
+		ofCondition(ReasonFunction, func(c fold.Condition) string { return c.Reason }),
+		ofCondition(MessageFunction, func(c fold.Condition) string { return c.Message }),
+		cel.Function(CurrentFunction, cel.MemberOverload("object_current", []*cel.Type{cel.DynType}, cel.BoolType,
+			cel.UnaryBinding(func(object ref.Val) ref.Val {
+				return onObject(CurrentFunction, object, func(fields map[string]any) ref.Val { return types.Bool(reported.Current(fields)) })
+			}))),
+	}
+}
+
+func ofCondition(function string, field func(fold.Condition) string) cel.EnvOption {
+	return cel.Function(function, cel.MemberOverload("object_"+function+"_string", []*cel.Type{cel.DynType, cel.StringType}, cel.StringType,
+		cel.BinaryBinding(func(object, conditionType ref.Val) ref.Val {
+			return onObject(function, object, func(fields map[string]any) ref.Val {
+				return types.String(field(reported.Find(fields, string(conditionType.(types.String)))))
+			})
+		})))
+}
+
 func onObject(function string, object ref.Val, call func(map[string]any) ref.Val) ref.Val {
-	if fields, isObject := object.Value().(map[string]any); isObject {
+	if fields, isObject := fieldsOf(object); isObject {
 		return call(fields)
 	}
 	return types.NewErr("%s() needs an object, not a value of type %s", function, object.Type().TypeName())
 }
 
-func conditionsOf(object map[string]any) []any {
-	status, _ := object["status"].(map[string]any)
-	conditions, _ := status["conditions"].([]any)
-	return conditions
-}
-
-func textOf(condition any, name string) string {
-	fields, _ := condition.(map[string]any)
-	text, _ := fields[name].(string)
-	return text
-}
-
-func conditionOf(object map[string]any, conditionType string) string {
-	for _, condition := range conditionsOf(object) {
-		if textOf(condition, "type") == conditionType {
-			return textOf(condition, "status")
-		}
+// fieldsOf looks at the type first, because the value of a list may have to be built.
+func fieldsOf(object ref.Val) (map[string]any, bool) {
+	if object.Type() != types.MapType {
+		return nil, false
 	}
-	return ""
-}
-
-// isCurrent is true of a kind that reports no observedGeneration, as most built-in ones do not.
-func isCurrent(object map[string]any) bool {
-	observed, reported, _ := unstructured.NestedInt64(object, "status", "observedGeneration")
-	generation, _, _ := unstructured.NestedInt64(object, "metadata", "generation")
-	return !reported || observed >= generation
+	fields, isObject := object.Value().(map[string]any)
+	return fields, isObject
 }

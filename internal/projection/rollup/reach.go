@@ -12,6 +12,8 @@ import (
 	"github.com/google/cel-go/common/types"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold/expr"
+	"github.com/statusfold/statusfold/internal/fold/reported"
 )
 
 const conditionsPath = "status.conditions"
@@ -43,7 +45,9 @@ type conditionRead struct {
 type reach struct {
 	// needed fields are kept whole. Those that were only passed are kept as far as a deeper one needs.
 	needed, passed map[field]bool
-	conditions     []conditionRead
+	// wished fields are kept too, but not waited for: a watcher of an earlier release does not send them.
+	wished     []field
+	conditions []conditionRead
 	// current lists the kinds on which current() is called.
 	current []event.GroupKind
 
@@ -183,10 +187,7 @@ func (r *reach) loop(loop ast.ComprehensionExpr, outer scope) []origin {
 
 func (r *reach) call(e ast.Expr, in scope) []origin {
 	call := e.AsCall()
-	args := call.Args()
-	if call.IsMemberFunction() {
-		args = slices.Concat([]ast.Expr{call.Target()}, args)
-	}
+	args := expr.Arguments(call)
 	switch call.FunctionName() {
 	case operators.Index, operators.OptIndex, operators.OptSelect:
 		if name, constant := stringLiteral(args[1]); constant {
@@ -222,17 +223,23 @@ func (r *reach) call(e ast.Expr, in scope) []origin {
 			r.walk(args[0], in)
 			return nil
 		}
-	case conditionFunction:
+	case expr.ConditionFunction, expr.ReasonFunction, expr.MessageFunction:
 		r.use(args[1], in)
 		conditionType, _ := stringLiteral(args[1])
 		for _, o := range r.walk(args[0], in) {
 			r.needed[o.below(conditionsPath+".type")], r.needed[o.below(conditionsPath+".status")] = true, true
+			r.wish(o, "type", "status")
+			if name := call.FunctionName(); name != expr.ConditionFunction {
+				r.needed[o.below(conditionsPath+"."+name)] = true
+				r.wish(o, name)
+			}
 			r.conditions = append(r.conditions, conditionRead{kind: o.kind, conditionType: conditionType})
 		}
 		return nil
-	case currentFunction:
+	case expr.CurrentFunction:
 		for _, o := range r.walk(args[0], in) {
 			r.needed[o.below("status.observedGeneration")], r.needed[o.below("metadata.generation")] = true, true
+			r.wish(o, "type", "observedGeneration")
 			r.current = append(r.current, o.kind)
 		}
 		return nil
@@ -241,6 +248,13 @@ func (r *reach) call(e ast.Expr, in scope) []origin {
 		r.use(arg, in)
 	}
 	return nil
+}
+
+// wish asks for those fields of every condition, the nested ones too.
+func (r *reach) wish(o origin, fields ...string) {
+	for _, path := range reported.Paths(fields...) {
+		r.wished = append(r.wished, o.below(path))
+	}
 }
 
 // compare needs no field of a whole object: its name, which is always kept, tells it from any other.

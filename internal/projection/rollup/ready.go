@@ -13,7 +13,7 @@ type wait struct{}
 
 func waitOf(v *fold.View, g *fold.Row[grant]) []fold.Item[wait] {
 	for _, kind := range g.Value.rule.kinds {
-		if !v.Kind(kind.GroupKind).Provides(kind.Paths) {
+		if !v.Kind(kind.GroupKind).Provides(kind.required) {
 			return []fold.Item[wait]{{Key: g.Key}}
 		}
 	}

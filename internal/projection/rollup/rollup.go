@@ -72,7 +72,7 @@ type tables struct {
 
 // New returns the projection. No rollup may write a condition that one of the builtIn projections owns.
 func New(builtIn ...*fold.Projection) *fold.Projection {
-	p := &fold.Projection{Name: Name, Version: 1}
+	p := &fold.Projection{Name: Name, Version: 2}
 	t := &tables{builtIn: builtIn}
 	rollups := fold.Input(p, fold.InputOf[statusRollup]{
 		Resource: event.Resource{GroupKind: Kind, Plural: "statusrollups", ShortNames: []string{"rollup"}, Versions: []string{"v1alpha1"}},

@@ -13,6 +13,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/reported"
 )
 
 const defaultReason = `"RolledUp"`
@@ -66,6 +67,8 @@ type conditionRule struct {
 
 type kindRule struct {
 	fold.Need
+	// required are those of the Paths without which the rollup waits.
+	required []string
 	// visible keeps what expressions may see, whatever more the log keeps for others.
 	visible *trim.Trimmer
 }
@@ -76,7 +79,7 @@ func newRule(s *spec) (*rule, *problem) {
 		return nil, problemf(ReasonInvalid, "spec.children: %v", err)
 	}
 	r := &rule{parent: s.Parent.groupKind(), children: s.Children, types: s.types()}
-	visible := map[event.GroupKind][]string{}
+	visible, wished := map[event.GroupKind][]string{}, map[event.GroupKind][]string{}
 	for i, source := range s.Conditions {
 		field, reached := fmt.Sprintf("spec.conditions[%d].", i), newReach()
 		status, badStatus := c.compile(field+"status", source.Status, reached, cel.BoolType, cel.StringType)
@@ -87,6 +90,9 @@ func newRule(s *spec) (*rule, *problem) {
 		}
 		r.conditions = append(r.conditions, conditionRule{conditionType: source.Type,
 			status: status, reason: reason, message: message, reads: reached.reads(), current: reached.current})
+		for _, f := range reached.wished {
+			wished[f.kind] = append(wished[f.kind], f.path)
+		}
 		for _, f := range reached.fields() {
 			visible[f.kind] = append(visible[f.kind], f.path)
 			if strings.HasPrefix(f.path, conditionsPath+".") {
@@ -103,9 +109,10 @@ func newRule(s *spec) (*rule, *problem) {
 		visible[r.parent] = append(visible[r.parent], child.Join.parentPaths()...)
 	}
 	for _, kind := range slices.SortedFunc(maps.Keys(versions), event.GroupKind.Compare) {
+		required := trim.New(slices.Concat(visible[kind], joined[kind])).Paths()
 		need := fold.Need{Resource: event.Resource{GroupKind: kind, Versions: []string{versions[kind]}},
-			Paths: trim.New(slices.Concat(visible[kind], joined[kind])).Paths()}
-		r.kinds = append(r.kinds, kindRule{Need: need, visible: trim.New(visible[kind])})
+			Paths: trim.New(slices.Concat(required, wished[kind])).Paths()}
+		r.kinds = append(r.kinds, kindRule{Need: need, required: required, visible: trim.New(slices.Concat(visible[kind], wished[kind]))})
 	}
 	return r, nil
 }
@@ -120,7 +127,11 @@ func (r *rule) sees(kind event.GroupKind, object map[string]any) map[string]any 
 	}
 	// An object must look the same before and after our first write, which may be all that its status has.
 	status = maps.Clone(status)
-	others := slices.DeleteFunc(slices.Clone(conditionsOf(seen)), func(c any) bool { return slices.Contains(r.types, textOf(c, "type")) })
+	all, _ := status["conditions"].([]any)
+	others := slices.DeleteFunc(slices.Clone(all), func(c any) bool {
+		fields, _ := c.(map[string]any)
+		return slices.Contains(r.types, reported.Text(fields["type"]))
+	})
 	seen["status"], status["conditions"] = status, others
 	if len(others) == 0 {
 		delete(status, "conditions")

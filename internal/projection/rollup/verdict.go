@@ -13,6 +13,8 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/expr"
+	"github.com/statusfold/statusfold/internal/fold/reported"
 )
 
 // What the API server accepts as a reason.
@@ -62,7 +64,7 @@ func (t *tables) verdict(v *fold.View, parent *fold.Row[member]) []fold.Item[ver
 		} else {
 			c.blame(v, parent.GroupKind, condition.Status, f.members)
 		}
-		if errors.Is(err, errTooCostly) {
+		if errors.Is(err, expr.ErrTooCostly) {
 			result.tooCostly = cmp.Or(result.tooCostly, err.Error())
 		}
 		condition.Type, condition.ObservedGeneration = c.conditionType, parent.Value.generation
@@ -97,7 +99,7 @@ var errInvalidReason = errors.New("is not a reason that the API accepts: use one
 
 func reasonFor(err error) string {
 	switch {
-	case errors.Is(err, errTooCostly):
+	case errors.Is(err, expr.ErrTooCostly):
 		return ReasonCostLimit
 	case errors.Is(err, errInvalidReason):
 		return ReasonInvalidReason
@@ -140,19 +142,22 @@ func (e expression) text(variables map[string]any, isStatus bool) (string, error
 // blame points, for an unhealthy verdict, at the children that fall short in what the expressions ask of them.
 func (c conditionRule) blame(v *fold.View, parent event.GroupKind, status string, children []*fold.Row[member]) {
 	negative := v.Settings().NegativePolarity
-	if !fold.HealthOf(parent, c.conditionType, status, negative).Unhealthy() {
+	if !fold.HealthOf(parent, fold.Condition{Type: c.conditionType, Status: status}, negative).Unhealthy() {
 		return
 	}
 	for _, child := range children {
-		if slices.Contains(c.current, child.GroupKind) && !isCurrent(child.Value.object) {
+		if slices.Contains(c.current, child.GroupKind) && !reported.Current(child.Value.object) {
 			v.Blame(child.Key, "its status is of an older generation")
 		}
 		for _, read := range c.reads {
 			if read.kind != child.GroupKind || read.conditionType == "" {
 				continue
 			}
-			if status := conditionOf(child.Value.object, read.conditionType); fold.HealthOf(read.kind, read.conditionType, status, negative).Unhealthy() {
-				v.Blame(child.Key, read.conditionType+" is "+cmp.Or(status, "not set"))
+			found := reported.Find(child.Value.object, read.conditionType)
+			// A problem that is not listed is not there.
+			absent := found.Status == "" && fold.PolarityOf(read.kind, read.conditionType, negative) != fold.Positive
+			if found.Type = read.conditionType; !absent && fold.HealthOf(read.kind, found, negative).Unhealthy() {
+				v.Blame(child.Key, read.conditionType+" is "+cmp.Or(found.Status, "not set"))
 			}
 		}
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/reported"
 	"github.com/statusfold/statusfold/internal/projection/rollup"
 )
 
@@ -21,7 +22,8 @@ func wants(t *testing.T, r rule) []fold.Need {
 
 func TestARollupWantsOnlyWhatItReaches(t *testing.T) {
 	for _, c := range []struct{ status, join, parent, child string }{
-		{status: allReady, child: "status.conditions.status status.conditions.type status.observedGeneration"},
+		{status: allReady, child: "status.observedGeneration " + strings.Join(reported.Paths("type", "status", "observedGeneration"), " ")},
+		{status: `parent.reason("A") == ""`, parent: strings.Join(reported.Paths("type", "status", "reason"), " ")},
 		{status: "true", join: "label: example.com/tenant", child: "metadata.labels"},
 		{status: "true", join: "selectorPath: .spec.selector", parent: "spec.selector", child: "metadata.labels"},
 		{status: "records == [] || parent in records"},

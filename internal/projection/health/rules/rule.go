@@ -5,17 +5,19 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/common/types"
+	"github.com/google/cel-go/common/types/ref"
 	"k8s.io/utils/lru"
 	kjson "sigs.k8s.io/json"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold/expr"
+	"github.com/statusfold/statusfold/internal/fold/reported"
 	"github.com/statusfold/statusfold/internal/fold/state"
 )
 
@@ -35,10 +37,9 @@ const (
 )
 
 var (
-	states      = []state.State{state.Healthy, state.Progressing, state.Degraded, state.Suspended, state.Unknown}
-	validReason = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,127}$`)
-	language    = sync.OnceValues(func() (*cel.Env, error) { return expr.Env(cel.Variable(selfVariable, expr.Object)) })
-	compiled    = lru.New(cachedRules)
+	states   = []state.State{state.Healthy, state.Progressing, state.Degraded, state.Suspended, state.Unknown}
+	language = sync.OnceValues(func() (*cel.Env, error) { return expr.Env(cel.Variable(selfVariable, expr.Object)) })
+	compiled = lru.New(cachedRules)
 )
 
 // Rule is a compiled HealthRule. It never changes, and is safe for concurrent use.
@@ -49,9 +50,8 @@ type Rule struct {
 }
 
 type ruleCase struct {
+	caseSpec
 	when, message expr.Program
-	state         state.State
-	reason        string
 }
 
 type healthRule struct {
@@ -72,6 +72,10 @@ type caseSpec struct {
 	State   state.State `json:"state"`
 	Reason  string      `json:"reason"`
 	Message string      `json:"message"`
+	// Condition names the condition that gives the reason and the message, where the case has none, and the time.
+	Condition string `json:"condition"`
+	// AfterPatience is the state once the case has held for too long.
+	AfterPatience state.State `json:"afterPatience"`
 }
 
 // Compile reads a HealthRule. The same name and spec give the same Rule, without compiling it again.
@@ -91,8 +95,12 @@ func Compile(object json.RawMessage) (*Rule, error) {
 	return rule, err
 }
 
+func (h *healthRule) target() event.GroupKind {
+	return event.GroupKind{Group: h.Spec.Target.APIGroup, Kind: h.Spec.Target.Kind}
+}
+
 func (h *healthRule) compile() (*Rule, error) {
-	rule := &Rule{Target: event.GroupKind{Group: h.Spec.Target.APIGroup, Kind: h.Spec.Target.Kind}, name: h.Metadata.Name}
+	rule := &Rule{Target: h.target(), name: h.Metadata.Name}
 	if rule.Target.Kind == "" {
 		return nil, errors.New("spec.target.kind is required")
 	}
@@ -110,11 +118,14 @@ func (h *healthRule) compile() (*Rule, error) {
 }
 
 func (s caseSpec) compile() (ruleCase, error) {
-	c := ruleCase{state: s.State, reason: cmp.Or(s.Reason, oneWord(string(s.State)))}
+	c := ruleCase{caseSpec: s}
 	if !slices.Contains(states, s.State) {
 		return c, fmt.Errorf("state is %q, and must be one of %s", s.State, states)
 	}
-	if !validReason.MatchString(c.reason) {
+	if s.AfterPatience != "" && (s.State != state.Progressing || s.AfterPatience != state.Degraded && s.AfterPatience != state.Unknown) {
+		return c, errors.New("afterPatience must be degraded or unknown, in a case whose state is progressing")
+	}
+	if s.Reason != "" && !validReason.MatchString(s.Reason) {
 		return c, fmt.Errorf("reason is %q, and must be one word", s.Reason)
 	}
 	var err error
@@ -146,45 +157,64 @@ func program(source string, result *cel.Type) (expr.Program, error) {
 	return run, nil
 }
 
-// Judge gives the verdict of the first case that holds. A case that cannot be evaluated decides unknown.
+// Judge is Decide without the times.
 func (r *Rule) Judge(object json.RawMessage) (v state.Verdict, decided bool) {
-	fields, err := decode(object)
-	if err != nil {
-		return unreadable(err).Verdict, true
-	}
-	return r.judge(fields)
+	result, decided := r.Decide(object)
+	return result.Verdict, decided
 }
 
-func (r *Rule) judge(object fields) (state.Verdict, bool) {
-	variables := map[string]any{selfVariable: map[string]any(object)}
+// Decide gives the result of the first case that holds. A case that cannot be evaluated decides unknown,
+// unless the object has no status yet, which the general rule knows what to make of.
+func (r *Rule) Decide(object json.RawMessage) (result Result, decided bool) {
+	decoded, err := decode(object)
+	if err != nil {
+		return unreadable(err), true
+	}
+	return r.decide(decoded)
+}
+
+func (r *Rule) decide(object fields) (Result, bool) {
 	for i, c := range r.cases {
-		value, err := c.when(variables)
-		holds, isBool := value.(types.Bool)
-		if err == nil && !isBool {
-			err = fmt.Errorf("it gives %s, and must give a bool", value.Type().TypeName())
-		}
-		if err != nil {
-			return verdict(state.Unknown, ReasonRuleError, fmt.Sprintf("HealthRule %s: spec.cases[%d].when: %v", r.name, i, err)).Verdict, true
-		}
-		if holds {
-			return verdict(c.state, c.reason, r.message(i, variables)).Verdict, true
+		holds, err := evaluate[types.Bool](c.when, object)
+		switch {
+		case err != nil && object["status"] == nil && strings.Contains(err.Error(), "no such key: status"):
+			continue
+		case err != nil:
+			return verdict(state.Unknown, ReasonRuleError, fmt.Sprintf("HealthRule %s: spec.cases[%d].when: %v", r.name, i, err)), true
+		case bool(holds):
+			return r.result(i, object), true
 		}
 	}
-	return state.Verdict{}, false
+	return Result{}, false
 }
 
-// message never takes the verdict away: a degraded object stays so when its message cannot be worked out.
-func (r *Rule) message(i int, variables map[string]any) string {
-	if r.cases[i].message == nil {
-		return ""
+func (r *Rule) result(i int, object fields) Result {
+	c := r.cases[i]
+	condition := reported.Find(object, c.Condition)
+	message := condition.Message
+	if c.message != nil {
+		// A degraded object stays so when its message cannot be worked out.
+		text, err := evaluate[types.String](c.message, object)
+		if message = string(text); err != nil {
+			message = fmt.Sprintf("HealthRule %s: spec.cases[%d].message: %v", r.name, i, err)
+		}
 	}
-	value, err := r.cases[i].message(variables)
-	text, isText := value.(types.String)
-	if err == nil && !isText {
-		err = fmt.Errorf("it gives %s, and must give a string", value.Type().TypeName())
+	if message == "" && condition.Type != "" {
+		message = condition.Type + " is " + condition.Status
+	} else if message == "" && c.State != state.Healthy {
+		message = cmp.Or(object.child("status").explanation(), fmt.Sprintf("by HealthRule %s, spec.cases[%d]", r.name, i))
 	}
-	if err != nil {
-		return fmt.Sprintf("HealthRule %s: spec.cases[%d].message: %v", r.name, i, err)
+	result := verdict(c.State, condition.Reason, message)
+	result.Reason = cmp.Or(c.Reason, result.Reason)
+	result.Overdue, result.Since = c.AfterPatience, reported.Time(condition.LastTransitionTime)
+	return result
+}
+
+func evaluate[T ref.Val](run expr.Program, object fields) (T, error) {
+	value, err := run(map[string]any{selfVariable: map[string]any(object)})
+	result, isRight := value.(T)
+	if err == nil && !isRight {
+		err = fmt.Errorf("it gave a value of type %s, not %s", value.Type().TypeName(), result.Type().TypeName())
 	}
-	return string(text)
+	return result, err
 }

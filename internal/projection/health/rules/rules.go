@@ -2,19 +2,21 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
+	"regexp"
 	"strings"
 	"time"
-	"unicode"
-
-	kjson "sigs.k8s.io/json"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/english"
 	"github.com/statusfold/statusfold/internal/fold/state"
 )
 
-const maxMessageBytes = 2048
+const (
+	maxMessageBytes = 2048
+	maxReasonWords  = 5
+)
 
 // Result is a verdict, whose State is empty for an object with nothing to judge.
 type Result struct {
@@ -28,57 +30,52 @@ type Result struct {
 // Judge applies the kind's built-in rule, and where that does not decide, the general one.
 // negative lists further condition types for which False is healthy.
 func Judge(kind event.GroupKind, object json.RawMessage, negative []string) Result {
-	return General(kind, object, negative)
+	decoded, err := decode(object)
+	if err != nil {
+		return unreadable(err)
+	}
+	if compile, has := builtIn()[kind]; has {
+		rule, err := compile()
+		if err != nil {
+			return verdict(state.Unknown, ReasonRuleError, err.Error())
+		}
+		if result, decided := rule.decide(decoded); decided {
+			return result
+		}
+	}
+	return general(kind, decoded, negative)
 }
 
 // General applies the general rule alone.
 func General(kind event.GroupKind, object json.RawMessage, negative []string) Result {
-	var o struct {
-		Status *struct{ Conditions []fold.Condition }
-	}
-	if err := json.Unmarshal(object, &o); err != nil {
+	decoded, err := decode(object)
+	if err != nil {
 		return unreadable(err)
 	}
-	if o.Status == nil {
-		if !strings.Contains(kind.Group, ".") || strings.HasSuffix(kind.Group, ".k8s.io") {
-			return Result{}
-		}
-		result := verdict(state.Progressing, "NoStatus", "its controller has not reported on it")
-		result.Overdue = state.Unknown
-		return result
-	}
-	for _, c := range o.Status.Conditions {
-		if fold.HealthOf(kind, c.Type, c.Status, negative) == fold.Bad && (c.Type == "Ready" || c.Type == "Available") {
-			return verdict(state.Degraded, c.Reason, c.Message)
-		}
-	}
-	if c := fold.Find(o.Status.Conditions, "Ready"); c != nil && c.Status == fold.True {
-		return verdict(state.Healthy, c.Reason, c.Message)
-	}
-	return verdict(state.Unknown, "NoRule", "no rule can read its status")
-}
-
-type fields map[string]any
-
-func decode(object json.RawMessage) (fields, error) {
-	var decoded map[string]any
-	err := kjson.UnmarshalCaseSensitivePreserveInts(object, &decoded)
-	return decoded, err
+	return general(kind, decoded, negative)
 }
 
 func unreadable(err error) Result { return verdict(state.Unknown, "Unreadable", err.Error()) }
 
 func verdict(s state.State, reason, message string) Result {
-	if reason = oneWord(reason); reason == "" {
-		reason = oneWord(string(s))
-	}
-	return Result{Verdict: state.Verdict{State: s, Reason: reason, Message: event.Cut(event.CleanText(message), maxMessageBytes)}}
+	return Result{Verdict: state.Verdict{State: s, Reason: cmp.Or(oneWord(reason), oneWord(string(s))), Message: storable(message)}}
 }
 
-func oneWord(text string) string {
-	var word strings.Builder
-	for _, part := range strings.FieldsFunc(text, func(r rune) bool { return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		word.WriteString(strings.ToUpper(part[:1]) + part[1:])
+func storable(message string) string { return event.CleanText(event.Cut(message, maxMessageBytes)) }
+
+var validReason = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9]{0,127}$`)
+
+// oneWord spells a short phrase in CamelCase. It gives "" for a sentence, whose details would split a state's history.
+func oneWord(phrase string) string {
+	if validReason.MatchString(phrase) && phrase != strings.ToUpper(phrase) {
+		return strings.ToUpper(phrase[:1]) + phrase[1:]
 	}
-	return word.String()
+	all := english.Split(phrase)
+	for i, word := range all {
+		all[i] = strings.ToUpper(word[:1]) + word[1:]
+	}
+	if word := strings.Join(all, ""); len(all) <= maxReasonWords && validReason.MatchString(word) {
+		return word
+	}
+	return ""
 }
