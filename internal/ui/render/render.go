@@ -2,16 +2,18 @@
 package render
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 	"unicode/utf16"
 
-	"sigs.k8s.io/yaml"
+	"go.yaml.in/yaml/v2"
 )
 
 // Format is the value of -o. It is a pflag.Value.
@@ -56,48 +58,74 @@ func Write(w io.Writer, format Format, table *Table, value any) error {
 	}
 }
 
-// JSON prints a value, indented.
+// JSON prints a value, indented. It also escapes the control characters that JSON allows, as terminals obey them.
 func JSON(w io.Writer, value any) error {
-	document, err := marshal(value, func(r rune) string {
-		var escape string
-		for _, unit := range utf16.AppendRune(nil, r) {
-			escape += fmt.Sprintf(`\u%04x`, unit)
-		}
-		return escape
-	})
-	if err == nil {
-		_, err = w.Write(document)
-	}
-	return err
-}
-
-// YAML prints a value by its JSON field names.
-func YAML(w io.Writer, value any) error {
-	document, err := marshal(value, func(r rune) string { return fmt.Sprintf(`\U%08x`, r) })
-	if err == nil {
-		document, err = yaml.JSONToYAML(document)
-	}
-	if err == nil {
-		_, err = w.Write(document)
-	}
-	return err
-}
-
-// marshal also escapes the control characters that JSON allows: terminals obey them, and YAML refuses them.
-func marshal(value any, escape func(rune) string) ([]byte, error) {
-	var plain, escaped bytes.Buffer
+	var plain bytes.Buffer
 	encoder := json.NewEncoder(&plain)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	if err := encoder.Encode(value); err != nil {
-		return nil, err
+		return err
 	}
+	out := bufio.NewWriter(w)
 	for _, r := range plain.String() {
-		if r != '\n' && unprintable(r) {
-			escaped.WriteString(escape(r))
-		} else {
-			escaped.WriteRune(r)
+		if r == '\n' || !unprintable(r) {
+			_, _ = out.WriteRune(r) // Flush reports it
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(out, `\u%04x`, unit)
 		}
 	}
-	return escaped.Bytes(), nil
+	return out.Flush()
+}
+
+// YAML prints a value by its JSON field names.
+func YAML(w io.Writer, value any) error {
+	document, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	var fields map[string]json.RawMessage
+	if json.Unmarshal(document, &fields) != nil || len(fields) == 0 {
+		return writeYAML(w, nil, document)
+	}
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if err := writeYAML(w, &name, fields[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeYAML prints a value, as a field if it has a name. A list goes an item at a
+// time: the encoder holds about a hundred times the size of what it is given.
+func writeYAML(w io.Writer, name *string, document json.RawMessage) error {
+	var items []json.RawMessage
+	isList := json.Unmarshal(document, &items) == nil && len(items) > 0
+	if !isList {
+		items = []json.RawMessage{document}
+	}
+	for i, item := range items {
+		var value any
+		decoder := json.NewDecoder(bytes.NewReader(item))
+		decoder.UseNumber()
+		if err := decoder.Decode(&value); err != nil {
+			return err
+		}
+		if isList {
+			value = []any{value}
+		}
+		if name != nil && i == 0 {
+			value = map[string]any{*name: value}
+		}
+		text, err := yaml.Marshal(value)
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(text); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -75,3 +75,38 @@ func TestConditionsGivesTheWorstMessage(t *testing.T) {
 		t.Errorf("got %q, %q", summary, message)
 	}
 }
+
+func TestOneLongCellWidensOnlyItsRow(t *testing.T) {
+	table, long := render.NewTable("reason", "name"), strings.Repeat("x", 20_000)
+	table.Add(long, "a")
+	for range 400 {
+		table.Add("Short", "b")
+	}
+	want := "REASON   NAME\n" + long + "   a\n" + strings.Repeat("Short    b\n", 400)
+	if got := written(t, render.FormatTable, table, nil); got != want {
+		t.Errorf("got %d bytes, want %d", len(got), len(want))
+	}
+}
+
+func TestYAMLInPiecesIsAsKubectlPrintsIt(t *testing.T) {
+	item := map[string]any{"big": int64(1) << 60, "half": 0.5, "quoted": []string{"yes", "1e3", "", "2026-01-05T03:12:00Z"},
+		"long": strings.Repeat("word ", 40) + "end", "lines": "a\nb\n", "none": nil, "nested": []any{[]any{1, 2}, map[string]any{}}}
+	for _, value := range []any{nil, "text", []any{}, map[string]any{}, []any{item, 1, item},
+		map[string]any{"apiVersion": "v1", "changes": []any{}, "items": []any{item, item, nil}, "kind": "List", "one": item}} {
+		want, err := yaml.Marshal(value)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if diff := cmp.Diff(string(want), written(t, render.FormatYAML, nil, value)); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestYAMLTakesALongKey(t *testing.T) {
+	want := []map[string]int{{strings.Repeat("k", 1030): 1}}
+	var got []map[string]int
+	if err := yaml.Unmarshal([]byte(written(t, render.FormatYAML, nil, want)), &got); err != nil || !cmp.Equal(want, got) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

@@ -34,31 +34,55 @@ func (t *Table) AddColoured(colour Colour, cells ...string) {
 	t.Rows = append(t.Rows, Row{Cells: cells, Colour: colour})
 }
 
+const (
+	// Gap is the space between two columns.
+	Gap = 3
+	// maxPadded is the widest cell that others are padded to. A wider one pushes along only its own row.
+	maxPadded = 160
+)
+
+// Width is the room that raw text takes on the screen.
+func Width(text string) int { return uniseg.StringWidth(Text(text)) }
+
+// Widths aligns rows, which may be printed apart from each other.
+type Widths []int
+
+// Fit widens the columns to hold a table.
+func (w *Widths) Fit(table *Table) {
+	for _, row := range append([]Row{{Cells: table.Header}}, table.Rows...) {
+		for column, cell := range row.Cells {
+			if column == len(*w) {
+				*w = append(*w, 0)
+			}
+			if width := Width(cell); width <= maxPadded {
+				(*w)[column] = max((*w)[column], width)
+			}
+		}
+	}
+}
+
+// Join pads a row's cells. The result is still raw text.
+func (w *Widths) Join(cells []string) string {
+	var line strings.Builder
+	for column, cell := range cells {
+		if line.WriteString(cell); column < len(cells)-1 {
+			line.WriteString(strings.Repeat(" ", max((*w)[column]-Width(cell), 0)+Gap))
+		}
+	}
+	return strings.TrimRight(line.String(), " ")
+}
+
 // Write prints aligned columns, with one line per row.
 func (t *Table) Write(w io.Writer) error {
-	const gap = 3
-	var rows []Row
+	var widths Widths
+	widths.Fit(t)
+	rows := t.Rows
 	if len(t.Header) > 0 {
-		rows = append(rows, Row{Cells: mapped(t.Header, strings.ToUpper), Colour: Bold})
-	}
-	rows = append(rows, t.Rows...)
-	widths := map[int]int{}
-	for i, row := range rows {
-		rows[i].Cells = mapped(row.Cells, Text)
-		for column, cell := range rows[i].Cells {
-			widths[column] = max(widths[column], uniseg.StringWidth(cell))
-		}
+		rows = append([]Row{{Cells: mapped(t.Header, strings.ToUpper), Colour: Bold}}, rows...)
 	}
 	out, painter := bufio.NewWriter(w), PainterFor(w)
 	for _, row := range rows {
-		var line strings.Builder
-		for column, cell := range row.Cells {
-			line.WriteString(cell)
-			if column < len(row.Cells)-1 {
-				line.WriteString(strings.Repeat(" ", widths[column]-uniseg.StringWidth(cell)+gap))
-			}
-		}
-		_, _ = out.WriteString(painter.Paint(row.Colour, strings.TrimRight(line.String(), " ")) + "\n") // Flush reports it
+		_, _ = out.WriteString(painter.Paint(row.Colour, Text(widths.Join(row.Cells))) + "\n") // Flush reports it
 	}
 	return out.Flush()
 }
