@@ -265,8 +265,8 @@ func (e *Engine) UnknownKinds() []UnknownKind {
 			switch state := e.kinds[source.GroupKind]; {
 			case state.Status == event.Unwatched:
 				reasons[source.GroupKind] = "the watcher has not reported on it"
-			case state.Status == event.Served && !state.Provides(source.Paths):
-				reasons[source.GroupKind] = fmt.Sprintf("the watcher does not keep %s: upgrade it", state.Lacks(source.Paths))
+			case state.Status == event.Served && !state.Provides(source.required):
+				reasons[source.GroupKind] = fmt.Sprintf("the watcher does not keep %s: upgrade it", state.Lacks(source.required))
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -20,6 +21,8 @@ type InputOf[T any] struct {
 	// Scrub and Wants are as in [Source].
 	Scrub trim.Scrub
 	Wants func(*T) []Need
+	// Optional are paths that an older watcher does not keep, and that the folds can do without.
+	Optional []string
 }
 
 // Input declares an input kind. The watcher keeps exactly the fields that T's
@@ -44,6 +47,7 @@ func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 		CheckTypes: func(object json.RawMessage) error { return plainDecodeError[T](json.Unmarshal(object, new(T))) },
 		decode:     func(object json.RawMessage) (any, error) { return decode(object) },
 	}
+	source.required = slices.DeleteFunc(slices.Clone(source.Paths), func(path string) bool { return slices.Contains(in.Optional, path) })
 	if in.Wants != nil {
 		source.Wants = func(object json.RawMessage) ([]Need, error) {
 			value, err := decode(object)

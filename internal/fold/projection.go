@@ -51,6 +51,8 @@ type Source struct {
 	CheckTypes func(object json.RawMessage) error
 
 	decode func(object json.RawMessage) (any, error)
+	// required are the paths without which the projection stands still.
+	required []string
 }
 
 // StatusTarget is a kind whose status a projection computes. A zero Resource stands for any kind.
@@ -100,6 +102,8 @@ type tableDef struct {
 	// reads are the derived tables that its fold may read. A recursive one may read itself too.
 	reads     []*tableDef
 	recursive bool
+	// opaque rows are not followed for evidence.
+	opaque bool
 	// driven are the tables that are folded from this one.
 	driven []*tableDef
 

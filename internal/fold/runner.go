@@ -83,7 +83,7 @@ func (r *runner) queue(key Key, seq int64) {
 }
 
 func (r *runner) ready() bool {
-	return !slices.ContainsFunc(r.Inputs, func(in *Source) bool { return !r.engine.kinds[in.GroupKind].Provides(in.Paths) })
+	return !slices.ContainsFunc(r.Inputs, func(in *Source) bool { return !r.engine.kinds[in.GroupKind].Provides(in.required) })
 }
 
 // behind reports whether there is anything to settle.

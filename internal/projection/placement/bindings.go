@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -12,6 +13,8 @@ import (
 type placed struct {
 	entries  []Entry
 	clusters []string
+	// unsettled names the first Placement whose decisions list fewer clusters than it has selected.
+	unsettled string
 }
 
 // subjectsOf leaves out a binding that points at no kind of placement.
@@ -48,6 +51,8 @@ type route struct {
 	Entry
 	clusters   []string
 	restricted bool
+	// incomplete says that a cluster is on its way between two decisions.
+	incomplete bool
 }
 
 func (t *tables) place(v *fold.View, root *fold.Row[policy]) []fold.Item[placed] {
@@ -55,15 +60,18 @@ func (t *tables) place(v *fold.View, root *fold.Row[policy]) []fold.Item[placed]
 		return nil
 	}
 	routes := t.routesTo(v, root.Key)
-	reached := map[string]bool{}
+	reached, unsettled := map[string]bool{}, ""
 	for _, r := range routes {
 		if !r.restricted && !root.Value.Spec.Disabled {
 			for _, cluster := range r.clusters {
 				reached[cluster] = true
 			}
+			if r.incomplete {
+				unsettled = cmp.Or(unsettled, r.Placement)
+			}
 		}
 	}
-	result := placed{clusters: slices.Sorted(maps.Keys(reached))}
+	result := placed{clusters: slices.Sorted(maps.Keys(reached)), unsettled: unsettled}
 	for _, r := range routes {
 		if !r.restricted || slices.ContainsFunc(r.clusters, func(cluster string) bool { return reached[cluster] }) {
 			result.entries = append(result.entries, r.Entry)
@@ -98,11 +106,15 @@ func (t *tables) follow(v *fold.View, b *fold.Row[binding], set string) route {
 		if found := t.rules.Get(v, key); found != nil {
 			r.PlacementRule, r.clusters = ref.Name, found.Value.Status.clusters()
 		}
-	} else if t.placements.Get(v, key) != nil {
+	} else if found := t.placements.Get(v, key); found != nil {
 		r.Placement = ref.Name
 		for _, d := range t.decisionsByPlacement.ByIndex(v, fold.Join(b.Namespace, ref.Name)) {
 			r.clusters = append(r.clusters, d.Value.Status.clusters()...)
 		}
+		// A cluster on its way may also be in two decisions at once, and must not stand in for one that is in none.
+		slices.Sort(r.clusters)
+		r.clusters = slices.Compact(r.clusters)
+		r.incomplete = len(r.clusters) < found.Value.Status.Selected
 	}
 	return r
 }

@@ -93,6 +93,11 @@ func (t *tables) verdict(v *fold.View, root *fold.Row[placed], disabled bool) (c
 		}
 		return lack.compliant, fold.Condition{Status: lack.verdict, Reason: lack.state, Message: message}
 	}
+	if name := root.Value.unsettled; name != "" {
+		v.Blame(PlacementKind.Key(root.Namespace, name), "its decisions list fewer clusters than it has selected")
+		return "", fold.Condition{Status: fold.Unknown, Reason: "DecisionsIncomplete",
+			Message: fmt.Sprintf("The decisions of Placement %s list fewer clusters than it has selected", name)}
+	}
 	return Compliant, fold.Condition{Status: fold.True, Reason: Compliant, Message: fmt.Sprintf("Compliant on %d of %d clusters", total, total)}
 }
 

@@ -92,6 +92,12 @@ type policySet struct {
 	} `json:"spec"`
 }
 
+type placement struct {
+	Status struct {
+		Selected int `json:"numberOfSelectedClusters"`
+	} `json:"status"`
+}
+
 type rule struct {
 	Status decided `json:"status"`
 }

@@ -47,7 +47,7 @@ type Detail struct {
 
 type tables struct {
 	policies   fold.Table[policy]
-	placements fold.Table[struct{}]
+	placements fold.Table[placement]
 	rules      fold.Table[rule]
 
 	bindingsBySubject    fold.Index[binding]
@@ -60,13 +60,14 @@ type tables struct {
 
 // New declares the projection.
 func New() *fold.Projection {
-	p := &fold.Projection{Name: Name, Version: 1, Module: fold.Module{
+	p := &fold.Projection{Name: Name, Version: 2, Module: fold.Module{
 		Healthy: map[string]string{Compliant: fold.True},
 		Parts:   fold.PartWords{Failing: failingClusters, StateField: "compliant", GoodState: Compliant, OffField: "disabled"},
 	}}
 	t := &tables{}
 	t.policies = fold.Input(p, fold.InputOf[policy]{Resource: resource(PolicyKind, "policies", "plc", "v1"), Scrub: scrubPolicy})
-	t.placements = fold.Input(p, fold.InputOf[struct{}]{Resource: resource(PlacementKind, "placements", "", "v1beta1", "v1alpha1")})
+	t.placements = fold.Input(p, fold.InputOf[placement]{
+		Resource: resource(PlacementKind, "placements", "", "v1beta1", "v1alpha1"), Optional: []string{"status.numberOfSelectedClusters"}})
 	t.rules = fold.Input(p, fold.InputOf[rule]{Resource: resource(RuleKind, "placementrules", "", "v1")})
 	t.bindingsBySubject = fold.Input(p, fold.InputOf[binding]{
 		Resource: resource(BindingKind, "placementbindings", "pb", "v1")}).Index(subjectsOf)

@@ -219,3 +219,31 @@ func TestProperty(t *testing.T) {
 		}),
 	})
 }
+
+func TestAClusterOnItsWayBetweenDecisions(t *testing.T) {
+	selecting := func(count int) string {
+		return strings.TrimSuffix(prod, "}") + fmt.Sprintf(", status: {numberOfSelectedClusters: %d}}", count)
+	}
+	log := foldtest.New(t, placement.New())
+	log.Apply(placedOn("a", "b"), selecting(2), replica("a", "Compliant"), replica("b", "NonCompliant"))
+	for _, step := range [][2]string{
+		{decision("d1", "prod", "a"), "| bind/prod// | a=Compliant"},
+		{decision("d2", "prod", "a"), "| bind/prod// | a=Compliant"},
+		{decision("d2", "prod", "b"), "NonCompliant | bind/prod// | a=Compliant b=NonCompliant"},
+		{decision("d2", "prod"), "| bind/prod// | a=Compliant"},
+		{selecting(1), "Compliant | bind/prod// | a=Compliant"},
+	} {
+		if log.Apply(step[0]); summary(t, log) != step[1] {
+			t.Errorf("after %s: got %q, want %q", step[0], summary(t, log), step[1])
+		}
+	}
+}
+
+func TestAWatcherThatKeepsNoCountStallsNothing(t *testing.T) {
+	log := foldtest.New(t, placement.New())
+	log.SetKindState(placement.PlacementKind, event.KindState{Status: event.Served})
+	log.Apply(placedOn("a"), replica("a", "Compliant"))
+	if got, want := summary(t, log), "Compliant | bind/prod// | a=Compliant"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
