@@ -33,6 +33,13 @@ type Finding struct {
 	Problem string `json:"problem"`
 }
 
+// Opaque keeps what a table's fold read out of its readers' evidence. It is
+// for a fold that reads much and makes many rows, each of which concerns little.
+func (t Table[T]) Opaque() Table[T] {
+	t.def.opaque = true
+	return t
+}
+
 func (t *table) evidence(r *row) Evidence {
 	if r.maker == nil || t.def.value != nil {
 		return Evidence{}
@@ -51,7 +58,7 @@ func evidenceOf(start *cell) Evidence {
 			switch {
 			case r.object != nil:
 				objects = append(objects, r.object)
-			case r.maker != nil && !seen[r.maker]:
+			case r.maker != nil && !seen[r.maker] && !r.maker.table.def.opaque:
 				seen[r.maker] = true
 				queue = append(queue, r.maker)
 			}

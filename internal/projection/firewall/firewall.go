@@ -5,7 +5,6 @@ package firewall
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
@@ -36,7 +35,7 @@ type Loss struct {
 
 // New declares the projection.
 func New() *fold.Projection {
-	p := &fold.Projection{Name: Name, Version: 1, Module: module()}
+	p := &fold.Projection{Name: Name, Version: 2, Module: module()}
 	nodes := fold.Input(p, fold.InputOf[node]{Resource: event.Resource{
 		GroupKind: NodeKind, Plural: "nodes", ShortNames: []string{"no"}, Versions: []string{"v1"}, Builtin: true}})
 	firewalls := fold.Input(p, fold.InputOf[firewall]{Check: (*firewall).compile, Resource: event.Resource{
@@ -56,8 +55,16 @@ func New() *fold.Projection {
 	})
 	fold.Generate(selections, generator(), nodeState)
 
+	// A loss's evidence is its node and two firewalls, not all that select the node.
+	parts := fold.Parts("losses", fold.Derive("collisions", selections, losses).Opaque(), func(v *fold.View, loss *fold.Row[Loss]) []fold.Item[Loss] {
+		nodes.Get(v, NodeKind.Key("", loss.Part))
+		firewalls.Get(v, FirewallKind.Key("", loss.Value.Kept))
+		firewalls.Get(v, loss.Key)
+		loss.Value.blame(v)
+		return []fold.Item[Loss]{{Key: loss.Key, Part: loss.Part, Value: loss.Value}}
+	})
 	tally := tally{
-		losses:            fold.Parts("losses", selections, losses).Index(func(l *fold.Row[Loss]) []string { return []string{l.Name} }),
+		losses:            parts.Index(func(l *fold.Row[Loss]) []string { return []string{l.Name} }),
 		withoutInterfaces: selections.Index(func(r *fold.Row[selection]) []string { return r.Value.withoutInterfaces() }),
 	}
 	fold.Status(firewalls, target.Status{Fields: []string{"syncStatus"}}, fold.Assembly{}, tally.firewallStatus, tally.losses, selections)
@@ -115,10 +122,12 @@ func judge(reason, message string) (string, []fold.Condition) {
 // losses sums up the collisions by the firewall that lost.
 func (set *ruleset) losses() []Loss {
 	var losses []Loss
+	positions := map[string]int{}
 	for _, collision := range set.collisions {
-		i := slices.IndexFunc(losses, func(l Loss) bool { return l.Lost == collision.Lost })
-		if i < 0 {
+		i, counted := positions[collision.Lost]
+		if !counted {
 			i, losses = len(losses), append(losses, Loss{Collision: collision})
+			positions[collision.Lost] = i
 		}
 		losses[i].Count++
 	}
@@ -135,10 +144,9 @@ func (l Loss) blame(v *fold.View) {
 	v.Blame(FirewallKind.Key("", l.Kept), fmt.Sprintf("it comes before %s, and keeps %s", l.Lost, place))
 }
 
-func losses(v *fold.View, r *fold.Row[selection]) []fold.Item[Loss] {
+func losses(_ *fold.View, r *fold.Row[selection]) []fold.Item[Loss] {
 	var parts []fold.Item[Loss]
 	for _, loss := range merge(r.Value).losses() {
-		loss.blame(v)
 		parts = append(parts, fold.Item[Loss]{Key: FirewallKind.Key("", loss.Lost), Part: r.Name, Value: loss})
 	}
 	return parts
