@@ -6,11 +6,13 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/pipeline/notify"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/platform/store"
@@ -34,19 +36,17 @@ type Aggregator struct {
 	log         *slog.Logger
 	health      *service.Health
 	metrics     *metrics
+	notifier    *notify.Notifier
 	// retaining admits one cluster's retention at a time, which leaves the pool's connections to commits.
 	retaining *semaphore.Weighted
 
+	// writable is whether the last check-in was stored.
+	writable atomic.Bool
+
 	// Only Run's goroutine uses the rest.
 	sessions              map[string]*running
+	failing               map[string]*failure
 	migrated, haveStreams bool
-}
-
-// running is a session, seen from outside.
-type running struct {
-	lease *store.Lease
-	stop  context.CancelFunc
-	done  chan struct{}
 }
 
 // Ready returns nil when Postgres and NATS answer, and every cluster held is being folded.
@@ -61,12 +61,15 @@ func (a *Aggregator) Run(ctx context.Context) error {
 		backlog, natsErr := a.pollNATS(ctx)
 		a.health.Set(partNATS, natsErr)
 		postgresErr := a.migrate(ctx)
+		a.reap()
 		// An aggregator that cannot reach NATS stays off the roster, so that the others take its share.
 		if postgresErr == nil && natsErr == nil {
 			postgresErr = a.share(ctx, backlog)
 		}
 		a.health.Set(partPostgres, postgresErr)
 		a.migrated = postgresErr == nil // what comes back may be an older backup
+		a.writable.Store(postgresErr == nil)
+		a.reportBacklog(backlog, postgresErr == nil)
 	}
 	for _, session := range a.sessions {
 		<-session.done
@@ -110,23 +113,12 @@ func (a *Aggregator) share(ctx context.Context, backlog map[string]uint64) error
 			roster.Free[cluster] = true
 		}
 	}
-	var ended []string
-	for cluster, session := range a.sessions {
-		select {
-		case <-session.done:
-			delete(a.sessions, cluster)
-			ended = append(ended, cluster)
-		default:
-			a.metrics.backlog.WithLabelValues(cluster).Set(float64(backlog[cluster]))
+	for cluster := range a.failing {
+		if a.sessions[cluster] == nil && !roster.Free[cluster] {
+			delete(a.failing, cluster)
+			a.health.Set(partOf(cluster), nil) // it is somebody else's now
 		}
 	}
-	defer func() {
-		for _, cluster := range ended {
-			if a.sessions[cluster] == nil {
-				a.health.Set(partOf(cluster), nil) // it is somebody else's now
-			}
-		}
-	}()
 
 	fair := (len(roster.Free) + roster.Aggregators - 1) / max(roster.Aggregators, 1)
 	if len(a.sessions) > fair {
@@ -137,7 +129,7 @@ func (a *Aggregator) share(ctx context.Context, backlog map[string]uint64) error
 		return a.sessions[cluster].lease.Release(calling)
 	}
 	for _, cluster := range slices.Sorted(maps.Keys(roster.Free)) {
-		if !roster.Free[cluster] || a.sessions[cluster] != nil || len(a.sessions) == fair {
+		if !roster.Free[cluster] || a.sessions[cluster] != nil || len(a.sessions) == fair || a.failing[cluster].waiting() {
 			continue
 		}
 		lease, err := a.store.Acquire(calling, cluster, a.id)
@@ -145,7 +137,7 @@ func (a *Aggregator) share(ctx context.Context, backlog map[string]uint64) error
 			return err
 		}
 		if lease != nil {
-			if !slices.Contains(ended, cluster) {
+			if a.failing[cluster] == nil {
 				a.health.Set(partOf(cluster), service.ErrStarting)
 			}
 			a.start(ctx, lease)
@@ -154,15 +146,20 @@ func (a *Aggregator) share(ctx context.Context, backlog map[string]uint64) error
 	return nil
 }
 
-func (a *Aggregator) start(ctx context.Context, lease *store.Lease) {
-	ctx, stop := context.WithCancel(ctx)
-	session := &running{lease: lease, stop: stop, done: make(chan struct{})}
-	a.sessions[lease.Cluster] = session
-	go func() {
-		defer close(session.done)
-		defer stop()
-		if err := a.runSession(ctx, lease); ctx.Err() == nil {
-			a.health.Set(partOf(lease.Cluster), err)
-		}
-	}()
+// reportBacklog covers this aggregator's clusters. While none can hold a cluster, each reports on them all.
+func (a *Aggregator) reportBacklog(backlog map[string]uint64, sharing bool) {
+	ours := map[string]uint64{}
+	if !sharing {
+		maps.Copy(ours, backlog)
+	}
+	for cluster := range a.sessions {
+		ours[cluster] = backlog[cluster]
+	}
+	for cluster := range a.failing {
+		ours[cluster] = backlog[cluster]
+	}
+	if backlog == nil {
+		clear(ours) // NATS did not answer, which is no proof that nothing waits
+	}
+	a.metrics.setBacklog(ours)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/statusfold/statusfold/internal/pipeline/notify"
 	"github.com/statusfold/statusfold/internal/platform/service"
 )
 
@@ -35,9 +36,12 @@ func (s *session) announceSome(ctx context.Context) (more bool, err error) {
 	if err != nil || len(transitions) == 0 {
 		return false, err
 	}
-	stored, err := s.bus.Announce(transitions)
-	if stored > 0 {
-		err = errors.Join(err, s.store.MarkAnnounced(ctx, transitions[stored-1]))
+	tally, err := s.bus.Announce(transitions)
+	if s.notifier.Count(s.lease.Cluster, notify.Transitions, tally, err); tally.Whole < tally.Done() {
+		s.log.Warn("transitions were too big for NATS; audit.transitions has them whole", "shortened", tally.Shortened, "dropped", tally.Dropped)
 	}
-	return len(transitions) == announceBatch, err
+	if tally.Done() > 0 {
+		err = errors.Join(err, s.store.MarkAnnounced(ctx, transitions[tally.Done()-1]))
+	}
+	return true, err
 }

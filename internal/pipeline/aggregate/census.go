@@ -15,7 +15,7 @@ const censusTimeout = 5 * time.Second
 
 var (
 	databaseUp = prometheus.NewDesc("statusfold_database_up",
-		"1 if this scrape could read the database in a session that may write, else 0.", nil, nil)
+		"1 if the database takes writes and this scrape could read it, else 0.", nil, nil)
 	databaseSize = prometheus.NewDesc("statusfold_database_size_bytes",
 		"Size of the database on disk.", nil, nil)
 	watermarkAge = prometheus.NewDesc("statusfold_watermark_age_seconds",
@@ -29,7 +29,18 @@ var (
 	unhealthyObject = prometheus.NewDesc("statusfold_unhealthy",
 		"1 for each object that is unhealthy now, up to --max-unhealthy-series.",
 		[]string{"cluster", "api_group", "kind", "namespace", "name", "health"}, nil)
+	objectCount = prometheus.NewDesc("statusfold_objects",
+		"Observed objects by state. Past --max-object-series, the healthiest are counted under the namespace (other).",
+		[]string{"cluster", "kind", "namespace", "state"}, nil)
+	openIncidents = prometheus.NewDesc("statusfold_open_incidents",
+		"Incidents that are open.", []string{"cluster"}, nil)
 )
+
+type census struct {
+	store.Census
+	states    []store.StateCount
+	incidents []store.IncidentCount
+}
 
 // censusCollector serves the metrics that are read from the database, at each scrape.
 type censusCollector struct {
@@ -39,7 +50,7 @@ type censusCollector struct {
 }
 
 func (c *censusCollector) Describe(descriptions chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{databaseUp, databaseSize, watermarkAge, writerAge, outputCount, unhealthyCount, unhealthyObject} {
+	for _, desc := range []*prometheus.Desc{databaseUp, databaseSize, watermarkAge, writerAge, outputCount, unhealthyCount, unhealthyObject, objectCount, openIncidents} {
 		descriptions <- desc
 	}
 }
@@ -51,15 +62,24 @@ func (c *censusCollector) Collect(metrics chan<- prometheus.Metric) {
 	reading, err, _ := c.reading.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.Background(), censusTimeout)
 		defer cancel()
-		return c.store.TakeCensus(ctx, c.id, c.config.MaxUnhealthySeries)
+		var all census
+		var err error
+		if all.Census, err = c.store.TakeCensus(ctx, c.id, c.config.MaxUnhealthySeries); err == nil {
+			all.states, all.incidents, err = c.store.CountStates(ctx, c.id, c.config.MaxObjectSeries)
+		}
+		return all, err
 	})
 	if err != nil {
 		c.log.Warn("could not read the metrics from the database", "error", err)
 		gauge(databaseUp, 0)
 		return
 	}
-	census := reading.(store.Census)
-	gauge(databaseUp, 1)
+	census := reading.(census)
+	if c.writable.Load() {
+		gauge(databaseUp, 1)
+	} else {
+		gauge(databaseUp, 0)
+	}
 	gauge(databaseSize, float64(census.DatabaseBytes))
 	for _, age := range census.Clusters {
 		gauge(watermarkAge, age.Watermark, age.Cluster)
@@ -67,6 +87,12 @@ func (c *censusCollector) Collect(metrics chan<- prometheus.Metric) {
 	}
 	for _, alike := range census.Outputs {
 		gauge(outputCount, float64(alike.Count), alike.Cluster, alike.Projection, alike.Kind, alike.Sync)
+	}
+	for _, alike := range census.states {
+		gauge(objectCount, float64(alike.Count), alike.Cluster, alike.Kind, alike.Namespace, alike.State)
+	}
+	for _, open := range census.incidents {
+		gauge(openIncidents, float64(open.Count), open.Cluster)
 	}
 	counted, named := map[[3]string]bool{}, map[string]int{}
 	for _, o := range census.Unhealthy {

@@ -11,6 +11,34 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/store"
 )
 
+// A batch ends at either bound. One message's changes are never split, however many they are.
+const (
+	maxBatchRows  = 10_000
+	maxBatchBytes = 8 << 20
+	// timePerRow is added to a commit's timeout, so that one message's changes, too, get through in the end.
+	timePerRow = 2 * time.Millisecond
+)
+
+func rowsOf(batch *store.Batch) int {
+	return len(batch.Records) + len(batch.Outputs) + len(batch.Transitions)
+}
+
+// batchSize measures a growing batch, each row once.
+type batchSize struct{ records, outputs, transitions, bytes int }
+
+func (z *batchSize) full(batch *store.Batch) bool {
+	for ; z.records < len(batch.Records); z.records++ {
+		z.bytes += len(batch.Records[z.records].Object)
+	}
+	for ; z.outputs < len(batch.Outputs); z.outputs++ {
+		z.bytes += len(batch.Outputs[z.outputs].Body) + len(batch.Outputs[z.outputs].Notes)
+	}
+	for ; z.transitions < len(batch.Transitions); z.transitions++ {
+		z.bytes += len(batch.Transitions[z.transitions].Message)
+	}
+	return rowsOf(batch) >= maxBatchRows || z.bytes >= maxBatchBytes
+}
+
 // sealed is a folded batch. It shares nothing that the fold still changes.
 type sealed struct {
 	*store.Batch
@@ -24,6 +52,9 @@ func (s *session) seal(deliveries []*bus.Delivery) (*sealed, error) {
 	}
 	s.sequencer.faults = nil
 	batch, err := s.sequencer.flush()
+	if err == nil {
+		batch.News, err = s.incidents.News(batch.Outputs)
+	}
 	return &sealed{Batch: batch, kinds: maps.Clone(s.sequencer.engine.Kinds()), deliveries: deliveries}, err
 }
 
@@ -50,6 +81,7 @@ func (s *session) commitAll(ctx context.Context) error {
 				return err
 			}
 			s.uncommitted.Add(-1)
+			s.progressed.Store(true)
 		case <-ctx.Done():
 			return nil
 		}
@@ -58,7 +90,7 @@ func (s *session) commitAll(ctx context.Context) error {
 
 // commit acks only what is stored.
 func (s *session) commit(ctx context.Context, batch *sealed) error {
-	ctx, cancel := context.WithTimeout(ctx, dbTimeout)
+	ctx, cancel := context.WithTimeout(ctx, dbTimeout+time.Duration(rowsOf(batch.Batch))*timePerRow)
 	defer cancel()
 	started := time.Now()
 	if err := s.lease.Commit(ctx, batch.Batch); err != nil {
@@ -70,6 +102,9 @@ func (s *session) commit(ctx context.Context, batch *sealed) error {
 		s.room.Release(weight(delivery))
 	}
 	s.logBatch(batch.Batch)
+	if len(batch.News.Notices) > 0 {
+		s.notifying.Wake()
+	}
 	if len(batch.Transitions) > 0 {
 		s.committed.Send()
 	}
@@ -82,7 +117,7 @@ func (s *session) logBatch(batch *store.Batch) {
 	}
 	for i := range batch.Records {
 		if rec := &batch.Records[i]; rec.Error != "" {
-			s.log.Warn("refused an object; its last good version stays in force", "object", rec.String(), "error", rec.Error)
+			s.log.Warn("an object is invalid; its last good version stays in force", "object", rec.String(), "error", rec.Error)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/pipeline/notify"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/platform/store"
@@ -22,8 +23,9 @@ type Config struct {
 	PostgresURL string
 	Streams     bus.Limits
 	Retention   Retention
-	// MaxUnhealthySeries is per cluster.
-	MaxUnhealthySeries int
+	Notify      notify.Config
+	// MaxUnhealthySeries and MaxObjectSeries are per cluster.
+	MaxUnhealthySeries, MaxObjectSeries int
 	// Projections has no flag. Nil means those of this build.
 	Projections []*fold.Projection
 }
@@ -31,11 +33,14 @@ type Config struct {
 // AddFlags declares the flags, and so sets the defaults.
 func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	c.NATS.AddFlags(flags)
+	c.Notify.AddFlags(flags)
 	flags.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres URL, of a role that may create and own the schemas")
 	flags.Var(&c.Retention, "retention", "delete history that was superseded longer ago than this, or 0 for never (default: 90d on a new database, and never on one from before that default)")
 	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 1, "copies of each JetStream stream")
 	flags.Int64Var(&c.Streams.MessagesPerCluster, "stream-max-messages", 250_000, "most messages that may wait in JetStream for one cluster")
+	flags.Var(&c.Streams.MaxBytes, "stream-max-bytes", "byte limit of each JetStream stream, such as 2Gi (default: none, or the one that the stream already has)")
 	flags.IntVar(&c.MaxUnhealthySeries, "max-unhealthy-series", 100, "most objects of one cluster that statusfold_unhealthy names")
+	flags.IntVar(&c.MaxObjectSeries, "max-object-series", 2000, "most series of statusfold_objects that name a namespace, for one cluster")
 }
 
 // Build checks the flags, and returns an aggregator that has not started.
@@ -46,11 +51,18 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 	if c.Streams.MessagesPerCluster < 1 {
 		return nil, errors.New("--stream-max-messages must be at least 1")
 	}
-	if c.MaxUnhealthySeries < 0 {
-		return nil, errors.New("--max-unhealthy-series must be at least 0")
+	if bytes := c.Streams.MaxBytes.Value(); bytes != 0 && bytes < bus.LeastMaxBytes {
+		return nil, errors.New("--stream-max-bytes must be at least 4Mi")
+	}
+	if c.MaxUnhealthySeries < 0 || c.MaxObjectSeries < 0 {
+		return nil, errors.New("--max-unhealthy-series and --max-object-series must be at least 0")
+	}
+	if err := c.Notify.Check(); err != nil {
+		return nil, err
 	}
 	a := &Aggregator{config: *c, id: rand.Text(), projections: c.Projections, log: log, metrics: newMetrics(registry),
-		health: service.NewHealth(log, partPostgres, partNATS), sessions: map[string]*running{}, retaining: semaphore.NewWeighted(1)}
+		health: service.NewHealth(log, partPostgres, partNATS), sessions: map[string]*running{}, failing: map[string]*failure{},
+		retaining: semaphore.NewWeighted(1)}
 	if a.projections == nil {
 		a.projections = projection.All()
 	}
@@ -62,6 +74,7 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 		a.store.Close()
 		return nil, err
 	}
+	a.notifier = c.Notify.Build(a.store, a.bus, c.Streams, log, registry)
 	registry.MustRegister(&censusCollector{Aggregator: a})
 	return a, nil
 }

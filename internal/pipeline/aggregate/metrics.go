@@ -12,9 +12,12 @@ import (
 )
 
 type metrics struct {
-	events, refusedObjects, refusedMessages, transitions *prometheus.CounterVec
-	backlog, kindKnown                                   *prometheus.GaugeVec
-	commitSeconds                                        prometheus.Histogram
+	events, refusedObjects, refusedMessages *prometheus.CounterVec
+	transitions                             *transitionCounter
+	backlog, kindKnown                      *prometheus.GaugeVec
+	commitSeconds                           prometheus.Histogram
+	// backlogged has the clusters that backlog has a series for.
+	backlogged map[string]uint64
 }
 
 func newMetrics(registry prometheus.Registerer) *metrics {
@@ -29,7 +32,7 @@ func newMetrics(registry prometheus.Registerer) *metrics {
 		events:          counter("statusfold_events_total", "Events added to the log.", "cluster", "kind"),
 		refusedObjects:  counter("statusfold_refused_objects_total", "Events whose object was invalid or could not be stored.", "cluster"),
 		refusedMessages: counter("statusfold_refused_messages_total", "Messages that could not enter the log.", "cluster"),
-		transitions:     counter("statusfold_transitions_total", "Changes of a condition's status.", "cluster", "kind", "type", "health"),
+		transitions:     newTransitionCounter(counter("statusfold_transitions_total", "Changes of a condition's status.", "cluster", "kind", "type", "health")),
 		backlog:         gauge("statusfold_stream_backlog", "Messages that wait in JetStream.", "cluster"),
 		kindKnown:       gauge("statusfold_kind_known", "1 while the log has all of a kind's objects, else 0.", "cluster", "api_group", "kind"),
 		commitSeconds: with.NewHistogram(prometheus.HistogramOpts{Name: "statusfold_commit_seconds",
@@ -53,10 +56,7 @@ func (m *metrics) committed(cluster string, batch *store.Batch, kinds map[event.
 			refusedObjects.Inc()
 		}
 	}
-	for i := range batch.Transitions {
-		t := &batch.Transitions[i]
-		m.transitions.WithLabelValues(cluster, t.Key.Kind, t.Type, string(t.Health)).Inc()
-	}
+	m.transitions.count(cluster, batch.Transitions, time.Now())
 	if kindsChanged {
 		m.setKinds(cluster, kinds, batch.Unknown)
 	}
@@ -82,5 +82,16 @@ func (m *metrics) setKinds(cluster string, states map[event.GroupKind]event.Kind
 // forget drops the gauges that the cluster's next aggregator will serve.
 func (m *metrics) forget(cluster string) {
 	m.kindKnown.DeletePartialMatch(prometheus.Labels{"cluster": cluster})
-	m.backlog.DeleteLabelValues(cluster)
+}
+
+func (m *metrics) setBacklog(backlog map[string]uint64) {
+	for cluster := range m.backlogged {
+		if _, still := backlog[cluster]; !still {
+			m.backlog.DeleteLabelValues(cluster)
+		}
+	}
+	for cluster, waiting := range backlog {
+		m.backlog.WithLabelValues(cluster).Set(float64(waiting))
+	}
+	m.backlogged = backlog
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection"
 )
 
@@ -219,7 +220,7 @@ func TestObservedAtIsBetweenTheLastRecordAndTheDatabaseClock(t *testing.T) {
 
 func TestSilenceOpensOneGapEvenWhileASnapshotIsAskedFor(t *testing.T) {
 	s, w := freshSequencer(t), &script{}
-	if s.silence(silence) {
+	if s.silence(store.MaxWatermarkAge) {
 		t.Error("a watcher that was never heard has fallen silent")
 	}
 	w.open()
@@ -227,7 +228,7 @@ func TestSilenceOpensOneGapEvenWhileASnapshotIsAskedFor(t *testing.T) {
 	w.send(w.messages[2]) // an end with no begin
 	takeAll(s, w.messages)
 	told(t, s)
-	first, second := s.silence(silence), s.silence(silence)
+	first, second := s.silence(store.MaxWatermarkAge), s.silence(store.MaxWatermarkAge)
 	if got, want := fmt.Sprint(first, second, told(t, s)), "true false [Node unknown gap from 3s ask e1]"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

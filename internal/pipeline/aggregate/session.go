@@ -5,13 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/pipeline/notify"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/platform/store"
@@ -19,11 +20,9 @@ import (
 
 const (
 	// quiet is longer than a watcher's heartbeat. After it, the consumer itself is in doubt.
-	quiet      = 3 * time.Second
-	silence    = 30 * time.Second
-	askAgain   = 5 * time.Second
-	dbTimeout  = time.Minute
-	maxOutputs = 20_000
+	quiet     = 3 * time.Second
+	askAgain  = 5 * time.Second
+	dbTimeout = time.Minute
 	// maxHeldBytes bounds the messages that are received and not yet committed.
 	maxHeldBytes = 16 << 20
 )
@@ -35,7 +34,13 @@ type session struct {
 	lease     *store.Lease
 	consumer  *bus.Consumer
 	sequencer *sequencer
+	incidents *notify.Tracker
+	notifying *notify.Deliveries
 	log       *slog.Logger
+	jobs      sync.WaitGroup
+	fail      context.CancelCauseFunc
+	// progressed is set by the first commit of a watcher's message.
+	progressed atomic.Bool
 
 	room        *semaphore.Weighted
 	sealed      chan *sealed
@@ -47,24 +52,34 @@ type session struct {
 	stuck bool
 }
 
-func (a *Aggregator) runSession(ctx context.Context, lease *store.Lease) error {
-	s := &session{Aggregator: a, lease: lease, log: a.log.With("cluster", lease.Cluster),
-		room: semaphore.NewWeighted(maxHeldBytes), sealed: make(chan *sealed), committed: service.NewSignal()}
-	defer a.metrics.forget(lease.Cluster)
-	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return s.keepLease(ctx) })
-	group.Go(func() error {
+func (a *Aggregator) newSession(lease *store.Lease) *session {
+	return &session{Aggregator: a, lease: lease, log: a.log.With("cluster", lease.Cluster),
+		room: semaphore.NewWeighted(maxHeldBytes), sealed: make(chan *sealed), committed: service.NewSignal(),
+		notifying: a.notifier.Deliveries(lease.Cluster)}
+}
+
+// run returns the first failure.
+func (s *session) run(ctx context.Context) error {
+	ctx, s.fail = context.WithCancelCause(ctx)
+	defer s.metrics.forget(s.lease.Cluster)
+	s.spawn(ctx, s.keepLease)
+	s.spawn(ctx, func(ctx context.Context) error {
 		if err := s.start(ctx); err != nil {
 			return err
 		}
 		deliveries := make(chan *bus.Delivery, bus.MaxBatch)
-		group.Go(func() error { return s.receive(ctx, deliveries) })
-		group.Go(func() error { return s.commitAll(ctx) })
-		group.Go(func() error { return s.announce(ctx) })
-		group.Go(func() error { return s.retain(ctx) })
+		s.spawn(ctx, func(ctx context.Context) error { return s.receive(ctx, deliveries) })
+		s.spawn(ctx, s.commitAll)
+		s.spawn(ctx, s.announce)
+		s.spawn(ctx, s.retain)
+		for _, job := range s.notifying.Jobs {
+			s.spawn(ctx, job)
+		}
 		return s.fold(ctx, deliveries)
 	})
-	return group.Wait()
+	<-ctx.Done()
+	s.awaitJobs()
+	return context.Cause(ctx)
 }
 
 func (s *session) keepLease(ctx context.Context) error {
@@ -82,6 +97,9 @@ func (s *session) keepLease(ctx context.Context) error {
 func (s *session) start(ctx context.Context) error {
 	state, err := s.lease.Load(ctx)
 	if err != nil {
+		return err
+	}
+	if s.incidents, err = s.notifier.Track(ctx, s.lease.Cluster, &state, s.lease.Now()); err != nil {
 		return err
 	}
 	if s.sequencer, err = newSequencer(s.projections, state, s.lease.UID, s.lease.Checkpoint); err != nil {
@@ -102,8 +120,9 @@ func (s *session) start(ctx context.Context) error {
 	if s.consumer, err = s.bus.Consume(ctx, s.lease.Cluster); err != nil {
 		return err
 	}
-	s.health.Set(partOf(s.lease.Cluster), nil)
+	context.AfterFunc(ctx, s.consumer.Stop)
 	s.log.Info("folding", "seq", state.Seq, "records", len(state.Records), "outputs", len(state.Outputs))
+	s.health.Set(partOf(s.lease.Cluster), nil)
 	return nil
 }
 
@@ -111,10 +130,8 @@ func weight(delivery *bus.Delivery) int64 { return min(int64(len(delivery.Data()
 
 // receive decodes beside the fold, on another core if there is one.
 func (s *session) receive(ctx context.Context, deliveries chan<- *bus.Delivery) error {
-	defer context.AfterFunc(ctx, s.consumer.Stop)()
-	defer s.consumer.Stop()
 	for {
-		delivery, err := s.consumer.Next()
+		delivery, err := s.consumer.Next(ctx)
 		if err != nil {
 			return fmt.Errorf("reading from NATS: %w", err)
 		}
@@ -162,6 +179,7 @@ func (s *session) fold(ctx context.Context, deliveries <-chan *bus.Delivery) err
 // foldBatch folds whatever has arrived, without waiting for more, and reports whether any was from the cluster's own watcher.
 func (s *session) foldBatch(ctx context.Context, first *bus.Delivery, deliveries <-chan *bus.Delivery) (ours bool, err error) {
 	var batch []*bus.Delivery
+	var size batchSize
 	for next := first; ; next = <-deliveries {
 		batch = append(batch, next)
 		if next.Malformed != nil {
@@ -170,7 +188,7 @@ func (s *session) foldBatch(ctx context.Context, first *bus.Delivery, deliveries
 			s.sequencer.take(&next.Message, next.Stored, s.lease.Now())
 			ours = ours || next.ClusterUID == s.sequencer.uid
 		}
-		if len(deliveries) == 0 || len(batch) == bus.MaxBatch || len(s.sequencer.batch.Outputs) > maxOutputs {
+		if len(deliveries) == 0 || len(batch) == bus.MaxBatch || size.full(&s.sequencer.batch) {
 			break
 		}
 	}
@@ -185,8 +203,8 @@ func (s *session) checkSilence(ctx context.Context, sinceReceived, sinceHeard ti
 		return fmt.Errorf("checking the consumer: %w", err)
 	case waiting > 0 && sinceReceived > quiet && s.stuck:
 		return errors.New("messages wait in NATS, but none arrives")
-	case waiting == 0 && sinceHeard > silence:
-		if s.sequencer.silence(silence) {
+	case waiting == 0 && sinceHeard > store.MaxWatermarkAge:
+		if s.sequencer.silence(store.MaxWatermarkAge) {
 			err = s.submit(ctx, nil)
 		}
 	}

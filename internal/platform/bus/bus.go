@@ -18,11 +18,13 @@ import (
 const (
 	EventStream      = "STATUSFOLD_EVENTS"
 	TransitionStream = "STATUSFOLD_TRANSITIONS"
+	IncidentStream   = "STATUSFOLD_INCIDENTS"
 )
 
 const (
 	eventPrefix      = "statusfold.events."
 	transitionPrefix = "statusfold.transitions."
+	incidentPrefix   = "statusfold.incidents."
 	ackTimeout       = 5 * time.Second
 )
 
@@ -135,10 +137,14 @@ func (c *Conn) Publish(messages []*nats.Msg) (stored int, err error) {
 	return len(acks), err
 }
 
-// Control is an aggregator's word to the watcher of one epoch: take a new snapshot or, with Refusal, stop.
+// Control is an aggregator's word to the watcher of one epoch: take a new snapshot, unless a field says otherwise.
 type Control struct {
-	Epoch   string `json:"epoch"`
+	Epoch string `json:"epoch"`
+	// Refusal tells it to stop.
 	Refusal string `json:"refusal,omitempty"`
+	// Heartbeat asks for one now, as a state has fallen due and only a message moves the log's time on.
+	// A watcher from before --observe would take it for a request for a snapshot, and is never sent it.
+	Heartbeat bool `json:"heartbeat,omitempty"`
 }
 
 // SendControl does not wait for anybody: the sender repeats it until it sees the effect.

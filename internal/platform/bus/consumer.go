@@ -17,6 +17,7 @@ const (
 	// MaxBatch is the most messages that an aggregator should commit at once.
 	MaxBatch      = 2000
 	maxBatchBytes = 4 << 20
+	maxUnacked    = 4 * MaxBatch
 )
 
 // Delivery is one message of a cluster's subject.
@@ -62,14 +63,15 @@ func (c *Conn) Consume(ctx context.Context, cluster string) (*Consumer, error) {
 		AckPolicy:     jetstream.AckExplicitPolicy,
 		// Redelivery would reorder. Whoever needs messages again replaces the consumer.
 		AckWait:       10 * time.Minute,
-		MaxAckPending: 4 * MaxBatch,
+		MaxAckPending: maxUnacked,
 		// Nothing of a consumer is worth keeping: the checkpoint is in Postgres.
 		MemoryStorage: true,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("creating the consumer: %w", err)
 	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(maxBatchBytes), jetstream.PullExpiry(5*time.Second))
+	// The count sizes the client's buffer, which must have room for status messages too. With a byte limit alone, that takes 8 MB.
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(2*maxUnacked, maxBatchBytes), jetstream.PullExpiry(5*time.Second))
 	if err != nil {
 		return nil, err
 	}
@@ -93,8 +95,8 @@ func deleteConsumers(ctx context.Context, stream jetstream.Stream, cluster strin
 }
 
 // Next waits for a message and decodes it. After an error, the consumer must be replaced.
-func (c *Consumer) Next() (*Delivery, error) {
-	message, err := c.messages.Next()
+func (c *Consumer) Next(ctx context.Context) (*Delivery, error) {
+	message, err := c.messages.Next(jetstream.NextContext(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -120,5 +122,5 @@ func (c *Consumer) Waiting(ctx context.Context) (int, error) {
 	return int(info.NumPending) + info.NumAckPending, nil //nolint:gosec // bounded by the stream's limit
 }
 
-// Stop ends Next.
+// Stop ends the deliveries.
 func (c *Consumer) Stop() { c.messages.Stop() }

@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/statusfold/statusfold/internal/event"
 )
@@ -17,35 +19,74 @@ type Limits struct {
 	Replicas int
 	// MessagesPerCluster bounds one cluster's backlog, so that it cannot crowd out the others.
 	MessagesPerCluster int64
+	// MaxBytes is each stream's. Zero leaves it to whoever runs NATS.
+	MaxBytes resource.QuantityValue
 }
+
+// LeastMaxBytes leaves a stream room for a few of the largest messages.
+const LeastMaxBytes = 4 << 20
 
 // EnsureStreams creates the streams, or brings them in line with the limits.
 func (c *Conn) EnsureStreams(ctx context.Context, limits Limits) error {
+	if err := c.ensure(ctx, limits, TransitionStream, announcing("Condition transitions", transitionPrefix)); err != nil {
+		return err
+	}
+	err := c.ensure(ctx, limits, EventStream, func(config *jetstream.StreamConfig, _ bool) {
+		config.Description, config.Subjects = "Changes on their way from watchers to the log", []string{eventPrefix + "*"}
+		config.Retention, config.Discard = jetstream.WorkQueuePolicy, jetstream.DiscardNew
+		config.DiscardNewPerSubject, config.MaxMsgsPerSubject = true, limits.MessagesPerCluster
+		config.MaxMsgSize = -1 // a watcher fits its messages to the server's limit, and one that is too big would block the rest
+	})
+	if err == nil {
+		// An account that was sized for two streams must go on working. Whoever sends an incident reports the failure.
+		_ = c.EnsureIncidentStream(ctx, limits)
+	}
+	return err
+}
+
+// EnsureIncidentStream is [Conn.EnsureStreams] for incidents alone.
+func (c *Conn) EnsureIncidentStream(ctx context.Context, limits Limits) error {
+	return c.ensure(ctx, limits, IncidentStream, announcing("Incidents", incidentPrefix))
+}
+
+func announcing(what, prefix string) func(*jetstream.StreamConfig, bool) {
+	return func(config *jetstream.StreamConfig, isNew bool) {
+		config.Description, config.Subjects, config.Discard = what+", as CloudEvents", []string{prefix + ">"}, jetstream.DiscardOld
+		if isNew {
+			config.MaxAge, config.MaxMsgs = 7*24*time.Hour, 200_000
+		}
+	}
+}
+
+// ensure keeps whatever an operator has set on a stream, but for what the limits and require say.
+func (c *Conn) ensure(ctx context.Context, limits Limits, name string, require func(config *jetstream.StreamConfig, isNew bool)) error {
 	if err := c.Connected(); err != nil {
 		return err
 	}
-	for _, config := range []jetstream.StreamConfig{{
-		Name:        TransitionStream,
-		Description: "Condition transitions, as CloudEvents",
-		Subjects:    []string{transitionPrefix + ">"},
-		Discard:     jetstream.DiscardOld,
-		MaxAge:      7 * 24 * time.Hour,
-		MaxMsgs:     200_000,
-	}, {
-		Name:                 EventStream,
-		Description:          "Changes on their way from watchers to the log",
-		Subjects:             []string{eventPrefix + "*"},
-		Retention:            jetstream.WorkQueuePolicy,
-		Discard:              jetstream.DiscardNew,
-		DiscardNewPerSubject: true,
-		MaxMsgsPerSubject:    limits.MessagesPerCluster,
-	}} {
-		config.Replicas, config.Storage = limits.Replicas, jetstream.FileStorage
-		if _, err := c.js.CreateOrUpdateStream(ctx, config); err != nil {
-			return fmt.Errorf("creating stream %s: %w", config.Name, err)
+	config := jetstream.StreamConfig{Name: name, Storage: jetstream.FileStorage}
+	stream, err := c.js.Stream(ctx, name)
+	if err == nil {
+		config = stream.CachedInfo().Config
+	} else if !IsMissingStream(err) {
+		return fmt.Errorf("reading stream %s: %w", name, err)
+	}
+	require(&config, err != nil)
+	config.Replicas, config.MaxBytes = limits.Replicas, cmp.Or(limits.MaxBytes.Value(), config.MaxBytes)
+	if _, err := c.js.CreateOrUpdateStream(ctx, config); err != nil {
+		const maxBytesRequired = 10113
+		if errorCode(err) == maxBytesRequired {
+			err = fmt.Errorf("set --stream-max-bytes: %w", err)
 		}
+		return fmt.Errorf("creating stream %s: %w", name, err)
 	}
 	return nil
+}
+
+func errorCode(err error) jetstream.ErrorCode {
+	if refusal, ok := errors.AsType[*jetstream.APIError](err); ok {
+		return refusal.ErrorCode
+	}
+	return 0
 }
 
 // Backlog returns the number of waiting messages of each cluster that has any.
@@ -79,8 +120,7 @@ func IsMissingStream(err error) bool { return errors.Is(err, jetstream.ErrStream
 // IsFull reports whether a publish failed because the stream has no room.
 func IsFull(err error) bool {
 	const storeFailed, noResources = 10077, 10023
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return ok && (refusal.ErrorCode == storeFailed || refusal.ErrorCode == noResources)
+	return errorCode(err) == storeFailed || errorCode(err) == noResources
 }
 
 // Forget drops a cluster's waiting messages and its consumer.

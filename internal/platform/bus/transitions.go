@@ -1,30 +1,19 @@
 package bus
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/statusfold/statusfold/internal/event"
 )
 
-// CloudEvent is a transition in CloudEvents 1.0's structured JSON mode.
-type CloudEvent struct {
-	SpecVersion     string           `json:"specversion"`
-	ID              string           `json:"id"`
-	Source          string           `json:"source"`
-	Type            string           `json:"type"`
-	Subject         string           `json:"subject"`
-	Time            time.Time        `json:"time"`
-	DataContentType string           `json:"datacontenttype"`
-	Data            event.Transition `json:"data"`
-}
+// CloudEvent is a transition as NATS carries it.
+type CloudEvent = Envelope[event.Transition]
+
+// shortTextBytes is what is left of each text of a transition that is too big for NATS.
+const shortTextBytes = 256
 
 // TransitionSubject returns statusfold.transitions.<cluster>.<kind>.<health>.
 func TransitionSubject(cluster, kind, health string) string {
@@ -37,32 +26,59 @@ func TransitionSubject(cluster, kind, health string) string {
 	return transitionPrefix + cluster + "." + token + "." + health
 }
 
-// Announce publishes transitions, and returns how many were stored before the first that failed.
-func (c *Conn) Announce(transitions []event.Transition) (int, error) {
+// Tally counts the transitions that need not be sent again: always the first of those given.
+type Tally struct{ Whole, Shortened, Dropped int }
+
+// Done is their sum.
+func (t Tally) Done() int { return t.Whole + t.Shortened + t.Dropped }
+
+// Announce publishes transitions, up to the first that may get through later. One that is too big is shortened, or else dropped.
+func (c *Conn) Announce(transitions []event.Transition) (tally Tally, err error) {
 	messages := make([]*nats.Msg, len(transitions))
 	for i, t := range transitions {
-		t.At = t.At.UTC()
-		// A restored database gives out a seq again, but at another time.
-		digest := sha256.Sum256(fmt.Appendf(nil, "%s %d %d %d", t.Cluster, t.Seq, t.Position, t.At.UnixMicro()))
-		id := hex.EncodeToString(digest[:16])
-		data, err := json.Marshal(CloudEvent{
-			SpecVersion:     "1.0",
-			ID:              id,
-			Source:          "/statusfold/clusters/" + t.Cluster,
-			Type:            "io.statusfold.transition.v1",
-			Subject:         strings.ReplaceAll(t.Kind+"/"+t.Namespace+"/"+t.Name, "//", "/"),
-			Time:            t.At,
-			DataContentType: "application/json",
-			Data:            t,
-		})
-		if err != nil {
-			return 0, err
-		}
-		messages[i] = &nats.Msg{
-			Subject: TransitionSubject(t.Cluster, t.Kind, t.Health),
-			Header:  nats.Header{jetstream.MsgIDHeader: {id}, "Content-Type": {"application/cloudevents+json"}},
-			Data:    data,
+		if messages[i], err = enclose(t).message(subjectOf(t)); err != nil {
+			return tally, err
 		}
 	}
-	return c.Publish(messages)
+	// After one that is too big they go singly, or each of many such would have all the rest sent again.
+	for window := len(messages); tally.Done() < len(messages); window = 1 {
+		stored, err := c.Publish(messages[tally.Done():][:window])
+		if tally.Whole += stored; err == nil {
+			continue
+		} else if !IsTooBig(err) {
+			return tally, err
+		}
+		t := transitions[tally.Done()]
+		switch err := Send(c, subjectOf(t), shorten(enclose(t))); {
+		case err == nil:
+			tally.Shortened++
+		case IsTooBig(err):
+			tally.Dropped++
+		default:
+			return tally, err
+		}
+	}
+	return tally, nil
+}
+
+func subjectOf(t event.Transition) string { return TransitionSubject(t.Cluster, t.Kind, t.Health) }
+
+func enclose(t event.Transition) CloudEvent {
+	t.At = t.At.UTC()
+	return Enclose(t.Cluster, "io.statusfold.transition.v1", strings.ReplaceAll(t.Kind+"/"+t.Namespace+"/"+t.Name, "//", "/"),
+		fmt.Sprint(t.Seq, " ", t.Position), t.At, t)
+}
+
+func shorten(e CloudEvent) CloudEvent {
+	t := &e.Data
+	for _, status := range []**string{&t.FromStatus, &t.ToStatus} {
+		if *status != nil {
+			*status = new(event.Cut(**status, shortTextBytes))
+		}
+	}
+	for _, text := range []*string{&t.Type, &t.Reason, &t.Message} {
+		*text = event.Cut(*text, shortTextBytes)
+	}
+	e.Truncated = true
+	return e
 }

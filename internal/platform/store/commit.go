@@ -22,6 +22,7 @@ type Batch struct {
 	Transitions []fold.Transition
 	Gaps        []GapChange
 	Refusals    []Refusal
+	News        News
 
 	UID        string
 	Seq        int64
@@ -54,6 +55,7 @@ func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 		}
 		queueLiveSubjects(last, l.Cluster, b.Records)
 		queueLiveOutputs(last, l.Cluster, b.Outputs)
+		b.News.queue(last, l.Cluster)
 		for _, gap := range b.Gaps {
 			if gap.Reason != "" {
 				last.Queue(`INSERT INTO statusfold.gaps VALUES ($1, $2, $3, $4, NULL, $5) ON CONFLICT DO NOTHING`,
@@ -76,9 +78,9 @@ func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 		}
 		last.Queue(`
 			UPDATE statusfold.clusters SET uid = $2, seq = $3, live_seq = $3, checkpoint = $4, watermark = coalesce($5, watermark),
-				started_at = coalesce(started_at, $6), settings = $7, current = $8, unknown_kinds = $9
+				started_at = coalesce(started_at, $6), settings = $7, current = $8, unknown_kinds = $9, lease_until = clock_timestamp() + $10::interval
 			WHERE cluster = $1`,
-			l.Cluster, b.UID, b.Seq, b.Checkpoint, orNull(b.Watermark), orNull(started), b.Settings, b.Current, b.Unknown)
+			l.Cluster, b.UID, b.Seq, b.Checkpoint, orNull(b.Watermark), orNull(started), b.Settings, b.Current, b.Unknown, LeaseTime)
 		last.Queue(`SELECT pg_notify($1, $2)`, channel, l.Cluster)
 		return nil
 	})

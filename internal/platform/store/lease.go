@@ -75,11 +75,13 @@ func (s *Store) CheckOut(ctx context.Context, holder string) error {
 func (s *Store) Acquire(ctx context.Context, cluster, holder string) (*Lease, error) {
 	lease := &Lease{store: s, Cluster: cluster, token: rand.Text(), writer: NewAppender(cluster)}
 	const takeable = `cluster = $1 AND (lease_until < now() OR lease_holder = $2)`
-	// No timeout ends a session that was paused, or cut off, in the middle of a COPY.
+	// No timeout ends a session that was paused, or cut off, in the middle of a COPY. But a commit keeps the row
+	// locked, and so its lease from being renewed: one that is merely slow is told by its holder still checking in.
 	if _, err := s.Pool.Exec(ctx, `
 		SELECT pg_terminate_backend(pid, 1000) FROM pg_stat_activity, statusfold.clusters
-		WHERE `+takeable+` AND usename = session_user AND application_name = 'statusfold commit ' || md5(lease_token)`,
-		cluster, holder); err != nil {
+		WHERE `+takeable+` AND usename = session_user AND application_name = 'statusfold commit ' || md5(lease_token)
+			AND NOT EXISTS (SELECT FROM statusfold.aggregators WHERE id = lease_holder AND id <> $2 AND seen_at > now() - $3::interval)`,
+		cluster, holder, LeaseTime/2); err != nil {
 		return nil, err
 	}
 	if _, err := s.Pool.Exec(ctx, `
@@ -100,12 +102,16 @@ func (s *Store) Acquire(ctx context.Context, cluster, holder string) (*Lease, er
 	return lease, err
 }
 
-// Renew extends the lease.
+// Renew extends the lease. It does not wait for a commit, which extends the lease as it ends.
 func (l *Lease) Renew(ctx context.Context) error {
-	tag, err := l.store.Pool.Exec(ctx, `
-		UPDATE statusfold.clusters SET lease_until = clock_timestamp() + $3::interval WHERE cluster = $1 AND lease_token = $2`,
-		l.Cluster, l.token, LeaseTime)
-	if err == nil && tag.RowsAffected() == 0 {
+	const ours = `FROM statusfold.clusters WHERE cluster = $1 AND lease_token = $2`
+	var held bool
+	err := l.store.Pool.QueryRow(ctx, `
+		WITH renewed AS (
+			UPDATE statusfold.clusters SET lease_until = clock_timestamp() + $3::interval
+			WHERE cluster = (SELECT cluster `+ours+` FOR UPDATE SKIP LOCKED))
+		SELECT EXISTS (SELECT `+ours+`)`, l.Cluster, l.token, LeaseTime).Scan(&held)
+	if err == nil && !held {
 		return ErrLeaseLost
 	}
 	return err

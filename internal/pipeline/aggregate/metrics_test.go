@@ -1,0 +1,90 @@
+package aggregate
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+func TestConditionTypesGetFewSeriesWhichDoNotOutliveTheirUse(t *testing.T) {
+	registry := prometheus.NewRegistry()
+	counter := newMetrics(registry).transitions
+	expect := func(when string, series int, total float64) {
+		t.Helper()
+		families, err := registry.Gather()
+		must(t, err)
+		for _, family := range families {
+			if family.GetName() == "statusfold_transitions_total" {
+				for _, metric := range family.GetMetric() {
+					series, total = series-1, total-metric.GetCounter().GetValue()
+				}
+			}
+		}
+		if series != 0 || total != 0 {
+			t.Errorf("%s: %d series and a count of %v are missing", when, series, total)
+		}
+	}
+	ofTypes := func(count int, seq func(int) int64) (all []fold.Transition) {
+		for i := range count {
+			all = append(all, fold.Transition{Key: nodeKind.Key("", "a"), Seq: seq(i), Type: fmt.Sprint("T", i), Health: fold.Bad})
+		}
+		return all
+	}
+	counter.count("local", ofTypes(2000, func(int) int64 { return 1 }), start)
+	expect("one object with 2,000 types", 1, 2000)
+	counter.count("local", ofTypes(2000, func(i int) int64 { return int64(i) }), start)
+	expect("2,000 types, one at a time", maxTypesPerKind, 4000)
+	counter.count("local", ofTypes(1, func(int) int64 { return 1 }), start.Add(typeLifetime/2))
+	counter.count("local", nil, start.Add(typeLifetime+time.Minute))
+	expect("an hour later", 1, 2)
+}
+
+func TestATransitionThatIsTooBigIsCountedAndBlocksNoOther(t *testing.T) {
+	h, w := newHub(t), observingNodes()
+	for _, status := range []string{strings.Repeat("\u2028", 90_000), strings.Repeat("\u2029", 90_000), "False"} {
+		w.upsert(withConditions("a", 1, status))
+	}
+	w.upsert(withConditions("a", 1, "True"))
+	h.publish("local", w)
+	aggregator := h.start(nil)
+	h.await(`SELECT seq = (SELECT seq FROM statusfold.clusters) FROM statusfold.announcements`)
+	const series = `statusfold_notifications_total{cluster="local",outcome="shortened",target="transitions"}`
+	aggregator.awaitSeries(t, series, series+" 1")
+}
+
+func TestTheBacklogIsServedWhileTheDatabaseIsReadOnly(t *testing.T) {
+	h, w := newHub(t), oneNode()
+	aggregator := h.start(nil)
+	h.publish("local", w)
+	h.awaitObject("local", "a")
+	aggregator.awaitSeries(t, "statusfold_database_up", "statusfold_database_up 1")
+
+	admin, err := h.db.Pool.Acquire(t.Context())
+	must(t, err)
+	defer admin.Release()
+	readOnly := func(setting string) {
+		_, err := admin.Exec(t.Context(), `ALTER DATABASE `+admin.Conn().Config().Database+` SET default_transaction_read_only = `+setting)
+		must(t, err)
+		_, err = admin.Exec(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
+		must(t, err)
+	}
+	readOnly("on")
+	aggregator.awaitSeries(t, "statusfold_database_up", "statusfold_database_up 0")
+	aggregator.awaitSeries(t, "statusfold_kind_known{")
+	for range 3 {
+		w.send(event.Message{Type: event.Heartbeat})
+	}
+	h.publish("local", w)
+	const backlog = `statusfold_stream_backlog{cluster="local"}`
+	aggregator.awaitSeries(t, backlog, backlog+" 3")
+	h.start(nil).awaitSeries(t, backlog, backlog+" 3") // one that never held the cluster
+
+	readOnly("off")
+	h.await(`SELECT (checkpoint ->> 'counter')::bigint = $1 FROM statusfold.clusters`, w.counter)
+}

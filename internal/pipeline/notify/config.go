@@ -1,0 +1,94 @@
+// Package notify tells people of incidents: through NATS, Alertmanager, Slack and a webhook.
+//
+// A [Tracker] turns a batch's incident versions into notices, which are stored in the same commit,
+// one for each target. Each target then takes its own from Postgres, at its own pace.
+package notify
+
+import (
+	"fmt"
+	"log/slog"
+	"net/url"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/internal/platform/store"
+)
+
+// Config says where incidents go, besides NATS.
+type Config struct {
+	AlertmanagerURLs                  []string
+	SlackURL, WebhookURL, ExternalURL string
+}
+
+// AddFlags declares the flags. They are plain strings, as pflag's errors would quote a secret.
+func (c *Config) AddFlags(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&c.AlertmanagerURLs, "alertmanager-url", nil, "address of Alertmanager, or of each of its replicas, to send incidents to")
+	flags.StringVar(&c.SlackURL, "slack-url", "", "Slack incoming webhook to send incidents to")
+	flags.StringVar(&c.WebhookURL, "webhook-url", "", "address to POST incidents to, as CloudEvents")
+	flags.StringVar(&c.ExternalURL, "external-url", "", "address of the web pages, for links")
+}
+
+// Check refuses an address that is none, without quoting it.
+func (c *Config) Check() error {
+	for flag, addresses := range map[string][]string{"alertmanager": c.AlertmanagerURLs, "slack": {c.SlackURL}, "webhook": {c.WebhookURL}, "external": {c.ExternalURL}} {
+		for _, address := range addresses {
+			if parsed, err := parse(address); address != "" && (err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https") {
+				return fmt.Errorf("--%s-url must be a URL that starts with http:// or https://", flag)
+			}
+		}
+	}
+	return nil
+}
+
+// parse forgives the newline that a Secret made from a file ends with.
+func parse(address string) (*url.URL, error) { return url.Parse(strings.TrimSpace(address)) }
+
+// Notifier has the targets, which all of an aggregator's clusters share.
+type Notifier struct {
+	store   *store.Store
+	log     *slog.Logger
+	targets []*target
+	pages   *url.URL
+	total   *prometheus.CounterVec
+	// reading leaves most of the pool's connections to commits.
+	reading *semaphore.Weighted
+}
+
+// Build needs a Config that has passed Check.
+func (c *Config) Build(db *store.Store, conn *bus.Conn, limits bus.Limits, log *slog.Logger, registry prometheus.Registerer) *Notifier {
+	n := &Notifier{store: db, log: log, reading: semaphore.NewWeighted(2), targets: []*target{natsTarget(conn, limits)},
+		total: promauto.With(registry).NewCounterVec(prometheus.CounterOpts{Name: "statusfold_notifications_total",
+			Help: "Transitions and incidents that were sent, shortened or dropped, and attempts that failed."}, []string{"cluster", "target", "outcome"})}
+	given := func(address string, use func(*url.URL)) {
+		if parsed, err := parse(address); err == nil && address != "" {
+			use(parsed)
+		}
+	}
+	for i, address := range c.AlertmanagerURLs {
+		name := strings.TrimSuffix(fmt.Sprint("alertmanager-", i+1), "-1")
+		given(address, func(to *url.URL) { n.targets = append(n.targets, alertmanagerTarget(name, to)) })
+	}
+	given(c.SlackURL, func(to *url.URL) { n.targets = append(n.targets, slackTarget(to)) })
+	given(c.WebhookURL, func(to *url.URL) { n.targets = append(n.targets, webhookTarget(to)) })
+	given(c.ExternalURL, func(pages *url.URL) { pages.User, n.pages = nil, pages })
+	return n
+}
+
+// Transitions is the target under which those are counted.
+const Transitions = "transitions"
+
+// Count notes how an attempt went. It makes every outcome's series, so that a first drop shows as a rise.
+func (n *Notifier) Count(cluster, target string, tally bus.Tally, failure error) {
+	failures := 0
+	if failure != nil {
+		failures = 1
+	}
+	for outcome, count := range map[string]int{"sent": tally.Whole, "shortened": tally.Shortened, "dropped": tally.Dropped, "failed": failures} {
+		n.total.WithLabelValues(cluster, target, outcome).Add(float64(count))
+	}
+}

@@ -1,0 +1,255 @@
+package notify
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/internal/platform/service"
+	"github.com/statusfold/statusfold/internal/platform/store"
+)
+
+const (
+	// noticeLifetime bounds what waits for a target that is down, or is no longer named.
+	noticeLifetime = 7 * 24 * time.Hour
+	longestRetry   = 30 * time.Second
+	refreshEvery   = time.Minute
+	readTimeout    = 30 * time.Second
+	// impactTimeout keeps a slow query from holding back the news.
+	impactTimeout = 5 * time.Second
+	namedObjects  = 20
+	roundSize     = 100
+
+	// More than stormSize notices, gathered for a moment, are a storm. It is summed up after a lull, or after longestStorm.
+	stormSize    = 3
+	gather       = 250 * time.Millisecond
+	lull         = 2 * time.Second
+	longestStorm = 10 * time.Second
+	summarySize  = 5000
+)
+
+// Deliveries are one cluster's. Each job runs until its context ends, and waits for no other.
+type Deliveries struct {
+	Jobs  []func(context.Context) error
+	wakes []service.Signal
+}
+
+// Wake says that news has been committed.
+func (d *Deliveries) Wake() {
+	for _, wake := range d.wakes {
+		wake.Send()
+	}
+}
+
+// Deliveries is for whoever holds the cluster's lease.
+func (n *Notifier) Deliveries(cluster string) *Deliveries {
+	d := &Deliveries{}
+	n.Count(cluster, Transitions, bus.Tally{}, nil)
+	for _, to := range n.targets {
+		n.Count(cluster, to.name, bus.Tally{}, nil)
+		s := &sender{Notifier: n, target: to, cluster: cluster, log: n.log.With("cluster", cluster, "target", to.name), wake: service.NewSignal()}
+		d.Jobs, d.wakes = append(d.Jobs, s.run), append(d.wakes, s.wake)
+	}
+	d.Jobs = append(d.Jobs, func(ctx context.Context) error { n.expire(ctx, cluster); return nil })
+	return d
+}
+
+func (n *Notifier) expire(ctx context.Context, cluster string) {
+	for going := true; going; going = service.Sleep(ctx, time.Hour, nil) {
+		lost, _ := n.store.ExpireNotices(ctx, cluster, noticeLifetime) // the next round makes up for a failure
+		for name, count := range lost {
+			n.log.Warn("dropped notifications that had waited for a week", "cluster", cluster, "target", name, "count", count)
+			n.Count(cluster, name, bus.Tally{Dropped: count}, nil)
+		}
+	}
+}
+
+// sender takes one cluster's notices to one target.
+type sender struct {
+	*Notifier
+	*target
+	cluster string
+	log     *slog.Logger
+	wake    service.Signal
+
+	refreshed time.Time
+	// impacts has what Alertmanager was last told of each open incident, and turn is where reading them again goes on.
+	impacts map[string]*store.Impact
+	turn    int
+}
+
+// run keeps its problems out of the aggregator's readiness: a target that is down must not hold up a rollout.
+func (s *sender) run(ctx context.Context) error {
+	health, retry := service.NewHealth(s.log), service.Backoff(longestRetry)
+	for s.awaitTarget(ctx) {
+		more, err := s.round(ctx)
+		if _, busy := errors.AsType[busyError](err); !busy {
+			err = errors.Join(err, s.refresh(ctx))
+		}
+		switch health.Set("notifications", err); {
+		case err != nil:
+			service.Sleep(ctx, retry(), s.wake)
+		case more:
+			retry = service.Backoff(longestRetry)
+		default:
+			service.Sleep(ctx, refreshEvery/4, s.wake)
+		}
+	}
+	return nil
+}
+
+// awaitTarget waits out a Retry-After, whichever cluster's message got it, and reports whether to go on.
+func (s *sender) awaitTarget(ctx context.Context) bool {
+	for wait := time.Duration(1); wait > 0 && ctx.Err() == nil; {
+		if wait = time.Until(time.Unix(0, s.notBefore.Load())); wait > 0 {
+			service.Sleep(ctx, wait, nil)
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (s *sender) pending(ctx context.Context, limit int) ([]store.Notice, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return s.store.Notices(ctx, s.cluster, s.name, limit)
+}
+
+// round sends the first notices that wait, and reports whether there were any.
+func (s *sender) round(ctx context.Context) (bool, error) {
+	notices, err := s.pending(ctx, roundSize)
+	together := 1
+	if err == nil && len(notices) > 0 && s.pace != nil {
+		notices, together, err = s.gather(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	for group := range slices.Chunk(notices, together) {
+		if err := s.deliver(ctx, group); err != nil {
+			return false, err
+		}
+	}
+	return len(notices) > 0, nil
+}
+
+// gather waits for a paced target's turn, and returns the notices with how many go in one message.
+func (s *sender) gather(ctx context.Context) (notices []store.Notice, together int, err error) {
+	if err := s.pace.Wait(ctx); err != nil {
+		return nil, 0, err
+	}
+	for started, pause := time.Now(), gather; service.Sleep(ctx, pause, nil); pause = lull {
+		before := len(notices)
+		if notices, err = s.pending(ctx, summarySize); err != nil {
+			return nil, 0, err
+		}
+		if len(notices) <= stormSize && s.pace.AllowN(time.Now(), max(len(notices)-1, 0)) {
+			return notices, 1, nil
+		}
+		if len(notices) <= max(stormSize, before) || time.Since(started) > longestStorm {
+			return notices, max(len(notices), 1), nil
+		}
+	}
+	return nil, 0, ctx.Err()
+}
+
+func (s *sender) deliver(ctx context.Context, notices []store.Notice) error {
+	messages := make([]message, len(notices))
+	for i, notice := range notices {
+		messages[i] = s.message(notice)
+	}
+	if m := &messages[0]; len(messages) == 1 {
+		if m.impact = s.impactOf(ctx, m.Incident.ID); s.impacts != nil {
+			s.impacts[m.Incident.ID] = m.impact
+		}
+	}
+	tally, err := bus.Tally{Whole: len(notices)}, s.attempt(ctx, messages)
+	if _, rejected := errors.AsType[rejectedError](err); rejected {
+		s.log.Error("dropped a notification that the target will not take", "incident", notices[0].Incident.ID, "error", err)
+		tally, err = bus.Tally{Dropped: len(notices)}, nil
+	}
+	if err == nil {
+		s.Count(s.cluster, s.name, tally, nil)
+	} else if _, busy := errors.AsType[busyError](err); busy {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	return errors.Join(err, s.store.SettleNotices(ctx, s.cluster, notices, err == nil))
+}
+
+func (s *sender) message(notice store.Notice) message {
+	return message{Notice: notice, cluster: s.cluster, link: s.link(s.cluster, notice.Incident.ID)}
+}
+
+func (s *sender) attempt(ctx context.Context, messages []message) error {
+	if !s.awaitTarget(ctx) {
+		return ctx.Err()
+	}
+	err := s.send(ctx, messages)
+	if busy, is := errors.AsType[busyError](err); is {
+		s.notBefore.Store(time.Now().Add(max(busy.wait, time.Second)).UnixNano())
+	}
+	if ctx.Err() == nil {
+		s.Count(s.cluster, s.name, bus.Tally{}, err)
+	}
+	return err
+}
+
+// impactOf returns nil if it cannot be read: the news goes out without it.
+func (s *sender) impactOf(ctx context.Context, id string) *store.Impact {
+	if s.reading.Acquire(ctx, 1) != nil {
+		return nil
+	}
+	defer s.reading.Release(1)
+	reading, cancel := context.WithTimeout(ctx, impactTimeout)
+	defer cancel()
+	impact, err := s.store.ImpactOf(reading, s.cluster, id, namedObjects)
+	if err != nil {
+		if ctx.Err() == nil {
+			s.log.Warn("could not read what an incident affects", "incident", id, "error", err)
+		}
+		return nil
+	}
+	return &impact
+}
+
+// refresh tells Alertmanager of all that is open, so that no alert expires, or is lost with its restart.
+func (s *sender) refresh(ctx context.Context) error {
+	if !s.keepsState || time.Since(s.refreshed) < refreshEvery {
+		return nil
+	}
+	reading, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	open, err := s.store.OpenIncidents(reading, s.cluster)
+	if err != nil {
+		return err
+	}
+	// What they affect is read again in turns, for a second each time.
+	known := s.impacts
+	s.impacts = map[string]*store.Impact{}
+	for started, count := time.Now(), 0; count < len(open) && time.Since(started) < time.Second; count++ {
+		s.turn = (s.turn + 1) % len(open)
+		s.impacts[open[s.turn].ID] = s.impactOf(ctx, open[s.turn].ID)
+	}
+	messages := make([]message, len(open))
+	for i, incident := range open {
+		if s.impacts[incident.ID] == nil {
+			s.impacts[incident.ID] = known[incident.ID]
+		}
+		messages[i] = s.message(store.Notice{Incident: incident})
+		messages[i].impact = s.impacts[incident.ID]
+	}
+	for group := range slices.Chunk(messages, roundSize) {
+		// Alertmanager keeps the valid alerts of a request that it rejects.
+		if err := s.attempt(ctx, group); err != nil {
+			if _, rejected := errors.AsType[rejectedError](err); !rejected {
+				return err
+			}
+		}
+	}
+	s.refreshed = time.Now()
+	return nil
+}

@@ -1,0 +1,149 @@
+package notify
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/internal/platform/store"
+)
+
+// Data is what the CloudEvent of an incident carries: the columns of audit.incidents, and then more.
+type Data struct {
+	Cluster       string     `json:"cluster"`
+	ID            string     `json:"id"`
+	StartedAt     time.Time  `json:"started_at"`
+	EndedAt       *time.Time `json:"ended_at"`
+	RootAPIGroup  string     `json:"root_api_group"`
+	RootKind      string     `json:"root_kind"`
+	RootNamespace string     `json:"root_namespace"`
+	RootName      string     `json:"root_name"`
+	Reason        string     `json:"reason"`
+	Message       string     `json:"message"`
+	ChangeSeq     *int64     `json:"change_seq"`
+	MergedInto    *string    `json:"merged_into"`
+
+	// Affected has the first few of AffectedCount objects. Both are null if they could not be read in time.
+	Affected      []Object    `json:"affected"`
+	AffectedCount *int        `json:"affected_count"`
+	Change        *store.Edit `json:"change"`
+	URL           string      `json:"url,omitempty"`
+}
+
+// Object names an object as the views do.
+type Object struct {
+	APIGroup  string `json:"api_group"`
+	Kind      string `json:"kind"`
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+}
+
+// message is a notice with all that goes out.
+type message struct {
+	store.Notice
+	cluster, link string
+	// impact is nil if it was not read.
+	impact *store.Impact
+}
+
+func (n *Notifier) link(cluster, id string) string {
+	if n.pages == nil {
+		return ""
+	}
+	page := n.pages.JoinPath("incident")
+	page.RawQuery = url.Values{"cluster": {cluster}, "id": {id}}.Encode()
+	return page.String()
+}
+
+func (m *message) cloudEvent() bus.Envelope[Data] {
+	i := &m.Incident
+	data := Data{Cluster: m.cluster, ID: i.ID, StartedAt: i.Started.UTC(), RootAPIGroup: i.Root.Group, RootKind: i.Root.Kind,
+		RootNamespace: i.Root.Namespace, RootName: i.Root.Name, Reason: i.Reason, Message: i.Message, URL: m.link}
+	if !i.Ended.IsZero() {
+		data.EndedAt = new(i.Ended.UTC())
+	}
+	if i.MergedInto != "" {
+		data.MergedInto = &i.MergedInto
+	}
+	if m.impact != nil {
+		data.Affected, data.AffectedCount = []Object{}, &m.impact.Count
+		for _, key := range m.impact.Affected {
+			data.Affected = append(data.Affected, Object{key.Group, key.Kind, key.Namespace, key.Name})
+		}
+		if data.Change = m.impact.Edit; data.Change != nil {
+			data.ChangeSeq = &data.Change.Seq
+		}
+	}
+	return bus.Enclose(m.cluster, "io.statusfold.incident."+m.Change+".v1", i.ID, fmt.Sprint(i.ID, " ", m.Change, " ", m.Seq), m.At, data)
+}
+
+func (m *message) headline() string { return m.Incident.Root.String() + ": " + m.Incident.Reason }
+
+// affected is "" if that is not known, and for an incident that has merged, as its objects are the survivor's.
+func (m *message) affected() string {
+	if m.impact == nil || m.impact.Count == 0 {
+		return ""
+	}
+	var names []string
+	for _, key := range m.impact.Affected {
+		names = append(names, key.String())
+	}
+	return listed(names, m.impact.Count)
+}
+
+func (m *message) edit() string {
+	if m.impact == nil {
+		return ""
+	}
+	e := m.impact.Edit
+	if e == nil {
+		return "no edit was found"
+	}
+	text := event.GroupKind{Kind: e.Kind}.Key(e.Namespace, e.Name).String()
+	if e.Op == string(event.OpDelete) {
+		text += " deleted"
+	}
+	text += " at " + e.At.UTC().Format("2006-01-02 15:04:05 UTC")
+	switch {
+	case e.User != nil && e.Actor != nil:
+		text += fmt.Sprintf(", by %s (%s)", *e.User, *e.Actor)
+	case e.User != nil:
+		text += ", by " + *e.User
+	case e.Actor != nil:
+		text += ", by " + *e.Actor
+	}
+	if len(e.Fields) > 0 {
+		text += ": " + listed(e.Fields, len(e.Fields))
+	}
+	return text
+}
+
+func listed(names []string, total int) string {
+	const most = 5
+	names = names[:min(len(names), most)]
+	text := strings.Join(names, ", ")
+	if total > len(names) {
+		text += fmt.Sprintf(" and %d more", total-len(names))
+	}
+	return text
+}
+
+var (
+	// live matches up to where a chat program would see a mention or a link.
+	live   = regexp.MustCompile(`(?i)\B@|<[!@#]|:/|\bwww|\bmailto`)
+	spaces = regexp.MustCompile(`[\s\p{C}]+`)
+)
+
+// inert keeps a cluster's text to one line, and breaks its mentions and links with a space of no width.
+func inert(text string) string {
+	return live.ReplaceAllStringFunc(spaces.ReplaceAllString(text, " "), func(found string) string {
+		if found == "@" {
+			return "@\u200b"
+		}
+		return found[:1] + "\u200b" + found[1:]
+	})
+}

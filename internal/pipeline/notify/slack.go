@@ -1,0 +1,131 @@
+package notify
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/statusfold/statusfold/internal/event"
+)
+
+type slackText struct {
+	Type string `json:"type"`
+	Text string `json:"text"`
+	// Verbatim keeps Slack from making links of whatever looks like one.
+	Verbatim bool `json:"verbatim"`
+}
+
+type slackBlock struct {
+	Type string    `json:"type"`
+	Text slackText `json:"text"`
+}
+
+// slackMessage has its text twice: Slack shows the blocks, and a phone or a Slack lookalike shows Text.
+type slackMessage struct {
+	Text        string       `json:"text"`
+	Blocks      []slackBlock `json:"blocks"`
+	UnfurlLinks bool         `json:"unfurl_links"`
+}
+
+func slackTarget(to *url.URL) *target {
+	return &target{name: "slack", pace: rate.NewLimiter(rate.Every(10*time.Second), 5), send: func(ctx context.Context, messages []message) error {
+		lines := slackSummary(messages)
+		if len(messages) == 1 {
+			lines = slackLines(&messages[0])
+		}
+		body := slackMessage{Text: strings.Join(lines, "\n")}
+		// A block holds 3,000 characters, which one line stays under.
+		for _, line := range lines {
+			body.Blocks = append(body.Blocks, slackBlock{"section", slackText{"mrkdwn", line, true}})
+		}
+		return post(ctx, to, "application/json", body)
+	}}
+}
+
+var slackEscaper = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;")
+
+func slackSafe(text string) string {
+	const most = 450
+	if len(text) > most {
+		text = event.Cut(text, most) + "…"
+	}
+	return slackEscaper.Replace(inert(text))
+}
+
+// slackVerb never says that a merged incident is over.
+func slackVerb(m *message) string {
+	switch {
+	case m.Change == Opened:
+		return "Opened"
+	case m.Change == Changed:
+		return "New root"
+	case m.Incident.MergedInto != "":
+		return "Merged"
+	case m.Incident.Reason == Untracked:
+		return "No longer observed"
+	}
+	return "Resolved"
+}
+
+func slackHeadline(m *message) string {
+	id := slackSafe(m.Incident.ID)
+	if m.link != "" {
+		id = "<" + slackEscaper.Replace(m.link) + "|" + id + ">"
+	}
+	line := fmt.Sprintf("*%s* on %s: %s (incident %s)", slackVerb(m), m.cluster, slackSafe(m.headline()), id)
+	if into := m.Incident.MergedInto; into != "" {
+		line += " goes on as incident " + slackSafe(into)
+	} else if m.Change == Closed {
+		line += " after " + m.Incident.Ended.Sub(m.Incident.Started).Round(time.Second).String()
+	}
+	return line
+}
+
+func slackLines(m *message) []string {
+	lines := []string{slackHeadline(m)}
+	for _, part := range [][2]string{{"", m.Incident.Message}, {"Affected: ", m.affected()}, {"Changed before: ", m.edit()}} {
+		if text := strings.TrimSpace(slackSafe(part[1])); text != "" && m.Incident.MergedInto == "" {
+			lines = append(lines, part[0]+text)
+		}
+	}
+	return lines
+}
+
+// slackSummary gives each incident's latest word, those that are still open first.
+func slackSummary(messages []message) []string {
+	const most = 10
+	var open, closed []*message
+	counts, seen := map[string]int{}, map[string]bool{}
+	for i := len(messages) - 1; i >= 0; i-- {
+		m := &messages[i]
+		if counts[slackVerb(m)]++; seen[m.Incident.ID] {
+			continue
+		}
+		if seen[m.Incident.ID] = true; m.Change == Closed {
+			closed = append(closed, m)
+		} else {
+			open = append(open, m)
+		}
+	}
+	var totals []string
+	for _, verb := range []string{"Opened", "New root", "Merged", "No longer observed", "Resolved"} {
+		if counts[verb] > 0 {
+			totals = append(totals, fmt.Sprintf("%s: %d", strings.ToLower(verb), counts[verb]))
+		}
+	}
+	slices.Reverse(open)
+	slices.Reverse(closed)
+	lines := []string{fmt.Sprintf("*Incidents on %s* (%s)", messages[0].cluster, strings.Join(totals, ", "))}
+	for _, m := range slices.Concat(open, closed)[:min(len(seen), most)] {
+		lines = append(lines, slackHeadline(m))
+	}
+	if len(seen) > most {
+		lines = append(lines, fmt.Sprintf("and %d more: see `statusfold incidents --cluster %s`", len(seen)-most, messages[0].cluster))
+	}
+	return lines
+}
