@@ -32,7 +32,7 @@ func (e *Engine) share(from *runner, out *Output) {
 		return
 	}
 	for _, r := range e.runners {
-		if r != nil && r.pendingOpinions != nil {
+		if r != nil && r != from && r.pendingOpinions != nil {
 			r.pendingOpinions[out.Key] = out.Cause
 		}
 	}

@@ -22,16 +22,16 @@ type Item[T any] struct {
 // Derive declares a table of intermediate results, which live in memory only.
 // Its readers run again only if a value changes, as reflect.DeepEqual sees it.
 func Derive[D, T any](name string, driver Table[D], fold func(*View, *Row[D]) []Item[T], reads ...Readable) Table[T] {
-	return Table[T]{derive(name, driver, reads, fold, func(*Row[D], *Row[T]) {})}
+	return Table[T]{derive(name, driver, reads, fold, func(*View, *Row[D], *Row[T]) {})}
 }
 
-func derive[D, T any](name string, driver Table[D], reads []Readable, fold func(*View, *Row[D]) []Item[T], complete func(*Row[D], *Row[T])) *tableDef {
+func derive[D, T any](name string, driver Table[D], reads []Readable, fold func(*View, *Row[D]) []Item[T], complete func(*View, *Row[D], *Row[T])) *tableDef {
 	def := driver.def.projection.declare(&tableDef{name: name, reads: append(declarations(reads), driver.def), fold: func(v *View, data any) []item {
 		results := fold(v, data.(*Row[D]))
 		items := make([]item, len(results))
 		for i, result := range results {
 			row := &Row[T]{Header: Header{ID: ID{Key: result.Key, Part: result.Part}}, Value: result.Value}
-			complete(data.(*Row[D]), row)
+			complete(v, data.(*Row[D]), row)
 			items[i] = item{id: row.ID, data: row}
 		}
 		return items

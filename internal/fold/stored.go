@@ -26,8 +26,10 @@ func Store[D, T any](name string, driver Table[D], form Form[T], fold func(*View
 	if form.Split == nil {
 		form.Split = func(value *T) (any, any) { return value, nil }
 	}
-	def := derive(name, driver, reads, fold, func(from *Row[D], row *Row[T]) {
-		if from.Key == row.Key {
+	def := derive(name, driver, reads, fold, func(v *View, from *Row[D], row *Row[T]) {
+		if last := v.run.held[slot{role: form.Role, ID: row.ID}]; v.unchanged && last != nil {
+			row.UID, row.Generation = last.uid, last.generation
+		} else if from.Key == row.Key {
 			row.UID, row.Generation = from.UID, from.Generation
 		}
 	})
@@ -63,6 +65,15 @@ func (t Stored[T]) Previous(v *View, id ID) *T {
 	v.cell.recalls = true
 	value, _ := v.table(t.def).previous[id].(*T)
 	return value
+}
+
+// Unchanged is the result of a fold that cannot tell. Its row stays as it was, and speaks for no newer generation.
+func (t Stored[T]) Unchanged(v *View, id ID) []Item[T] {
+	previous := t.Previous(v, id)
+	if v.unchanged = true; previous == nil {
+		return nil
+	}
+	return []Item[T]{{Key: id.Key, Part: id.Part, Value: *previous}}
 }
 
 // AllPrevious is [Stored.Previous] for all rows, in order, where a single fold makes them.

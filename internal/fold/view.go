@@ -129,7 +129,8 @@ type View struct {
 	// used counts the cell's reads that this run has made.
 	used int
 	// deadline is the first moment that this run waits for.
-	deadline time.Time
+	deadline  time.Time
+	unchanged bool
 }
 
 // Settings returns the cluster's settings.

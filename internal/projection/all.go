@@ -13,6 +13,7 @@ import (
 	"github.com/statusfold/statusfold/internal/projection/conditions"
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/projection/health"
 	"github.com/statusfold/statusfold/internal/projection/ingress"
 	"github.com/statusfold/statusfold/internal/projection/placement"
 	"github.com/statusfold/statusfold/internal/projection/rollup"
@@ -27,7 +28,7 @@ var All = sync.OnceValue(func() []*fold.Projection {
 		ingress.New(),
 		conditions.New(),
 	}
-	return append(builtIn, rollup.New(builtIn...))
+	return append(builtIn, rollup.New(builtIn...), health.New())
 })
 
 // Named returns a projection or, for one that this build lacks, one that declares nothing.

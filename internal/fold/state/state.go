@@ -42,7 +42,7 @@ type Verdict struct {
 // Detail is what is stored beside a verdict, as its notes.
 type Detail struct {
 	Message string `json:"message,omitempty"`
-	// Since is when an object that is degraded or progressing began to be.
+	// Since is when an object that is degraded began to be.
 	Since   time.Time `json:"since,omitzero"`
 	Ignored bool      `json:"ignored,omitempty"`
 	// Finished marks a Pod or a Job that has run to its end, well or not.
@@ -60,12 +60,17 @@ type Memory struct {
 	Served bool `json:"served,omitempty"`
 	// Waiting is when a wait began for which the object has no timestamp of its own.
 	Waiting time.Time `json:"waiting,omitzero"`
+	// Inherited marks an object that was already degraded when its kind was first observed.
+	Inherited bool `json:"inherited,omitempty"`
 }
 
 // Cause says why an object is degraded. It is stored for as long as the object is.
 type Cause struct {
 	// Roots has the one that explains most first. An object with no failing dependency is its own root.
 	Roots []Root `json:"roots"`
+	// Scope is that of the incident which it belongs in. Recovering is when it outlasted that incident's root.
+	Scope      event.Key `json:"scope"`
+	Recovering time.Time `json:"recovering,omitzero"`
 }
 
 // Root is the end of a chain.
@@ -90,10 +95,14 @@ type Incident struct {
 	Started time.Time `json:"started"`
 	// Opened is zero until something has been degraded for --incident-after.
 	Opened time.Time `json:"opened,omitzero"`
+	// Due is when it will open, if nothing recovers.
+	Due time.Time `json:"due,omitzero"`
 	// Recovered is when the last object recovered, and is zero again after a relapse.
 	Recovered time.Time `json:"recovered,omitzero"`
 	// Ended is set, to Recovered or to the time of the merge, in the last version alone.
 	Ended time.Time `json:"ended,omitzero"`
+	// Closed is when that became known.
+	Closed time.Time `json:"closed,omitzero"`
 	// MergedInto is the incident that goes on in this one's place. It may merge in turn.
 	MergedInto string `json:"mergedInto,omitempty"`
 	// Merged has every incident that went into this one, directly or not, whether or not it had opened.
