@@ -15,13 +15,20 @@ SELECT s.cluster, s.api_group, s.kind,
 FROM statusfold.live_subjects s WHERE s.role = 'kind';
 COMMENT ON VIEW audit.kind_states IS 'One row per row of audit.kinds, with all that its last control record says.';
 
+CREATE VIEW audit.current_contents AS
+SELECT s.cluster, s.api_group, s.kind, s.namespace, s.name, s.invalid,
+       (SELECT l.uid FROM statusfold.log l WHERE l.cluster = s.cluster AND l.seq = s.seq) AS uid,
+       (SELECT l.content::jsonb FROM statusfold.log l WHERE l.cluster = s.cluster AND l.seq = coalesce(s.last_good, s.seq)) AS object
+FROM statusfold.live_subjects s WHERE s.role = 'object';
+COMMENT ON VIEW audit.current_contents IS 'One row per row of audit.current_objects, with the trimmed object that is in force.';
+
 CREATE VIEW audit.health_keys AS
 SELECT id AS output_id, cluster, api_group, kind, namespace, name, role, part
 FROM statusfold.outputs WHERE whole_id IS NULL AND role IN ('state', 'cause', 'incident', 'impact');
 COMMENT ON VIEW audit.health_keys IS 'One row per state, cause, incident or impact that was ever stored. An incident''s name, and an impact''s part, is the incident''s id.';
 
 CREATE VIEW audit.health_versions AS
-SELECT v.output_id, v.cluster, v.seq, v.at, v.cause_seq, v.changed, v.body_hash IS NULL AS ended, v.uid, v.generation, v.health,
+SELECT v.output_id, v.cluster, v.seq, v.at, v.cause_seq, v.changed, v.body_hash IS NULL AS ended, v.health,
        (SELECT document::jsonb FROM statusfold.documents WHERE hash = v.body_hash AND cluster = v.cluster) AS body,
        (SELECT document::jsonb FROM statusfold.documents WHERE hash = v.notes_hash AND cluster = v.cluster) AS notes
 FROM statusfold.versions v WHERE v.of_health;
@@ -29,7 +36,7 @@ COMMENT ON VIEW audit.health_versions IS 'Every stored version of a row of audit
 
 CREATE VIEW audit.health_now AS
 SELECT o.id AS output_id, o.cluster, o.api_group, o.kind, o.namespace, o.name, o.role, o.part,
-       o.seq, o.changed_at, o.changed_cause AS cause_seq, o.uid, o.generation, o.health,
+       o.seq, o.changed_at, o.changed_cause AS cause_seq, o.health,
        (SELECT document::jsonb FROM statusfold.documents WHERE hash = o.body_hash AND cluster = o.cluster) AS body,
        (SELECT document::jsonb FROM statusfold.documents WHERE hash = o.notes_hash AND cluster = o.cluster) AS notes
 FROM statusfold.live_outputs o WHERE o.whole_id IS NULL AND o.role IN ('state', 'cause', 'incident', 'impact');
@@ -38,7 +45,7 @@ COMMENT ON VIEW audit.health_now IS 'The rows of audit.health_keys that are in f
 -- +goose StatementBegin
 CREATE FUNCTION audit.health_then(timestamptz) RETURNS SETOF audit.health_now
 LANGUAGE sql STABLE PARALLEL SAFE AS $$
-    SELECT k.*, v.seq, coalesce(c.at, v.at), c.cause_seq, v.uid, v.generation, v.health, v.body, v.notes
+    SELECT k.*, v.seq, coalesce(c.at, v.at), c.cause_seq, v.health, v.body, v.notes
     FROM audit.health_keys k
     CROSS JOIN LATERAL (
         SELECT * FROM audit.health_versions v WHERE v.output_id = k.output_id AND v.at <= $1 ORDER BY v.at DESC, v.seq DESC LIMIT 1) v

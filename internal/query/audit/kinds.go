@@ -63,7 +63,7 @@ func (known Kinds) Resolve(text string) (event.Resource, error) {
 		if similar := closest(name, spelled(known, func(r event.Resource) string { return r.Kind })); len(similar) > 0 {
 			return event.Resource{}, &NotFoundError{fmt.Sprintf("unknown kind %q: did you mean %s?", text, strings.Join(similar, " or "))}
 		}
-		return event.Resource{}, &NotFoundError{fmt.Sprintf("unknown kind %q: the watcher follows only what a projection reads, and what --conditions names", text)}
+		return event.Resource{}, &NotFoundError{fmt.Sprintf("unknown kind %q: it is in no file given, or the watcher does not follow it (see its --observe and --conditions)", text)}
 	case len(matches) > 1 && matches[0].Group != "": // the core group has no longer spelling
 		return event.Resource{}, &NotFoundError{fmt.Sprintf("%q could be %s: name one", text, strings.Join(spelled(matches, event.Resource.String), " or "))}
 	}

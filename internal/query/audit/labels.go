@@ -41,10 +41,10 @@ func (c *clauses) labelled(selector labels.Selector, at string) {
 			tests = append(tests, value+" = ANY "+wanted)
 		}
 	}
-	seq := "SELECT coalesce(n.last_good_seq, n.seq) FROM audit.current_objects n WHERE " + sameObject("n", "o")
+	found := `SELECT n.object #> '{metadata,labels}' FROM audit.current_contents n WHERE ` + sameObject("n", "o")
 	if at != "" {
-		seq = "SELECT max(n.seq + 0) FROM audit.events n WHERE " + sameObject("n", "o") + " AND n.op = 'upsert' AND n.error IS NULL AND n.observed_at <= " + at
+		found = `SELECT e.known #> '{metadata,labels}' FROM audit.events e WHERE e.cluster = o.cluster AND e.seq = (
+			SELECT max(n.seq + 0) FROM audit.events n WHERE ` + sameObject("n", "o") + ` AND n.op = 'upsert' AND n.error IS NULL AND n.observed_at <= ` + at + `)`
 	}
-	c.add(true, `(SELECT `+strings.Join(tests, " AND ")+` FROM (
-		SELECT e.object #> '{metadata,labels}' AS labels FROM audit.events e WHERE e.cluster = o.cluster AND e.seq = (`+seq+`) OFFSET 0) l)`)
+	c.add(true, `(SELECT `+strings.Join(tests, " AND ")+` FROM (`+found+` OFFSET 0) l (labels))`)
 }

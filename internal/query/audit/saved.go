@@ -1,13 +1,17 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
@@ -26,14 +30,27 @@ type Source interface {
 type Saved struct {
 	kinds   Kinds
 	objects []Object
-	labels  map[event.Key]labels.Set
+	labels  map[event.Key]map[string]string
 	states  map[event.Key]*ObjectState
 	causes  map[event.Key]state.Cause
 }
 
+// shortNames stands in for discovery.
+var shortNames = map[string]string{
+	"Pod": "po", "Service": "svc", "Node": "no", "Namespace": "ns", "ConfigMap": "cm", "ServiceAccount": "sa", "ReplicationController": "rc",
+	"PersistentVolumeClaim": "pvc", "PersistentVolume": "pv", "ResourceQuota": "quota", "LimitRange": "limits",
+	"Deployment.apps": "deploy", "ReplicaSet.apps": "rs", "StatefulSet.apps": "sts", "DaemonSet.apps": "ds", "CronJob.batch": "cj",
+	"Ingress.networking.k8s.io": "ing", "NetworkPolicy.networking.k8s.io": "netpol", "HorizontalPodAutoscaler.autoscaling": "hpa",
+	"PodDisruptionBudget.policy": "pdb", "StorageClass.storage.k8s.io": "sc", "CustomResourceDefinition.apiextensions.k8s.io": "crd crds",
+}
+
 // NewSaved takes the objects that were judged, with their labels, and what was made of them.
-func NewSaved(cluster string, kinds Kinds, objects map[event.Key]labels.Set, outputs []fold.Output) (*Saved, error) {
+func NewSaved(cluster string, kinds Kinds, objects map[event.Key]map[string]string, outputs []fold.Output) (*Saved, error) {
 	s := &Saved{kinds: kinds, labels: objects, states: map[event.Key]*ObjectState{}, causes: map[event.Key]state.Cause{}}
+	for i, kind := range kinds {
+		plural, _ := meta.UnsafeGuessKindToResource(schema.GroupVersionKind{Kind: kind.Kind})
+		kinds[i].Plural, kinds[i].ShortNames = cmp.Or(kind.Plural, plural.Resource), strings.Fields(shortNames[kind.String()])
+	}
 	for key := range objects {
 		s.objects = append(s.objects, ObjectOf(cluster, key))
 	}
@@ -85,7 +102,7 @@ func (s *Saved) States(_ context.Context, f StateFilter) ([]ObjectState, error) 
 	states := []ObjectState{}
 	for _, o := range s.objects {
 		if own := s.states[o.Key()]; own != nil && f.selects(o) && (!f.Unhealthy || own.Unhealthy()) &&
-			(len(f.States) == 0 || slices.Contains(f.States, own.State)) && (f.Selector == nil || f.Selector.Matches(s.labels[o.Key()])) {
+			(len(f.States) == 0 || slices.Contains(f.States, own.State)) && (f.Selector == nil || f.Selector.Matches(labels.Set(s.labels[o.Key()]))) {
 			states = append(states, *own)
 		}
 	}

@@ -27,8 +27,6 @@ type ObjectState struct {
 	Ignored  bool      `json:"ignored,omitempty"`
 
 	Finished     bool        `json:"-"`
-	UID          string      `json:"-"`
-	Generation   int64       `json:"-"`
 	Owners, Uses []event.Key `json:"-"`
 }
 
@@ -116,9 +114,9 @@ func (r *Reader) states(ctx context.Context, c *clauses, at time.Time, limit int
 	}
 	c.args["limit"] = orAll(limit)
 	rows, err := collect(ctx, r, func(s *row) []any {
-		return s.Object.columns(&s.ID, &s.Health, &s.Since, &s.CauseSeq, &s.UID, &s.Generation, &s.verdict, &s.detail)
+		return s.Object.columns(&s.ID, &s.Health, &s.Since, &s.CauseSeq, &s.verdict, &s.detail)
 	}, `
-		SELECT cluster, api_group, kind, namespace, name, output_id, coalesce(health, ''), changed_at, cause_seq, uid, generation, body, coalesce(notes, '{}')
+		SELECT cluster, api_group, kind, namespace, name, output_id, coalesce(health, ''), changed_at, cause_seq, body, coalesce(notes, '{}')
 		FROM `+c.inForce(at)+` o WHERE `+c.String()+` ORDER BY `+objectOrder+` LIMIT @limit`, planEachTime, c.args)
 	states := make([]ObjectState, len(rows))
 	for i, row := range rows {

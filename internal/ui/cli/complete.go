@@ -37,7 +37,7 @@ func (r *reading) complete(args []string, typed string, word func(audit.Target) 
 		if err != nil {
 			return nil, err
 		}
-		targets, err := r.Targets(r.cmd.Context(), scopes[0], maxCompleted)
+		targets, err := r.AllTargets(r.cmd.Context(), scopes[0], maxCompleted)
 		var words []string
 		for _, target := range targets {
 			words = append(words, word(target))

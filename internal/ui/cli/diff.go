@@ -131,14 +131,3 @@ func (d *diffCommand) print(differences []audit.Difference) error {
 	}
 	return p.write(d.cmd.OutOrStdout())
 }
-
-// durationValue is a flag that also takes days and weeks.
-type durationValue struct{ value *time.Duration }
-
-func (v durationValue) Set(text string) (err error) {
-	*v.value, err = audit.ParseDuration(text)
-	return err
-}
-
-func (durationValue) String() string { return "" }
-func (durationValue) Type() string   { return "duration" }

@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"cmp"
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/state"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/render"
 )
@@ -24,16 +22,19 @@ func newGet() *cobra.Command {
 	var g getCommand
 	cmd := &cobra.Command{
 		Use:   "get [KIND[/NAME]]",
-		Short: "Show status now, or as it was at a time",
+		Short: "Show objects' states and status now, or as they were at a time",
 		Example: `  statusfold get --unhealthy
-  statusfold get dnspolicies -n shop
-  statusfold get dnspolicy/web -n shop --at '2026-01-05 03:12' -o yaml`,
+  statusfold get deployments -n shop -l tier=web --check
+  statusfold get dnspolicy/web -n shop --at '2026-01-05 03:12' -o yaml
+  kubectl get all -A -o yaml | statusfold get -f -`,
 	}
 	g.reading = newReading(cmd, g.run)
 	g.takeObjects()
+	g.takeLabels()
+	g.takeFiles(&g.filter.At, g.run)
 	timeFlag(cmd, &g.filter.At, "at", "answer for this time")
-	cmd.Flags().BoolVar(&g.filter.Unhealthy, "unhealthy", false, "show only what has a bad or unknown condition")
-	cmd.Flags().BoolVar(&g.check, "check", false, "exit 1 if anything shown is unhealthy")
+	cmd.Flags().BoolVar(&g.filter.Unhealthy, "unhealthy", false, "show only what is degraded, or has a bad or unknown condition")
+	cmd.Flags().BoolVar(&g.check, "check", false, "exit 1 if anything shown is unhealthy, and 2 if that cannot be known")
 	return cmd
 }
 
@@ -42,167 +43,103 @@ func (g *getCommand) run(args []string) error {
 	if err != nil {
 		return err
 	}
-	g.filter.Bodies = *g.format == render.FormatJSON || *g.format == render.FormatYAML
-	outputs := []audit.Output{}
+	g.filter.Bodies, g.filter.Selector = *g.format == render.FormatJSON || *g.format == render.FormatYAML, g.selector
+	var entries []entry
 	var named []audit.Target
-	var absent error
-	for _, scope := range scopes {
+	var absent, unjudged error
+	var matched bool
+	for i := range scopes {
 		var targets []audit.Target
-		if g.filter.Scope, targets, err = g.narrow(scope); err != nil {
+		if scopes[i], targets, err = g.narrow(scopes[i]); err != nil {
 			return err
 		}
-		named = append(named, targets...)
-		found, _, err := g.Outputs(g.cmd.Context(), g.filter)
+		g.filter.Scope, named = scopes[i], append(named, targets...)
+		found, err := g.entries(g.filter)
 		if err != nil {
 			return err
 		}
-		if outputs = append(outputs, found...); len(found) == 0 && scope.Name != "" && !g.filter.Unhealthy {
+		// A name that matches nothing is no healthy one, whatever --unhealthy leaves out.
+		all := found
+		if g.filter.Unhealthy && len(found) == 0 {
+			if all, err = g.entries(audit.OutputFilter{Scope: scopes[i], At: g.filter.At, Selector: g.selector, Limit: 1}); err != nil {
+				return err
+			}
+		}
+		switch entries, matched = append(entries, found...), matched || len(all) > 0; {
+		case scopes[i].Name == "":
+		case len(all) == 0 && g.filter.Unhealthy:
+			unjudged = g.absence(targets[0])
+		case len(all) == 0:
 			absent = g.absence(targets[0])
+		case all[0].state != nil && all[0].state.State == state.Unknown:
+			unjudged = fmt.Errorf("cannot tell: no rule knows whether %s is healthy", all[0].Key())
 		}
 	}
-	if err := g.warnAbout(audit.Moment(g.filter.At), named...); err != nil {
+	caveats, err := g.caveatsOn(audit.Moment(g.filter.At), scopes, named)
+	if err != nil {
 		return err
 	}
-	if len(outputs) > 0 || absent == nil {
-		if err := g.print(outputs, scopes); err != nil {
+	if g.warnOf(caveats); len(entries) > 0 || absent == nil {
+		if err := g.print(entries, scopes, matched, cannotKnow(caveats) != nil); err != nil {
 			return err
 		}
 	}
-	if absent != nil {
+	if absent != nil || !g.check {
 		return absent
 	}
-	if unhealthy := slices.DeleteFunc(outputs, func(o audit.Output) bool { return !o.Health.Unhealthy() }); g.check && len(unhealthy) > 0 {
-		return finding("%s unhealthy", audit.Plural(len(unhealthy), "output"))
+	if unhealthy := slices.DeleteFunc(entries, func(e entry) bool { return !e.unhealthy() }); len(unhealthy) > 0 {
+		return finding("%s unhealthy", audit.Plural(len(slices.CompactFunc(unhealthy, func(a, b entry) bool { return a.Object == b.Object })), "object"))
 	}
-	return nil
+	if unjudged == nil && !matched {
+		unjudged = errors.New("cannot tell: no object with a status matches")
+	}
+	if err := cannotKnow(caveats); err != nil {
+		return err
+	}
+	return unjudged
 }
 
 func (g *getCommand) absence(t audit.Target) error {
+	switch {
+	case g.selector != nil:
+		return fmt.Errorf("%s has no status, or does not match -l %s", t.Key(), g.selector)
+	case g.Reader == nil:
+		return fmt.Errorf("%s has no state, as its kind has nothing to judge", t.Key())
+	}
 	when := "has no status now"
 	if !g.filter.At.IsZero() {
 		when = "had no status at " + audit.FormatTime(g.filter.At)
 	}
-	return fmt.Errorf("%s %s: '%s history %s' shows when it had one", t.Key(), when, g.cmd.Root().DisplayName(), t.Argument())
+	return fmt.Errorf("%s %s: '%s history %s' shows what is known of it", t.Key(), when, g.cmd.Root().DisplayName(), t.Argument())
 }
 
-func (g *getCommand) print(outputs []audit.Output, scopes []audit.Scope) error {
+func (g *getCommand) print(entries []entry, scopes []audit.Scope, matched, doubtful bool) error {
+	if !g.forPeople() {
+		return g.writeEntries(entries)
+	}
 	switch {
-	case !g.forPeople() || len(outputs) == 0:
-		nothing := "No outputs found."
-		if g.filter.Unhealthy {
-			nothing = "Nothing is unhealthy."
+	case len(entries) > 0:
+		if err := g.show(entries, scopes); err != nil {
+			return err
 		}
-		return g.write(g.records(outputs), outputs, nothing)
-	case len(scopes) > 1 || len(scopes[0].Kinds) == 0:
-		return g.overview(outputs).Write(g.cmd.OutOrStdout())
-	case scopes[0].Name == "" || outputs[0].Object != outputs[len(outputs)-1].Object:
-		return g.write(g.list(outputs), nil, "")
+	case !matched:
+		g.note("No object with a status was found.")
+	case doubtful:
+		g.note("Nothing is known to be unhealthy, but see the warning above.")
+	default:
+		g.note("Nothing is unhealthy.")
 	}
-	// One object gets its conditions in full.
-	table := g.list(outputs)
-	dropColumn(table, "conditions")
-	var conditions []fold.Condition
-	for _, o := range outputs {
-		conditions = append(conditions, o.Conditions...)
+	if g.Reader == nil || len(scopes[0].Kinds) > 0 {
+		return nil
 	}
-	if len(conditions) > 0 && outputs[0].Role != fold.RoleObject {
-		dropColumn(table, "summary")
-	}
-	if err := g.write(table, nil, ""); err != nil || len(conditions) == 0 {
-		return err
-	}
-	fmt.Fprintln(g.cmd.OutOrStdout())
-	return conditionTable(conditions).Write(g.cmd.OutOrStdout())
-}
-
-func conditionTable(conditions []fold.Condition) *render.Table {
-	table := render.NewTable("condition", "status", "reason", "message")
-	for _, c := range conditions {
-		table.AddColoured(render.ColourOf(c.Health), c.Type, c.Status, c.Reason, c.Message)
-	}
-	return table
-}
-
-// records is the CSV form.
-func (g *getCommand) records(outputs []audit.Output) *render.Table {
-	table := render.NewTable(append(objectHeader(), "projection", "health", "conditions", "message", "sync", "changed_at", "cause_seq")...)
-	for _, o := range outputs {
-		conditions, message := render.Conditions(o.Conditions)
-		table.Add(append(objectCells(o.Object), o.Projection, string(o.Health), conditions, message, o.Sync, g.stamp(o.ChangedAt), seqCell(o.CauseSeq))...)
-	}
-	return table
-}
-
-func objectHeader() []string { return []string{"cluster", "api_group", "kind", "namespace", "name"} }
-
-func objectCells(o audit.Object) []string {
-	return []string{o.Cluster, o.APIGroup, o.Kind, o.Namespace, o.Name}
-}
-
-func seqCell(seq *int64) string {
-	if seq == nil {
-		return ""
-	}
-	return strconv.FormatInt(*seq, 10)
-}
-
-// list has a row per output of one kind.
-func (g *getCommand) list(outputs []audit.Output) *render.Table {
-	table := render.NewTable("cluster", "namespace", "name", "projection", "health", "sync", "changed", "conditions", "summary")
-	for _, o := range outputs {
-		conditions, message := render.Conditions(o.Conditions)
-		table.AddColoured(outputColour(o), o.Cluster, o.Namespace, o.Name, o.Projection, healthCell(o), o.Sync, g.changed(o), conditions, cmp.Or(message, o.Summary))
-	}
-	if outputs[0].Namespace == "" {
-		dropColumn(table, "namespace")
-	}
-	if !slices.ContainsFunc(outputs, func(o audit.Output) bool { return o.Projection != outputs[0].Projection }) {
-		dropColumn(table, "projection")
-	}
-	if !g.filter.At.IsZero() {
-		dropColumn(table, "sync")
-	}
-	return table
-}
-
-func (g *getCommand) changed(o audit.Output) string {
-	if g.filter.At.IsZero() {
-		return audit.Age(o.ChangedAt, time.Now()) + " ago"
-	}
-	return audit.FormatTime(o.ChangedAt)
-}
-
-func healthCell(o audit.Output) string { return cmp.Or(string(o.Health), "-") }
-
-func outputColour(o audit.Output) render.Colour {
-	if !o.Health.Unhealthy() && o.Sync != "synced" && o.Sync != "" {
-		return render.Yellow
-	}
-	return render.ColourOf(o.Health)
-}
-
-// overview lists outputs under their kinds, and cuts summaries to fit a wide terminal.
-func (g *getCommand) overview(outputs []audit.Output) *render.Table {
-	table := render.NewTable("name", "health", "sync", "changed", "summary")
-	var previous audit.Object
-	for i, o := range outputs {
-		if o.Cluster != previous.Cluster || o.APIGroup != previous.APIGroup || o.Kind != previous.Kind {
-			heading := o.Kind
-			if g.allClusters {
-				heading += " on " + o.Cluster
-			}
-			table.AddColoured(render.Bold, heading, "", "", "", "")
+	clusters, err := g.Clusters(g.cmd.Context(), g.cluster)
+	for _, c := range clusters {
+		if len(c.Settings.Observe) == 0 {
+			g.note("That leaves out Pods, workloads, Nodes and most other kinds: cluster " + c.Name + " is not observed. Start its watcher with --observe=all.")
 		}
-		name := "  " + namespacedName(o.Object)
-		if o.Object == previous || i+1 < len(outputs) && o.Object == outputs[i+1].Object {
-			name += " (" + o.Projection + ")"
-		}
-		table.AddColoured(outputColour(o), name, healthCell(o), o.Sync, g.changed(o), o.Summary)
-		previous = o.Object
 	}
-	if !g.filter.At.IsZero() {
-		dropColumn(table, "sync")
+	if g.filter.Unhealthy && slices.ContainsFunc(entries, func(e entry) bool { return e.state != nil }) {
+		g.note(fmt.Sprintf("\"%s incidents\" groups these by their roots.", g.cmd.Root().DisplayName()))
 	}
-	fitLastColumn(table, overviewWidth)
-	return table
+	return err
 }

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"encoding/json"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,66 +21,92 @@ func newHistory() *cobra.Command {
 	var h historyCommand
 	cmd := &cobra.Command{
 		Use:   "history KIND/NAME",
-		Short: "Show each change of a status, as a diff, with its cause",
-		Example: `  statusfold history dnspolicy/web -n shop --since 2d
+		Short: "Show each change of an object's state or status, and its edits, as a diff with its cause",
+		Example: `  statusfold history deployment/web -n shop --limit 10
+  statusfold history dnspolicy/web -n shop --since 2d
   statusfold history ingressnodefirewallnodestate/worker-1 --since 2026-01-01 --until 2026-04-01 -o csv`,
 	}
 	h.reading = newReading(cmd, h.run)
 	h.takeObjects()
+	h.takeLabels()
 	windowFlags(cmd, &h.window)
 	cmd.Flags().Uint16Var(&h.limit, "limit", 0, "show at most this many of the newest changes")
 	return cmd
 }
 
 func (h *historyCommand) run(args []string) error {
-	targets, err := h.targets(args)
+	targets, err := h.targets(args, h.window.Until)
 	if err != nil {
 		return err
 	}
-	changes := []audit.Change{}
-	for _, target := range targets {
-		own, err := h.History(h.cmd.Context(), target, h.window, int(h.limit))
+	several := len(targets) > 1
+	list := listing{reading: h.reading}
+	for change, err := range h.Stream(h.cmd.Context(), targets, h.window, int(h.limit)) {
 		if err != nil {
 			return err
 		}
-		changes = append(changes, own...)
+		if !list.begun {
+			// What --limit leaves out needs no caveat.
+			window := h.window
+			if window.Since.IsZero() && h.limit > 0 {
+				window.Since = change.At
+			}
+			if err := h.warnAbout(window, targets...); err != nil {
+				return err
+			}
+		}
+		if h.forPeople() {
+			var p page
+			h.describe(&p, &change, list.begun, several)
+			list.begun, err = true, p.write(h.cmd.OutOrStdout())
+		} else {
+			err = list.add(h.records(change), change)
+		}
+		if err != nil {
+			return err
+		}
 	}
-	slices.SortStableFunc(changes, func(a, b audit.Change) int { return a.At.Compare(b.At) })
-	if h.limit > 0 {
-		changes = changes[max(len(changes)-int(h.limit), 0):]
+	if list.begun {
+		return list.end()
 	}
-	// What --limit leaves out needs no caveat.
-	window := h.window
-	if window.Since.IsZero() && h.limit > 0 && len(changes) > 0 {
-		window.Since = changes[0].At
-	}
-	if err := h.warnAbout(window, targets...); err != nil {
+	if err := h.warnAbout(h.window, targets...); err != nil {
 		return err
 	}
-	if !h.forPeople() || len(changes) == 0 {
-		return h.write(h.records(changes), changes, "No changes in that time.")
+	return h.write(h.records(), []audit.Change{}, "No changes in that time.")
+}
+
+func (h *historyCommand) describe(p *page, change *audit.Change, follows, several bool) {
+	if follows {
+		p.blank()
 	}
-	var p page
-	for i, change := range changes {
-		if i > 0 {
-			p.blank()
-		}
-		heading := audit.FormatTime(change.At) + "   " + strings.TrimSuffix(change.Action+", "+string(change.Health), ", ")
-		if len(targets) > 1 {
-			heading += "   " + h.title(change.Object) + " (" + change.Projection + ")"
-		}
-		p.line(0, render.Bold, heading)
-		if change.Action == "began" && change.Summary != "" {
-			p.line(1, render.ColourOf(change.Health), change.Summary)
-		}
+	heading := audit.FormatTime(change.At) + "   " + strings.TrimSuffix(change.Action+", "+cmp.Or(string(change.State), string(change.Health)), ", ")
+	if several {
+		heading += "   " + h.title(change.Object) + " (" + change.Projection + ")"
+	}
+	p.line(0, render.Bold, heading)
+	if (change.Action == "began" || change.State != "") && change.Summary != "" {
+		p.line(1, render.ColourOf(change.Health), change.Summary+servingNote(change.Fields))
+	}
+	if change.State == "" {
 		p.fields(1, change.Fields)
-		p.cause(1, "cause: ", &change)
 	}
-	return p.write(h.cmd.OutOrStdout())
+	p.cause(1, "cause: ", change)
+}
+
+// servingNote says if a change of state took the last thing that served, or brought the first.
+func servingNote(fields []audit.FieldChange) string {
+	for _, field := range fields {
+		if field.Path == "available" && field.To == true {
+			return " (serving)"
+		} else if field.Path == "available" && field.To == false {
+			return " (nothing serving)"
+		}
+	}
+	return ""
 }
 
 // records is the CSV form, with a row per changed field.
-func (h *historyCommand) records(changes []audit.Change) *render.Table {
+func (h *historyCommand) records(changes ...audit.Change) *render.Table {
 	table := render.NewTable(append(objectHeader(), "projection", "at", "action", "health", "field", "from", "to", "cause", "actor", "cause_seq")...)
 	for _, change := range changes {
 		actor, seq := "", ""

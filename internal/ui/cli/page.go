@@ -35,10 +35,10 @@ func (p *page) heading(text string) {
 
 // table adds aligned rows.
 func (p *page) table(depth int, table *render.Table) {
-	var widths columnWidths
-	widths.fit(table)
+	var widths render.Widths
+	widths.Fit(table)
 	for _, row := range table.Rows {
-		p.line(depth, row.Colour, widths.join(row.Cells))
+		p.line(depth, row.Colour, widths.Join(row.Cells))
 	}
 }
 
@@ -47,7 +47,7 @@ const maxFieldsShown = 12
 
 func (p *page) fields(depth int, fields []audit.FieldChange) {
 	for _, field := range fields[:min(len(fields), maxFieldsShown)] {
-		if from, to := field.Values(); from != "" && to != "" && widthOf(field.String()) > overviewWidth-2*depth {
+		if from, to := field.Values(); from != "" && to != "" && render.Width(field.String()) > overviewWidth-2*depth {
 			p.line(depth, "", "~ "+field.Path+":")
 			p.line(depth+2, "", from)
 			p.line(depth+1, "", "→ "+to)
@@ -81,9 +81,43 @@ func (p *page) cause(depth int, label string, change *audit.Change) {
 		p.line(depth+1, render.Red, "refused: "+event.Error)
 	}
 	// An observed object is its own cause, and its fields have been shown.
-	if event.Object != change.Object || change.Role != fold.RoleObserved {
+	if event.Object != change.Object || change.Role != fold.RoleObserved && (change.Role != fold.RoleState || change.State != "") {
 		p.fields(depth+1, event.Fields)
 	}
+}
+
+// edits lists edits, each with its fields.
+func (p *page) edits(depth int, edits []audit.Edit, title func(audit.Object) string) {
+	for _, e := range edits {
+		p.line(depth, "", strings.TrimSuffix(e.When()+"   "+title(e.Object)+" "+e.Action+", by "+e.By(), ", by "))
+		p.fields(depth+1, e.Diff)
+	}
+}
+
+// chain draws the way from an object to its root, with the first link at the top or, if it has been named, left out.
+func (p *page) chain(chain []audit.Link, named bool) {
+	for depth, link := range chain {
+		text := link.Key().String()
+		if depth > 0 {
+			text = strings.Repeat("   ", depth-1) + "└─ " + shortName(link.Object, chain[0].Namespace)
+		} else if named {
+			continue
+		}
+		text += link.AndMore() + "   " + link.Summary()
+		if depth < len(chain)-1 {
+			p.line(0, "", text)
+		} else {
+			p.line(0, render.Red, text+"   ← root")
+		}
+	}
+}
+
+// shortName leaves out a namespace that goes without saying.
+func shortName(o audit.Object, namespace string) string {
+	if o.Namespace == namespace {
+		o.Namespace = ""
+	}
+	return o.Key().String()
 }
 
 func (p *page) write(w io.Writer) error {

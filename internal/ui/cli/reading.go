@@ -1,15 +1,14 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/render"
 )
@@ -22,6 +21,11 @@ type reading struct {
 	allClusters   bool
 	namespace     string
 	allNamespaces bool
+	selector      labels.Selector
+	// source is the Reader or, with -f, the files, and then there is no Reader.
+	source audit.Source
+	// unread says what the files had that could not be judged.
+	unread []audit.Caveat
 }
 
 // newReading gives a command the flags of a reading command, and runs answer with the database open.
@@ -47,110 +51,10 @@ func (r *reading) connected(work func() error) error {
 	if r.Reader = audit.New(db.Pool); r.allClusters {
 		r.cluster = ""
 	}
-	if r.allNamespaces {
+	if r.source = r.Reader; r.allNamespaces {
 		r.namespace = ""
 	}
 	return work()
-}
-
-// takeObjects adds kubectl's ways to name objects.
-func (r *reading) takeObjects() {
-	r.cmd.Flags().StringVarP(&r.namespace, "namespace", "n", "", "look only in this namespace")
-	r.cmd.Flags().BoolVarP(&r.allNamespaces, "all-namespaces", "A", false, "look in every namespace, as it does without -n")
-	r.cmd.ValidArgsFunction = r.completeObjects
-	cobra.CheckErr(r.cmd.RegisterFlagCompletionFunc("namespace", r.completeNamespaces))
-}
-
-// scopes reads arguments as kubectl does: none, KIND[,KIND] [NAME...], or KIND/NAME... It also takes KIND/NAMESPACE/NAME.
-func (r *reading) scopes(args []string) ([]audit.Scope, error) {
-	if len(args) == 0 || len(args) == 1 && strings.EqualFold(args[0], "all") {
-		return []audit.Scope{{Cluster: r.cluster, Namespace: r.namespace}}, nil
-	}
-	kinds, err := r.Kinds(r.cmd.Context(), r.cluster)
-	if err != nil {
-		return nil, err
-	}
-	if !strings.Contains(args[0], "/") {
-		args = spelledOut(strings.Split(args[0], ","), args[1:])
-	}
-	var scopes []audit.Scope
-	for _, arg := range args {
-		steps := strings.Split(strings.TrimSpace(arg), "/")
-		if len(steps) > 3 || slices.Contains(steps, "") {
-			return nil, fmt.Errorf("%q names no object: write KIND/NAME, as in dnspolicy/web -n shop", arg)
-		}
-		kind, err := kinds.Resolve(steps[0])
-		if err != nil {
-			return nil, err
-		}
-		scope := audit.Scope{Cluster: r.cluster, Kinds: []event.GroupKind{kind.GroupKind}, Namespace: r.namespace}
-		if len(steps) > 1 {
-			scope.Name = steps[len(steps)-1]
-		}
-		if len(steps) == 3 {
-			scope.Namespace = steps[1]
-		}
-		if !kind.Namespaced {
-			scope.Namespace = ""
-		}
-		scopes = append(scopes, scope)
-	}
-	return scopes, nil
-}
-
-func spelledOut(kinds, names []string) []string {
-	if len(names) == 0 {
-		return kinds
-	}
-	var args []string
-	for _, kind := range kinds {
-		for _, name := range names {
-			args = append(args, kind+"/"+name)
-		}
-	}
-	return args
-}
-
-// narrow finds the object that a scope names, if it names one, and settles its namespace. With -A, it finds each that has the name.
-func (r *reading) narrow(scope audit.Scope) (audit.Scope, []audit.Target, error) {
-	if scope.Name == "" {
-		return scope, nil, nil
-	}
-	if r.allNamespaces {
-		if targets, err := r.Targets(r.cmd.Context(), scope, 0); err != nil || len(targets) > 0 {
-			return scope, targets, err
-		}
-	}
-	targets, err := r.Find(r.cmd.Context(), scope)
-	if err == nil {
-		scope.Namespace = targets[0].Namespace
-	}
-	return scope, targets, err
-}
-
-// targets finds the one object that a command needs.
-func (r *reading) targets(args []string) ([]audit.Target, error) {
-	scopes, err := r.scopes(args)
-	if err != nil {
-		return nil, err
-	}
-	if len(scopes) != 1 || scopes[0].Name == "" {
-		return nil, fmt.Errorf("name one object, as in: %s dnspolicy/web -n shop", r.cmd.CommandPath())
-	}
-	_, targets, err := r.narrow(scopes[0])
-	return targets, err
-}
-
-// scope is scopes for a command that takes one kind or one object at most. For an object, it also returns its targets.
-func (r *reading) scope(args []string) (audit.Scope, []audit.Target, error) {
-	scopes, err := r.scopes(args)
-	if err != nil {
-		return audit.Scope{}, nil, err
-	}
-	if len(scopes) > 1 {
-		return audit.Scope{}, nil, errors.New("name one kind, or one object")
-	}
-	return r.narrow(scopes[0])
 }
 
 // warnAbout prints the caveats for a window.
@@ -160,13 +64,47 @@ func (r *reading) warnAbout(window audit.Window, targets ...audit.Target) error 
 	return err
 }
 
+// warnOf prints each caveat once.
 func (r *reading) warnOf(caveats []audit.Caveat) {
-	for _, caveat := range caveats {
+	for i, caveat := range caveats {
+		if slices.Contains(caveats[:i], caveat) {
+			continue
+		}
 		if r.allClusters {
 			caveat.Message = "cluster " + caveat.Cluster + ": " + caveat.Message
 		}
 		warn(r.cmd, caveat.Message)
 	}
+}
+
+// caveatsOn returns those for all the status in some scopes, with the drift of the objects that they name.
+func (r *reading) caveatsOn(window audit.Window, scopes []audit.Scope, named []audit.Target) ([]audit.Caveat, error) {
+	if r.Reader == nil {
+		return r.unread, nil
+	}
+	questions := make([]audit.Question, len(scopes))
+	for i, scope := range scopes {
+		var err error
+		if questions[i], err = r.QuestionOn(r.cmd.Context(), scope); err != nil {
+			return nil, err
+		}
+	}
+	caveats, err := r.CaveatsOn(r.cmd.Context(), window, questions...)
+	if err != nil {
+		return nil, err
+	}
+	drift, err := r.DriftCaveats(r.cmd.Context(), window, named)
+	return append(caveats, drift...), err
+}
+
+// cannotKnow is the error of a gate whose answer a caveat puts in doubt, or nil. Drift puts none in doubt.
+func cannotKnow(caveats []audit.Caveat) error {
+	for _, caveat := range caveats {
+		if caveat.Kind != audit.Drifted {
+			return fmt.Errorf("cannot tell, on cluster %s: %s", caveat.Cluster, caveat.Message)
+		}
+	}
+	return nil
 }
 
 // note tells a person something on stderr, where it stays out of a pipe.
@@ -203,6 +141,13 @@ func (r *reading) stamp(t time.Time) string {
 	return t.Local().Format(time.RFC3339Nano)
 }
 
+func (r *reading) optionalStamp(t *time.Time) string {
+	if t == nil {
+		return ""
+	}
+	return r.stamp(*t)
+}
+
 // title names an object, with its cluster if that can vary.
 func (r *reading) title(o audit.Object) string {
 	if r.allClusters {
@@ -212,31 +157,3 @@ func (r *reading) title(o audit.Object) string {
 }
 
 func namespacedName(o audit.Object) string { return strings.TrimPrefix(o.Namespace+"/"+o.Name, "/") }
-
-// timeValue is a flag that takes a time in any of its forms.
-type timeValue struct{ *time.Time }
-
-func (v timeValue) Set(text string) (err error) {
-	*v.Time, err = audit.ParseTime(text, time.Now())
-	return err
-}
-
-func (timeValue) String() string { return "" }
-func (timeValue) Type() string   { return "time" }
-
-func timeFlag(cmd *cobra.Command, value *time.Time, name, usage string) {
-	cmd.Flags().Var(timeValue{value}, name, usage+": RFC 3339, '2026-01-05 03:12', 03:12, or a duration ago such as 90m or 2d")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
-}
-
-// windowFlags adds --since and --until.
-func windowFlags(cmd *cobra.Command, window *audit.Window) {
-	timeFlag(cmd, &window.Since, "since", "start at this time")
-	timeFlag(cmd, &window.Until, "until", "stop at this time")
-	cmd.PreRunE = func(*cobra.Command, []string) error {
-		if !window.Until.IsZero() && window.Until.Before(window.Since) {
-			return errors.New("--until is before --since")
-		}
-		return nil
-	}
-}

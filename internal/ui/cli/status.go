@@ -1,18 +1,18 @@
 package cli
 
 import (
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/state"
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/audit"
-	"github.com/statusfold/statusfold/internal/ui/render"
 )
 
 var syncStates = []string{"synced", "pending", "drifted", "contested", "failed"}
@@ -24,6 +24,10 @@ type clusterStatus struct {
 	Sync        map[string]int     `json:"sync"`
 	Projections []projectionStatus `json:"projections"`
 	Holds       []audit.Hold       `json:"holds"`
+	// States counts the observed objects. Forbidden has the kinds that RBAC keeps from being observed, which is no fault.
+	States    map[state.State]int `json:"states"`
+	Forbidden []fold.UnknownKind  `json:"forbidden_kinds"`
+	Volume    audit.Volume        `json:"log_volume"`
 }
 
 type projectionStatus struct {
@@ -44,7 +48,7 @@ func newStatus() *cobra.Command {
 	var s statusCommand
 	cmd := &cobra.Command{
 		Use:   "status",
-		Short: "Show each cluster's freshness, its unknown kinds, and its outputs by sync",
+		Short: "Show each cluster's freshness, the kinds that it cannot read, its objects by state and sync, and what fills its log",
 		Args:  cobra.NoArgs,
 	}
 	s.reading = newReading(cmd, s.run)
@@ -105,6 +109,9 @@ func (s *statusCommand) gather() ([]clusterStatus, error) {
 		if status.Holds, err = s.Holds(ctx, cluster.Name); err != nil {
 			return nil, err
 		}
+		if err := s.addObserved(&status); err != nil {
+			return nil, err
+		}
 		counts, err := s.Counts(ctx, audit.OutputFilter{Scope: audit.Scope{Cluster: cluster.Name}})
 		if err != nil {
 			return nil, err
@@ -113,6 +120,7 @@ func (s *statusCommand) gather() ([]clusterStatus, error) {
 		for _, name := range slices.Concat(cluster.Settings.Projections, cluster.Current) {
 			byProjection[name] = nil
 		}
+		delete(byProjection, state.Projection)
 		for _, count := range counts {
 			byProjection[count.Projection] = append(byProjection[count.Projection], count)
 			status.Sync[count.Sync] += count.Outputs
@@ -123,6 +131,29 @@ func (s *statusCommand) gather() ([]clusterStatus, error) {
 		statuses = append(statuses, status)
 	}
 	return statuses, nil
+}
+
+func (s *statusCommand) addObserved(c *clusterStatus) error {
+	ctx := s.cmd.Context()
+	kinds, err := s.KindStates(ctx, c.Name)
+	if err != nil {
+		return err
+	}
+	c.States, c.Forbidden = map[state.State]int{}, []fold.UnknownKind{}
+	for _, kind := range slices.SortedFunc(maps.Keys(kinds), event.GroupKind.Compare) {
+		if kinds[kind].Unobserved {
+			c.Forbidden = append(c.Forbidden, fold.UnknownKind{GroupKind: kind, Reason: kinds[kind].Reason})
+		}
+	}
+	counts, err := s.StateCounts(ctx, audit.StateFilter{Scope: audit.Scope{Cluster: c.Name}})
+	if err != nil {
+		return err
+	}
+	for _, count := range counts {
+		c.States[count.State] += count.Objects
+	}
+	c.Volume, err = s.Volume(ctx, &c.Cluster)
+	return err
 }
 
 func sumUp(cluster audit.Cluster, name string, counts []audit.Count) projectionStatus {
@@ -140,90 +171,4 @@ func sumUp(cluster audit.Cluster, name string, counts []audit.Count) projectionS
 		}
 	}
 	return p
-}
-
-func syncCells(counts map[string]int) []string {
-	var cells []string
-	for _, state := range syncStates {
-		cells = append(cells, strconv.Itoa(counts[state]))
-	}
-	return cells
-}
-
-// records is the CSV form, with a row per cluster.
-func (s *statusCommand) records(statuses []clusterStatus) *render.Table {
-	table := render.NewTable(append([]string{"cluster", "watermark", "stale", "writer_seen_at", "unknown_kinds"}, syncStates...)...)
-	optional := func(t *time.Time) string {
-		if t == nil {
-			return ""
-		}
-		return s.stamp(*t)
-	}
-	for _, c := range statuses {
-		var unknown []string
-		for _, kind := range c.UnknownKinds {
-			unknown = append(unknown, kind.String()+": "+kind.Reason)
-		}
-		table.Add(append([]string{c.Name, optional(c.Watermark), strconv.FormatBool(c.Stale), optional(c.WriterSeenAt), strings.Join(unknown, "\n")},
-			syncCells(c.Sync)...)...)
-	}
-	return table
-}
-
-func (s *statusCommand) describe(statuses []clusterStatus) error {
-	out := s.cmd.OutOrStdout()
-	for i, c := range statuses {
-		if i > 0 {
-			fmt.Fprintln(out)
-		}
-		if err := c.facts().Write(out); err != nil {
-			return err
-		}
-		table := render.NewTable(append([]string{"projection", "mode", "state", "outputs", "unhealthy"}, syncStates...)...)
-		for _, p := range c.Projections {
-			state, colour := "current", render.Colour("")
-			if !p.Current {
-				state, colour = "waiting", render.Yellow
-			} else if c.Stale {
-				state, colour = "stale", render.Yellow
-			}
-			table.AddColoured(colour, append([]string{p.Name, p.Mode, state, strconv.Itoa(p.Outputs), strconv.Itoa(p.Unhealthy)}, syncCells(p.Sync)...)...)
-		}
-		fmt.Fprintln(out)
-		if err := table.Write(out); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *clusterStatus) facts() *render.Table {
-	table := render.NewTable()
-	table.AddColoured(render.Bold, "Cluster", c.Name)
-	seen := func(label, verb string, at *time.Time, stale bool) {
-		switch {
-		case at == nil:
-			table.AddColoured(render.Red, label, "never "+verb)
-		case stale:
-			table.AddColoured(render.Red, label, fmt.Sprintf("stale: last %s %s ago, at %s", verb, audit.Age(*at, c.Now), audit.FormatTime(*at)))
-		default:
-			table.Add(label, fmt.Sprintf("fresh: %s %s ago", verb, audit.Age(*at, c.Now)))
-		}
-	}
-	seen("Watcher", "heard", c.Watermark, c.Stale)
-	seen("Writer", "reported", c.WriterSeenAt, c.WriterStale)
-	if c.StartedAt != nil {
-		log := audit.Plural(int(c.Seq), "record") + " since " + audit.FormatTime(*c.StartedAt)
-		if c.RetainedFrom != nil {
-			log += ", kept from " + audit.FormatTime(*c.RetainedFrom)
-		}
-		table.Add("Log", log)
-	}
-	for _, kind := range c.UnknownKinds {
-		table.AddColoured(render.Yellow, "Unknown", kind.String()+": "+kind.Reason)
-	}
-	for _, hold := range c.Holds {
-		table.AddColoured(render.Yellow, "Held", hold.Projection+": "+hold.Reason)
-	}
-	return table
 }

@@ -3,32 +3,22 @@ package cli
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
-	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/render"
 )
-
-// watchEvery is how often --watch asks. Polling needs no right beyond SELECT, and works through a pooler and on a replica.
-const watchEvery = 250 * time.Millisecond
 
 type transitionsCommand struct {
 	*reading
 	filter audit.TransitionFilter
 	limit  uint16
 	watch  bool
-
-	// A watch prints its header once, and never narrows a column.
-	begun  bool
-	widths columnWidths
 }
 
 func newTransitions() *cobra.Command {
@@ -42,6 +32,7 @@ func newTransitions() *cobra.Command {
 	}
 	t.reading = newReading(cmd, t.run)
 	t.takeObjects()
+	t.takeLabels()
 	windowFlags(cmd, &t.filter.Window)
 	flags := cmd.Flags()
 	flags.BoolVarP(&t.watch, "watch", "w", false, "print new ones as they come, after any that --since or --limit asks for")
@@ -57,7 +48,7 @@ func (t *transitionsCommand) run(args []string) (err error) {
 	if t.filter.Scope, targets, err = t.scope(args); err != nil {
 		return err
 	}
-	t.filter.Limit = int(t.limit)
+	t.filter.Limit, t.filter.Selector = int(t.limit), t.selector
 	if t.watch {
 		return t.follow(targets)
 	}
@@ -65,7 +56,7 @@ func (t *transitionsCommand) run(args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := t.warnAbout(t.filter.Window, targets...); err != nil {
+	if err := t.warnOn(t.filter.Window, targets); err != nil {
 		return err
 	}
 	return t.write(t.table(transitions), transitions, "No transitions found.")
@@ -84,76 +75,21 @@ func (t *transitionsCommand) follow(targets []audit.Target) (err error) {
 		}
 		window = audit.Moment(time.Time{})
 	}
-	if err := t.warnAbout(window, targets...); err != nil {
+	if err := t.warnOn(window, targets); err != nil {
 		return err
 	}
-	t.note("Watching for transitions. Ctrl-C stops.")
-	var failing bool
-	stale := map[string]bool{}
-	for first := true; first || service.Sleep(ctx, watchEvery, nil); first = false {
-		var transitions []event.Transition
+	return follow(t.reading, "transitions", t.table, func() (transitions []event.Transition, err error) {
 		if transitions, cursor, err = t.TransitionsAfter(ctx, t.filter, cursor); err == nil {
 			t.filter.Limit = 0
-			if err := t.printMore(transitions); err != nil {
-				return err
-			}
-			err = t.warnIfNewlyStale(stale, first)
 		}
-		if err != nil && !failing && ctx.Err() == nil {
-			warn(t.cmd, "cannot read the database, and will catch up once it answers: "+err.Error())
-		}
-		failing = err != nil
-	}
-	return nil
+		return transitions, err
+	})
 }
 
-// warnIfNewlyStale keeps silence from passing for calm.
-func (t *transitionsCommand) warnIfNewlyStale(stale map[string]bool, alreadyWarned bool) error {
-	clusters, err := t.Clusters(t.cmd.Context(), t.cluster)
-	for _, c := range clusters {
-		if c.Stale && !stale[c.Name] && !alreadyWarned {
-			warn(t.cmd, fmt.Sprintf("cluster %s has gone stale: nothing has been folded for %s", c.Name, audit.StaleAfter))
-		}
-		stale[c.Name] = c.Stale
-	}
+func (t *transitionsCommand) warnOn(window audit.Window, named []audit.Target) error {
+	caveats, err := t.caveatsOn(window, []audit.Scope{t.filter.Scope}, named)
+	t.warnOf(caveats)
 	return err
-}
-
-// printMore continues a stream: of rows, of JSON objects or of YAML documents.
-func (t *transitionsCommand) printMore(transitions []event.Transition) error {
-	if len(transitions) == 0 {
-		return nil
-	}
-	out, table, begun := t.cmd.OutOrStdout(), t.table(transitions), t.begun
-	t.begun = true
-	switch *t.format {
-	case render.FormatCSV:
-		if begun {
-			table.Header = nil
-		}
-		return table.WriteCSV(out)
-	case render.FormatTable:
-		if !t.allClusters {
-			dropColumn(table, "cluster")
-		}
-		var p page
-		if t.widths.fit(table); !begun {
-			p.line(0, render.Bold, strings.ToUpper(t.widths.join(table.Header)))
-		}
-		for _, row := range table.Rows {
-			p.line(0, row.Colour, t.widths.join(row.Cells))
-		}
-		return p.write(out)
-	}
-	for _, transition := range transitions {
-		if *t.format == render.FormatYAML {
-			fmt.Fprintln(out, "---")
-		}
-		if err := render.Write(out, *t.format, nil, transition); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func (t *transitionsCommand) table(transitions []event.Transition) *render.Table {

@@ -3,12 +3,12 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/render"
@@ -23,42 +23,66 @@ func newWhy() *cobra.Command {
 	var w whyCommand
 	cmd := &cobra.Command{
 		Use:   "why KIND/NAME",
-		Short: "Show the event that made a status what it is, and the inputs that decide it",
-		Example: `  statusfold why dnspolicy/api -n shop
-  statusfold why ingressnodefirewallnodestate/worker-1 --at 03:12`,
+		Short: "Show the root of a failure and the edits before it, or the event that made a status what it is",
+		Example: `  statusfold why service/cart -n shop --at 03:12
+  statusfold why deployments -l app=web
+  statusfold why ingress/store -f cluster-dump/
+  statusfold why dnspolicy/api -n shop`,
 	}
 	w.reading = newReading(cmd, w.run)
 	w.takeObjects()
+	w.takeLabels()
+	w.takeFiles(&w.at, w.run)
 	timeFlag(cmd, &w.at, "at", "answer for this time")
 	return cmd
 }
 
+// diagnosis is an entry of why for a state. It has the keys that programs expect of every entry.
+type diagnosis struct {
+	*audit.Diagnosis
+	conditionless
+	Change *audit.Change `json:"change"`
+	Inputs []audit.Input `json:"inputs"`
+}
+
 func (w *whyCommand) run(args []string) error {
-	targets, err := w.targets(args)
+	targets, err := w.targets(args, w.at)
 	if err != nil {
 		return err
 	}
-	var explanations []*audit.Explanation
+	return w.answer(targets)
+}
+
+func (w *whyCommand) answer(targets []audit.Target) error {
+	var p page
+	var answers []any
 	var caveats []audit.Caveat
-	for _, target := range targets {
-		e, err := w.Why(w.cmd.Context(), target, w.at)
+	table := render.NewTable(append(objectHeader(), "projection", "health", "summary", "changed_at", "cause", "actor", "fields", "input", "state", "problem")...)
+	for i, target := range targets {
+		followsOwn := i > 0 && targets[i-1].Object == target.Object
+		if target.Role != fold.RoleState {
+			e, err := w.Why(w.cmd.Context(), target, w.at)
+			if err != nil {
+				return err
+			}
+			answers, caveats = append(answers, e), append(caveats, e.Caveats...)
+			w.explain(&p, e, followsOwn || i+1 < len(targets) && targets[i+1].Object == target.Object)
+			w.addInputs(table, e)
+			continue
+		}
+		d, err := w.source.Diagnose(w.cmd.Context(), target.Object, w.at)
 		if err != nil {
 			return err
 		}
-		explanations = append(explanations, e)
-		for _, caveat := range e.Caveats {
-			if !slices.Contains(caveats, caveat) {
-				caveats = append(caveats, caveat)
-			}
+		if d.Exists || !followsOwn {
+			answers = append(answers, diagnosis{Diagnosis: d, conditionless: conditionlessOf(&d.ObjectState), Inputs: []audit.Input{}})
+			caveats = append(caveats, d.Caveats...)
+			w.diagnose(&p, d, w.at)
+			w.addLinks(table, d)
 		}
 	}
-	w.warnOf(caveats)
-	if !w.forPeople() {
-		return w.write(w.records(explanations), explanations, "")
-	}
-	var p page
-	for _, e := range explanations {
-		w.explain(&p, e, len(explanations) > 1)
+	if w.warnOf(caveats); !w.forPeople() {
+		return w.write(table, answers, "")
 	}
 	return p.write(w.cmd.OutOrStdout())
 }
@@ -90,17 +114,19 @@ func (w *whyCommand) explain(p *page, e *audit.Explanation, oneOfSeveral bool) {
 		p.line(1, render.Yellow, warning)
 	}
 	explainParts(p, e)
+	latest := "Cause, at "
+	if e.Turn != nil {
+		p.heading(fmt.Sprintf("Turned %s at %s", e.Turn.Health, audit.FormatTime(e.Turn.At)))
+		p.cause(1, "", e.Turn)
+		latest = "Changed since, last at "
+	}
 	if e.Change != nil {
-		p.heading("Cause, at " + audit.FormatTime(e.Change.At))
+		p.heading(latest + audit.FormatTime(e.Change.At))
 		p.cause(1, "", e.Change)
 		if len(e.Change.Fields) > 0 {
 			p.heading("Effect")
 			p.fields(1, e.Change.Fields)
 		}
-	}
-	if e.Turn != nil {
-		p.heading(fmt.Sprintf("Health %s since %s", e.Turn.Health, audit.FormatTime(e.Turn.At)))
-		p.cause(1, "", e.Turn)
 	}
 	explainInputs(p, e)
 }
@@ -154,13 +180,13 @@ func explainInputs(p *page, e *audit.Explanation) {
 		}
 		table.Add(inputState(input), input.Key().String(), seen)
 	}
-	var widths columnWidths
-	widths.fit(table)
+	var widths render.Widths
+	widths.Fit(table)
 	for i, input := range e.Inputs {
 		colour := map[string]render.Colour{"failing": render.Red, "refused": render.Yellow}[inputState(input)]
-		p.line(1, colour, widths.join(table.Rows[i].Cells))
+		p.line(1, colour, widths.Join(table.Rows[i].Cells))
 		for _, problem := range problemsOf(input) {
-			p.line(1, colour, strings.Repeat(" ", widths[0]+columnGap+2)+problem)
+			p.line(1, colour, strings.Repeat(" ", widths[0]+render.Gap+2)+problem)
 		}
 	}
 	if e.MoreInputs > 0 {
@@ -175,29 +201,25 @@ func problemsOf(input audit.Input) []string {
 	return input.Problems
 }
 
-// records is the CSV form, with a row per input.
-func (w *whyCommand) records(explanations []*audit.Explanation) *render.Table {
-	table := render.NewTable(append(objectHeader(), "projection", "health", "summary", "changed_at", "cause", "actor", "fields", "input", "state", "problem")...)
-	for _, e := range explanations {
-		var changedAt, because, actor string
-		var fields []string
-		if change := e.Change; change != nil {
-			changedAt, because = w.stamp(change.At), change.Because
-			if change.Cause != nil {
-				actor = orElse(change.Cause.Actor, "")
-				for _, field := range change.Cause.Fields {
-					fields = append(fields, field.Path)
-				}
+// addInputs adds to the CSV form, which has a row per input.
+func (w *whyCommand) addInputs(table *render.Table, e *audit.Explanation) {
+	var changedAt, because, actor string
+	var fields []string
+	if change := e.Change; change != nil {
+		changedAt, because = w.stamp(change.At), change.Because
+		if change.Cause != nil {
+			actor = orElse(change.Cause.Actor, "")
+			for _, field := range change.Cause.Fields {
+				fields = append(fields, field.Path)
 			}
-		}
-		for _, input := range atLeastOne(e.Inputs) {
-			name, state := "", ""
-			if input.Kind != "" {
-				name, state = input.Key().String(), inputState(input)
-			}
-			table.Add(append(objectCells(e.Object), e.Projection, string(e.Health), e.Summary, changedAt, because, actor,
-				strings.Join(fields, "\n"), name, state, strings.Join(problemsOf(input), "\n"))...)
 		}
 	}
-	return table
+	for _, input := range atLeastOne(e.Inputs) {
+		name, state := "", ""
+		if input.Kind != "" {
+			name, state = input.Key().String(), inputState(input)
+		}
+		table.Add(append(objectCells(e.Object), e.Projection, string(e.Health), e.Summary, changedAt, because, actor,
+			strings.Join(fields, "\n"), name, state, strings.Join(problemsOf(input), "\n"))...)
+	}
 }

@@ -1,0 +1,121 @@
+package audit
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/trim"
+	"github.com/statusfold/statusfold/internal/fold/state"
+	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/internal/projection"
+)
+
+// Consistently gives read a Reader whose answers all come from one moment of the database.
+func (r *Reader) Consistently(ctx context.Context, read func(*Reader) error) error {
+	pool, canBegin := r.db.(interface {
+		BeginTx(context.Context, pgx.TxOptions) (pgx.Tx, error)
+	})
+	if !canBegin { // it is in a transaction already
+		return read(r)
+	}
+	return pgx.BeginTxFunc(ctx, pool, store.Snapshot, func(tx pgx.Tx) error { return read(New(tx)) })
+}
+
+// Standing is where a live object stands in the log.
+type Standing struct {
+	Object
+	// Logged is false until the log has the live version, or a later one. State is nil until then, and for a kind with nothing to judge.
+	Logged bool
+	State  *ObjectState
+}
+
+// Standings places objects that were read from the API server. A watch can lag
+// while heartbeats go on, so only an object's own version shows that it has arrived.
+func (r *Reader) Standings(ctx context.Context, cluster string, live []*unstructured.Unstructured) ([]Standing, error) {
+	type logged struct {
+		Object
+		uid        string
+		generation int64
+		spec       any
+	}
+	keys := make([]event.Key, len(live))
+	for i, object := range live {
+		kind, _ := event.KindOf(object.GetAPIVersion(), object.GetKind())
+		keys[i] = kind.Key(object.GetNamespace(), object.GetName())
+	}
+	c := among(cluster, keys)
+	versions, err := collect(ctx, r, func(l *logged) []any { return l.columns(&l.uid, &l.generation, &l.spec) }, `
+		SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, o.uid, coalesce((o.object #> '{metadata,generation}')::bigint, 0), o.object -> 'spec'
+		FROM audit.current_contents o WHERE NOT o.invalid AND `+c.String(), planEachTime, c.args)
+	if err != nil {
+		return nil, err
+	}
+	states, err := r.statesOf(ctx, cluster, keys, time.Time{})
+	if err != nil {
+		return nil, err
+	}
+	standings := make([]Standing, len(live))
+	for i, object := range live {
+		s := &standings[i]
+		s.Object = ObjectOf(cluster, keys[i])
+		s.Logged = slices.ContainsFunc(versions, func(l logged) bool {
+			return l.Object == s.Object && l.uid == string(object.GetUID()) && l.generation >= object.GetGeneration() &&
+				(object.GetGeneration() > 0 || sameSpec(keys[i].GroupKind, l.spec, object))
+		})
+		if found := slices.IndexFunc(states, func(own ObjectState) bool { return own.Object == s.Object }); found >= 0 && s.Logged {
+			s.State = &states[found]
+			if err := r.doubtEndpoints(ctx, s.State, object); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return standings, nil
+}
+
+// sameSpec is for the kinds that have no generation, such as Service.
+func sameSpec(kind event.GroupKind, logged any, live *unstructured.Unstructured) bool {
+	var kept struct{ Spec any }
+	if json.Unmarshal(projection.Trimmer(kind, nil).Judging(nil).Change(live).Object, &kept) != nil {
+		return false
+	}
+	return !slices.ContainsFunc(diffFields("", logged, kept.Spec), func(c FieldChange) bool { return !trim.IsHidden(c.From) && !trim.IsHidden(c.To) })
+}
+
+// doubtEndpoints takes a healthy Service that selects no Pod for progressing. A Service has
+// no observedGeneration, and keeps its old endpoints until the controller has seen its new selector.
+func (r *Reader) doubtEndpoints(ctx context.Context, s *ObjectState, live *unstructured.Unstructured) error {
+	selector, _, _ := unstructured.NestedStringMap(live.Object, "spec", "selector")
+	serviceType, _, _ := unstructured.NestedString(live.Object, "spec", "type")
+	if s.Key().GroupKind != (event.GroupKind{Kind: "Service"}) || s.State != state.Healthy || len(selector) == 0 || serviceType == "ExternalName" {
+		return nil
+	}
+	pod := event.GroupKind{Kind: "Pod"}
+	pods, err := r.States(ctx, StateFilter{Scope: Scope{Cluster: s.Cluster, Kinds: []event.GroupKind{pod}, Namespace: s.Namespace},
+		Selector: labels.SelectorFromSet(selector), Limit: 1})
+	if err != nil || len(pods) > 0 {
+		return err
+	}
+	kinds, err := r.KindStates(ctx, s.Cluster)
+	if kinds[pod].Judged && kinds[pod].Known() {
+		s.State, s.Reason, s.Message, s.Health = state.Progressing, "NoPods", "its selector matches no Pod", ""
+	}
+	return err
+}
+
+// Mending reports whether something that a chain depends on is on its way up, as a new Pod is in a rollout that repairs it.
+func (r *Reader) Mending(ctx context.Context, chain []Link) (bool, error) {
+	for _, link := range chain {
+		below, _, err := r.Dependencies(ctx, link.Object, time.Time{}, 0)
+		if err != nil || slices.ContainsFunc(below.Links, func(l Link) bool { return l.State == state.Progressing }) {
+			return err == nil, err
+		}
+	}
+	return false, nil
+}

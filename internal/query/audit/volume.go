@@ -1,0 +1,52 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+)
+
+// Volume says what fills a cluster's log, judging by its latest records.
+type Volume struct {
+	// Events counts those among the latest records, of which the first is from Since.
+	Events int        `json:"events"`
+	Since  *time.Time `json:"since"`
+	// Kinds and Objects have the few with the most events. A kind has no namespace and no name.
+	Kinds   []Share `json:"kinds"`
+	Objects []Share `json:"objects"`
+}
+
+// Share is how many events a kind or an object has.
+type Share struct {
+	Object
+	Events int `json:"events"`
+}
+
+// Volume reads a fixed number of records, so its cost does not grow with the log.
+func (r *Reader) Volume(ctx context.Context, c *Cluster) (Volume, error) {
+	const records, listed = 10_000, 5
+	type row struct {
+		Share
+		first time.Time
+	}
+	rows, err := collect(ctx, r, func(s *row) []any { return s.columns(&s.Events, &s.first) }, `
+		SELECT cluster, api_group, kind, namespace, name, count(*), min(observed_at) FROM audit.events
+		WHERE cluster = $1 AND seq > $2 GROUP BY 1, 2, 3, 4, 5`, planEachTime, c.Name, c.Seq-records)
+	v, kinds := Volume{Kinds: []Share{}, Objects: []Share{}}, map[Object]int{}
+	for _, s := range rows {
+		if v.Events += s.Events; v.Since == nil || s.first.Before(*v.Since) {
+			v.Since = &s.first
+		}
+		v.Objects = append(v.Objects, s.Share)
+		kinds[Object{Cluster: s.Cluster, APIGroup: s.APIGroup, Kind: s.Kind}] += s.Events
+	}
+	for kind, events := range kinds {
+		v.Kinds = append(v.Kinds, Share{kind, events})
+	}
+	for _, shares := range []*[]Share{&v.Kinds, &v.Objects} {
+		slices.SortFunc(*shares, func(a, b Share) int { return cmp.Or(cmp.Compare(b.Events, a.Events), a.Compare(b.Object)) })
+		*shares = (*shares)[:min(len(*shares), listed)]
+	}
+	return v, err
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+type availabilityCommand struct {
+	*reading
+	window audit.Window
+}
+
+func newAvailability() *cobra.Command {
+	var a availabilityCommand
+	cmd := &cobra.Command{
+		Use:   "availability [KIND[/NAME]]",
+		Short: "Show how long workloads, Services and routes were serving, were not, and were not observed",
+		Example: `  statusfold availability --since 30d
+  statusfold availability services -n shop --since 2026-01-01 --until 2026-02-01 -o csv`,
+	}
+	a.reading = newReading(cmd, a.run)
+	a.takeObjects()
+	a.takeLabels()
+	windowFlags(cmd, &a.window)
+	return cmd
+}
+
+func (a *availabilityCommand) run(args []string) error {
+	scopes, err := a.scopes(args)
+	if err != nil {
+		return err
+	}
+	var all []audit.Availability
+	var questions []audit.Question
+	for _, scope := range scopes {
+		if scope, _, err = a.narrow(scope); err != nil {
+			return err
+		}
+		found, err := a.Availability(a.cmd.Context(), scope, a.selector, a.window)
+		if err != nil {
+			return err
+		}
+		for _, x := range found {
+			if scope.Name == "" && !slices.Contains(scope.Kinds, x.Key().GroupKind) {
+				scope.Kinds = append(scope.Kinds, x.Key().GroupKind)
+			}
+		}
+		all, questions = append(all, found...), append(questions, audit.Question{Scope: scope, States: true})
+	}
+	caveats, err := a.CaveatsOn(a.cmd.Context(), a.window, questions...)
+	if err != nil {
+		return err
+	}
+	if a.warnOf(caveats); len(all) == 0 {
+		return errors.New("no workload, Service or route matches in that time")
+	}
+	if !a.forPeople() {
+		return a.write(a.records(all), all, "")
+	}
+	a.note("From " + audit.FormatTime(all[0].Since) + " to " + audit.FormatTime(all[0].Until) + ". Uptime is of the time observed.")
+	table := render.NewTable("cluster", "object", "uptime", "available", "unavailable", "not observed", "incidents")
+	for _, x := range all {
+		uptime, colour := "-", render.Colour("")
+		if observed := x.Available + x.Unavailable; observed > 0 {
+			// Rounding down keeps an outage from reading as 100%.
+			uptime = fmt.Sprintf("%.3f%%", math.Floor(1e5*float64(x.Available)/float64(observed))/1e3)
+		}
+		if x.Unavailable > 0 {
+			colour = render.Yellow
+		}
+		table.AddColoured(colour, x.Cluster, x.Key().String(), uptime, x.Available.String(), x.Unavailable.String(), x.NotObserved.String(), audit.FirstFew(x.Incidents, 3))
+	}
+	return a.write(table, nil, "")
+}
+
+func (a *availabilityCommand) records(all []audit.Availability) *render.Table {
+	seconds := func(length audit.Seconds) string {
+		return strconv.FormatFloat(time.Duration(length).Seconds(), 'f', -1, 64)
+	}
+	table := render.NewTable(append(objectHeader(), "since", "until", "available_seconds", "unavailable_seconds", "not_observed_seconds", "absent_seconds", "incidents")...)
+	for _, x := range all {
+		table.Add(append(objectCells(x.Object), a.stamp(x.Since), a.stamp(x.Until),
+			seconds(x.Available), seconds(x.Unavailable), seconds(x.NotObserved), seconds(x.Absent), strings.Join(x.Incidents, " "))...)
+	}
+	return table
+}

@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"fmt"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+// defaultLimit bounds a list for which no --since says how far back to go.
+const defaultLimit = 100
+
+type changesCommand struct {
+	*reading
+	filter audit.EditFilter
+	limit  uint16
+}
+
+func newChanges() *cobra.Command {
+	var c changesCommand
+	cmd := &cobra.Command{
+		Use:   "changes [KIND[/NAME]]",
+		Short: "Show who edited what, newest first",
+		Example: `  statusfold changes --since 1h
+  statusfold changes deployments -n shop --user release-bot`,
+	}
+	c.reading = newReading(cmd, c.run)
+	c.takeObjects()
+	c.takeLabels()
+	windowFlags(cmd, &c.filter.Window)
+	cmd.Flags().StringVar(&c.filter.User, "user", "", "show only the edits of this user, or of this field manager")
+	cmd.Flags().Uint16Var(&c.limit, "limit", defaultLimit, "show at most this many of the newest, or 0 for all; with --since, all is the default")
+	return cmd
+}
+
+// limitFor is --limit, which has no default where --since bounds the list.
+func (r *reading) limitFor(limit uint16, window audit.Window) int {
+	if !window.Since.IsZero() && !r.cmd.Flags().Changed("limit") {
+		return 0
+	}
+	return int(limit)
+}
+
+func (c *changesCommand) run(args []string) (err error) {
+	if c.filter.Scope, err = c.editedScope(args); err != nil {
+		return err
+	}
+	c.filter.Selector, c.filter.Limit = c.selector, c.limitFor(c.limit, c.filter.Window)
+	edits, err := c.Edits(c.cmd.Context(), c.filter)
+	if err != nil {
+		return err
+	}
+	window, cut := c.filter.Window, len(edits) > 0 && len(edits) == c.filter.Limit
+	if cut {
+		window.Since = edits[len(edits)-1].At
+	}
+	caveats, err := c.CaveatsOn(c.cmd.Context(), window, audit.Question{Scope: c.filter.Scope})
+	if err != nil {
+		return err
+	}
+	if c.warnOf(caveats); cut && !c.cmd.Flags().Changed("limit") {
+		defer c.note(fmt.Sprintf("These are the newest %d: --since or --limit shows more.", len(edits)))
+	}
+	if c.forPeople() && len(edits) > 0 {
+		var p page
+		p.edits(0, edits, c.title)
+		return p.write(c.cmd.OutOrStdout())
+	}
+	table := render.NewTable(append(objectHeader(), "seq", "at", "not_before", "action", "actor", "user", "field", "from", "to")...)
+	for _, e := range edits {
+		for _, field := range atLeastOne(e.Diff) {
+			table.Add(append(objectCells(e.Object), strconv.FormatInt(e.Seq, 10), c.stamp(e.At), c.optionalStamp(e.NotBefore), e.Action,
+				orElse(e.Actor, ""), orElse(e.User, ""), field.Path, wholeValue(field.From), wholeValue(field.To))...)
+		}
+	}
+	return c.write(table, edits, "No edits found.")
+}
+
+// editedScope is scope, but takes an object that has edits and never had a status.
+func (c *changesCommand) editedScope(args []string) (audit.Scope, error) {
+	scope, _, notFound := c.scope(args)
+	if notFound != nil && scope.Name != "" {
+		if edits, err := c.Edits(c.cmd.Context(), audit.EditFilter{Scope: scope, Limit: 1}); err != nil || len(edits) > 0 {
+			return scope, err
+		}
+	}
+	return scope, notFound
+}

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+// entry is an object's status by one projection or, with a state, that state in the same form.
+type entry struct {
+	audit.Output
+	state *audit.ObjectState
+}
+
+func entryOf(s *audit.ObjectState) entry {
+	return entry{audit.Output{Target: s.Target, Health: s.Health, Summary: s.Summary(), ChangedAt: s.Since, CauseSeq: s.CauseSeq}, s}
+}
+
+func (e *entry) unhealthy() bool {
+	return e.state == nil && e.Health.Unhealthy() || e.state != nil && e.state.Unhealthy()
+}
+
+// conditionless gives a state the keys that programs expect of every entry.
+type conditionless struct {
+	Conditions []fold.Condition `json:"conditions"`
+	Line       string           `json:"summary"`
+}
+
+func conditionlessOf(s *audit.ObjectState) conditionless {
+	return conditionless{Conditions: []fold.Condition{}, Line: s.Summary()}
+}
+
+func (e *entry) value() any {
+	if e.state == nil {
+		return e.Output
+	}
+	return struct {
+		*audit.ObjectState
+		conditionless
+	}{e.state, conditionlessOf(e.state)}
+}
+
+// entries returns those that a filter selects, with an object's state after its others.
+func (r *reading) entries(f audit.OutputFilter) (entries []entry, err error) {
+	if r.Reader != nil {
+		outputs, _, err := r.Outputs(r.cmd.Context(), f)
+		if err != nil {
+			return nil, err
+		}
+		for _, o := range outputs {
+			entries = append(entries, entry{Output: o})
+		}
+	}
+	states, err := r.source.States(r.cmd.Context(), audit.StateFilter{Scope: f.Scope, At: f.At, Selector: f.Selector, Unhealthy: f.Unhealthy, Limit: f.Limit})
+	for i := range states {
+		entries = append(entries, entryOf(&states[i]))
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return a.Compare(b.Object) })
+	return entries, err
+}
+
+// writeEntries prints for programs.
+func (r *reading) writeEntries(entries []entry) error {
+	values := []any{}
+	table := render.NewTable(append(objectHeader(), "projection", "health", "conditions", "message", "sync", "changed_at", "cause_seq", "state", "reason")...)
+	for _, e := range entries {
+		conditions, message := render.Conditions(e.Conditions)
+		own := cmp.Or(e.state, &audit.ObjectState{Message: message})
+		table.Add(append(objectCells(e.Object), e.Projection, string(e.Health), conditions, own.Message, e.Sync, r.stamp(e.ChangedAt), seqCell(e.CauseSeq),
+			string(own.State), own.Reason)...)
+		values = append(values, e.value())
+	}
+	return r.write(table, values, "")
+}

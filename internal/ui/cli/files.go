@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/query/plan"
+)
+
+// takeFiles adds -f, with which a command answers from a saved cluster, as of a time, and opens no database.
+func (r *reading) takeFiles(at *time.Time, answer func(args []string) error) {
+	var paths []string
+	var options plan.Options
+	options.Settings.Patience = 5 * time.Minute
+	r.cmd.Flags().StringSliceVarP(&paths, "filename", "f", nil, "judge a saved cluster, with no database: a file, a folder, or - for standard input")
+	durationFlag(r.cmd, &options.Settings.Patience, "patience", "with -f, how long a Pod, claim or Service may take before it is degraded")
+	// Folders are always read to any depth, but people type kubectl's flag.
+	r.cmd.Flags().BoolP("recursive", "R", true, "")
+	cobra.CheckErr(r.cmd.Flags().MarkHidden("recursive"))
+	fromDatabase := r.cmd.RunE
+	r.cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(paths) == 0 {
+			return fromDatabase(cmd, args)
+		}
+		// A shell makes further arguments of "-f *.yaml".
+		args = slices.DeleteFunc(args, func(arg string) bool {
+			_, err := os.Stat(arg)
+			isPath := err == nil && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(arg)))
+			if isPath {
+				paths = append(paths, arg)
+			}
+			return isPath
+		})
+		files, err := readFiles(cmd, paths)
+		if err != nil {
+			return err
+		}
+		if len(files.Objects) == 0 {
+			return errors.New("there is nothing to judge: the input has no objects")
+		}
+		options.Namespace = r.namespace
+		judged, err := plan.Judge(files.Objects, *at, options)
+		if err != nil {
+			return err
+		}
+		if r.source, err = audit.NewSaved(r.cluster, judged.Kinds, judged.Labels, judged.Outputs); err != nil {
+			return err
+		}
+		if r.allClusters = false; r.allNamespaces {
+			r.namespace = ""
+		}
+		if len(files.Templates) > 0 {
+			r.unread = []audit.Caveat{{Cluster: r.cluster, Kind: audit.NotObserved, Message: "the answer leaves out the unrendered templates"}}
+		}
+		return answer(args)
+	}
+}

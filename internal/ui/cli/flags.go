@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+)
+
+// timeValue is a flag that takes a time in any of its forms.
+type timeValue struct{ *time.Time }
+
+func (v timeValue) Set(text string) (err error) {
+	*v.Time, err = audit.ParseTime(text, time.Now())
+	return err
+}
+
+func (timeValue) String() string { return "" }
+func (timeValue) Type() string   { return "time" }
+
+func timeFlag(cmd *cobra.Command, value *time.Time, name, usage string) {
+	cmd.Flags().Var(timeValue{value}, name, usage+": RFC 3339, '2026-01-05 03:12', 03:12, or a duration ago such as 90m or 2d")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.NoFileCompletions))
+}
+
+// windowFlags adds --since and --until.
+func windowFlags(cmd *cobra.Command, window *audit.Window) {
+	timeFlag(cmd, &window.Since, "since", "start at this time")
+	timeFlag(cmd, &window.Until, "until", "stop at this time")
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if !window.Until.IsZero() && window.Until.Before(window.Since) {
+			return errors.New("--until is before --since")
+		}
+		return nil
+	}
+}
+
+// durationValue is a flag that also takes days and weeks.
+type durationValue struct{ value *time.Duration }
+
+func (v durationValue) Set(text string) (err error) {
+	*v.value, err = audit.ParseDuration(text)
+	return err
+}
+
+func (durationValue) String() string { return "" }
+func (durationValue) Type() string   { return "duration" }
+
+// durationFlag adds a flag whose default is the value's.
+func durationFlag(cmd *cobra.Command, value *time.Duration, name, usage string) {
+	cmd.Flags().Var(durationValue{value}, name, usage)
+	if *value > 0 {
+		cmd.Flags().Lookup(name).DefValue = value.String()
+	}
+}
+
+// selectorValue is a flag that takes a label selector.
+type selectorValue struct{ value *labels.Selector }
+
+func (v selectorValue) Set(text string) (err error) {
+	// An unset shell variable must not select everything.
+	if strings.TrimSpace(text) == "" {
+		return errors.New("the selector is empty")
+	}
+	*v.value, err = labels.Parse(text)
+	return err
+}
+
+func (selectorValue) String() string { return "" }
+func (selectorValue) Type() string   { return "selector" }

@@ -1,0 +1,262 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+// defaultIncidents is lower than defaultLimit, since each has its edits ranked.
+const defaultIncidents = 20
+
+type incidentsCommand struct {
+	*reading
+	filter audit.IncidentFilter
+	limit  uint16
+	watch  bool
+}
+
+func newIncidents() *cobra.Command {
+	var i incidentsCommand
+	cmd := &cobra.Command{
+		Use:   "incidents [ID]",
+		Short: "List incidents, each with its root, its impact and the likeliest edit, or show one in full",
+		Example: `  statusfold incidents --open
+  statusfold incidents -n shop --since 7d
+  statusfold incidents ID -o markdown > postmortem.md`,
+		Args: cobra.MaximumNArgs(1),
+	}
+	i.reading = newReading(cmd, i.run)
+	i.takeObjects()
+	i.takeLabels()
+	cmd.ValidArgsFunction = i.completeIDs
+	windowFlags(cmd, &i.filter.Window)
+	flags := cmd.Flags()
+	flags.BoolVar(&i.filter.Open, "open", false, "show only those that have not ended")
+	flags.BoolVarP(&i.watch, "watch", "w", false, "print the open ones, and then each that opens, changes its root or ends")
+	flags.Uint16Var(&i.limit, "limit", defaultIncidents, "show at most this many that have ended, or 0 for all; with --since, all is the default")
+	output := flags.Lookup("output")
+	output.Value, output.Usage = orMarkdown{i.format}, output.Usage+"; for one incident also markdown, a postmortem's first draft"
+	return cmd
+}
+
+const formatMarkdown render.Format = "markdown"
+
+// orMarkdown is -o with one more format.
+type orMarkdown struct{ *render.Format }
+
+func (f orMarkdown) Set(name string) error {
+	if name = strings.ToLower(name); name == string(formatMarkdown) || name == "md" {
+		*f.Format = formatMarkdown
+	} else if err := f.Format.Set(name); err != nil {
+		return fmt.Errorf("%w, %s", err, formatMarkdown)
+	}
+	return nil
+}
+
+func (i *incidentsCommand) run(args []string) error {
+	switch {
+	case len(args) == 1 && i.watch:
+		return errors.New("--watch follows all incidents, so it takes no id")
+	case len(args) == 1:
+		return i.report(args[0])
+	case *i.format == formatMarkdown:
+		return fmt.Errorf("-o markdown is for one incident: give an id that '%s' lists", i.cmd.CommandPath())
+	case i.watch && !i.filter.Until.IsZero():
+		return errors.New("--watch has no end, so it takes no --until")
+	}
+	i.filter.Scope, i.filter.Selector = audit.Scope{Cluster: i.cluster, Namespace: i.namespace}, i.selector
+	i.filter.Limit = i.limitFor(i.limit, i.filter.Window)
+	if i.watch {
+		return i.follow()
+	}
+	incidents, err := i.Incidents(i.cmd.Context(), i.filter)
+	if err != nil {
+		return err
+	}
+	window := i.filter.Window
+	if ended := slices.IndexFunc(incidents, func(x audit.Incident) bool { return x.EndedAt != nil }); ended >= 0 && len(incidents)-ended == i.filter.Limit {
+		if window.Since = incidents[len(incidents)-1].StartedAt; !i.cmd.Flags().Changed("limit") {
+			defer i.note(fmt.Sprintf("These are the last %d to end: --since or --limit shows more.", i.filter.Limit))
+		}
+	}
+	if err := i.warnOn(window); err != nil {
+		return err
+	}
+	if !i.forPeople() || len(incidents) == 0 {
+		return i.write(i.table(incidents), incidents, "No incidents found.")
+	}
+	var p page
+	for _, incident := range incidents {
+		i.sumUp(&p, &incident)
+		p.line(1, "", "impact    "+incident.Impact())
+		if e := incident.Change; e != nil {
+			p.line(1, "", "changed   "+e.String()+", "+e.When())
+			p.fields(6, e.Diff[:min(len(e.Diff), 3)])
+		}
+	}
+	return p.write(i.cmd.OutOrStdout())
+}
+
+func (i *incidentsCommand) warnOn(window audit.Window) error {
+	if i.filter.Open && window == (audit.Window{}) {
+		window = audit.Moment(time.Time{})
+	}
+	caveats, err := i.CaveatsOn(i.cmd.Context(), window, audit.Question{Scope: i.filter.Scope, States: true})
+	i.warnOf(caveats)
+	return err
+}
+
+func stage(incident *audit.Incident) string {
+	switch {
+	case incident.MergedInto != nil:
+		return "merged into " + *incident.MergedInto
+	case incident.EndedAt != nil:
+		return "ended after " + audit.Seconds(incident.EndedAt.Sub(incident.StartedAt)).String()
+	case incident.RecoveredAt != nil:
+		return "open, and recovered " + audit.Age(*incident.RecoveredAt, time.Now()) + " ago"
+	}
+	return "open for " + audit.Age(incident.StartedAt, time.Now())
+}
+
+func stageColour(incident *audit.Incident) render.Colour {
+	if incident.EndedAt == nil {
+		return render.Red
+	}
+	return ""
+}
+
+func (i *incidentsCommand) sumUp(p *page, incident *audit.Incident) {
+	started := "started "
+	if incident.Inherited {
+		started = "already broken at "
+	}
+	p.heading(incident.ID + "   " + started + audit.FormatTime(incident.StartedAt) + ", " + stage(incident))
+	p.line(1, stageColour(incident), "root      "+i.title(incident.Root())+"   "+incident.Summary())
+}
+
+func (i *incidentsCommand) table(incidents []audit.Incident) *render.Table {
+	if i.forPeople() {
+		table := render.NewTable("id", "cluster", "started", "stage", "root", "impact", "reason")
+		for _, x := range incidents {
+			table.AddColoured(stageColour(&x), x.ID, x.Cluster, i.stamp(x.StartedAt), stage(&x), x.Root().Key().String(), x.Impact(), x.Summary())
+		}
+		return table
+	}
+	table := render.NewTable("cluster", "id", "started_at", "ended_at", "root_api_group", "root_kind", "root_namespace", "root_name",
+		"reason", "message", "change_seq", "merged_into", "objects")
+	for _, x := range incidents {
+		table.Add(x.Cluster, x.ID, i.stamp(x.StartedAt), i.optionalStamp(x.EndedAt), x.RootAPIGroup, x.RootKind, x.RootNamespace, x.RootName,
+			x.Reason, x.Message, seqCell(x.ChangeSeq), orElse(x.MergedInto, ""), strconv.Itoa(x.Objects))
+	}
+	return table
+}
+
+func (i *incidentsCommand) follow() error {
+	ctx, filter := i.cmd.Context(), i.filter
+	i.filter.Open = i.filter.Open || filter.Since.IsZero()
+	if err := i.warnOn(filter.Window); err != nil {
+		return err
+	}
+	filter.Open = i.filter.Open
+	type name struct{ cluster, id string }
+	// roots has what was last printed of each open one. ended has those printed as ended at the last
+	// look, which the next may find again, as the cursor is read first.
+	roots, ended := map[name]audit.Object{}, map[name]bool{}
+	return follow(i.reading, "incidents", i.table, func() ([]audit.Incident, error) {
+		cursor, err := i.Cursor(ctx, i.cluster)
+		if err != nil || filter.After != nil && maps.Equal(cursor, filter.After) {
+			return nil, err
+		}
+		incidents, err := i.Incidents(ctx, filter)
+		if err != nil {
+			return nil, err
+		}
+		filter.After, filter.Open, filter.Limit = cursor, false, 0
+		endedBefore := ended
+		ended = map[name]bool{}
+		slices.SortStableFunc(incidents, func(a, b audit.Incident) int { return a.StartedAt.Compare(b.StartedAt) })
+		return slices.DeleteFunc(incidents, func(x audit.Incident) bool {
+			id := name{x.Cluster, x.ID}
+			known := roots[id] == x.Root()
+			if roots[id] = x.Root(); x.EndedAt != nil {
+				delete(roots, id)
+				ended[id], known = true, endedBefore[id]
+			}
+			return known
+		}), nil
+	})
+}
+
+func (i *incidentsCommand) report(id string) error {
+	report, err := i.Report(i.cmd.Context(), i.cluster, id, time.Time{})
+	if err != nil {
+		return err
+	}
+	if i.warnOf(report.Caveats); report.ID != id {
+		i.note("Incident " + id + " was merged into " + report.ID + ".")
+	}
+	switch *i.format {
+	case formatMarkdown:
+		_, err := fmt.Fprint(i.cmd.OutOrStdout(), report.Markdown())
+		return err
+	case render.FormatTable:
+		return i.describe(report).write(i.cmd.OutOrStdout())
+	}
+	return i.write(i.table([]audit.Incident{report.Incident}), []*audit.Report{report}, "")
+}
+
+func (i *incidentsCommand) describe(report *audit.Report) *page {
+	var p page
+	i.sumUp(&p, &report.Incident)
+	for _, chain := range report.Chains {
+		p.blank()
+		p.chain(chain, false)
+	}
+	p.heading("Impact")
+	const listed = 25
+	table := render.NewTable()
+	for _, x := range report.Impact[:min(len(report.Impact), listed)] {
+		lasted := "degraded for " + x.Degraded.String()
+		if down := *cmp.Or(x.Unavailable, new(audit.Seconds)); down > 0 {
+			lasted += ", with nothing serving for " + down.String()
+		}
+		table.Add(x.Key().String(), lasted)
+	}
+	if p.table(1, table); report.Objects > listed {
+		p.line(1, "", fmt.Sprintf("and %d more (audit.incident_objects has them all)", report.Objects-listed))
+	}
+	p.heading("Changed before")
+	if p.edits(1, report.Changes, i.title); len(report.Changes) == 0 {
+		p.line(1, "", "No edit was found.")
+	}
+	if report.Repair != nil {
+		p.heading("Changed before it recovered")
+		p.edits(1, []audit.Edit{*report.Repair}, i.title)
+	}
+	p.heading("Timeline")
+	for _, entry := range report.Timeline {
+		p.line(1, "", audit.FormatTime(entry.At)+"   "+entry.Text)
+	}
+	return &p
+}
+
+func (i *incidentsCommand) completeIDs(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+	return i.offer(typed, func() (ids []string, _ error) {
+		incidents, err := i.Incidents(i.cmd.Context(), audit.IncidentFilter{Scope: audit.Scope{Cluster: i.cluster}, Limit: defaultIncidents})
+		for _, incident := range incidents {
+			ids = append(ids, incident.ID)
+		}
+		return ids, err
+	})
+}

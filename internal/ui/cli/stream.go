@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/platform/service"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+// listing prints one list in JSON, YAML or CSV, an item at a time.
+type listing struct {
+	*reading
+	begun bool
+}
+
+func (l *listing) add(rows *render.Table, item any) error {
+	var text bytes.Buffer
+	if l.begun {
+		rows.Header = nil
+	}
+	if err := render.Write(&text, *l.format, rows, []any{item}); err != nil {
+		return err
+	}
+	part := text.Bytes()
+	if *l.format == render.FormatJSON {
+		if part = bytes.TrimSuffix(part, []byte("\n]\n")); l.begun {
+			part[0] = ','
+		}
+	}
+	l.begun = true
+	_, err := l.cmd.OutOrStdout().Write(part)
+	return err
+}
+
+func (l *listing) end() (err error) {
+	if *l.format == render.FormatJSON {
+		_, err = fmt.Fprint(l.cmd.OutOrStdout(), "\n]\n")
+	}
+	return err
+}
+
+// watchEvery is how often --watch and wait ask. Polling needs no right beyond SELECT, and works through a pooler and on a replica.
+const watchEvery = 250 * time.Millisecond
+
+// follow prints what next returns until it is stopped: as rows, as JSON objects or as YAML documents.
+func follow[T any](r *reading, what string, rowsOf func([]T) *render.Table, next func() ([]T, error)) error {
+	ctx := r.cmd.Context()
+	r.note("Watching for " + what + ". Ctrl-C stops.")
+	var failing bool
+	rows, stale := rowStream{reading: r}, map[string]bool{}
+	for first := true; first || service.Sleep(ctx, watchEvery, nil); first = false {
+		items, err := next()
+		if err == nil {
+			if err := printMore(&rows, rowsOf(items), items); err != nil {
+				return err
+			}
+			err = r.warnIfNewlyStale(stale, first)
+		}
+		if err != nil && !failing && ctx.Err() == nil {
+			warn(r.cmd, "cannot read the database, and will catch up once it answers: "+err.Error())
+		}
+		failing = err != nil
+	}
+	return nil
+}
+
+// warnIfNewlyStale keeps silence from passing for calm.
+func (r *reading) warnIfNewlyStale(stale map[string]bool, alreadyWarned bool) error {
+	clusters, err := r.Clusters(r.cmd.Context(), r.cluster)
+	for _, c := range clusters {
+		if c.Stale && !stale[c.Name] && !alreadyWarned {
+			warn(r.cmd, fmt.Sprintf("cluster %s has gone stale: nothing has been heard from it for %s", c.Name, audit.StaleAfter))
+		}
+		stale[c.Name] = c.Stale
+	}
+	return err
+}
+
+// rowStream prints its header once, and never narrows a column.
+type rowStream struct {
+	*reading
+	begun  bool
+	widths render.Widths
+}
+
+func printMore[T any](s *rowStream, table *render.Table, items []T) error {
+	if len(items) == 0 {
+		return nil
+	}
+	out, begun := s.cmd.OutOrStdout(), s.begun
+	s.begun = true
+	switch *s.format {
+	case render.FormatCSV:
+		if begun {
+			table.Header = nil
+		}
+		return table.WriteCSV(out)
+	case render.FormatTable:
+		if !s.allClusters {
+			dropColumn(table, "cluster")
+		}
+		var p page
+		if s.widths.Fit(table); !begun {
+			p.line(0, render.Bold, strings.ToUpper(s.widths.Join(table.Header)))
+		}
+		for _, row := range table.Rows {
+			p.line(0, row.Colour, s.widths.Join(row.Cells))
+		}
+		return p.write(out)
+	}
+	for _, item := range items {
+		if *s.format == render.FormatYAML {
+			fmt.Fprintln(out, "---")
+		}
+		if err := render.Write(out, *s.format, nil, item); err != nil {
+			return err
+		}
+	}
+	return nil
+}

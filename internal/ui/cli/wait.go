@@ -1,0 +1,216 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/statusfold/statusfold/internal/fold/state"
+	"github.com/statusfold/statusfold/internal/platform/service"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+// silence is how long a watcher, whose heartbeats come every 2 seconds, may go unheard before a time-out proves nothing.
+const silence = 10 * time.Second
+
+type waitCommand struct {
+	*reading
+	live             liveObjects
+	timeout, lasting time.Duration
+
+	// began is the database's time at the first look, and degraded has since when each object has been seen so.
+	began    time.Time
+	degraded map[audit.Object]time.Time
+}
+
+func newWait() *cobra.Command {
+	w := waitCommand{timeout: 5 * time.Minute, degraded: map[audit.Object]time.Time{}}
+	cmd := &cobra.Command{
+		Use:   "wait [KIND/NAME...]",
+		Short: "Wait until objects are healthy, as the cluster holds them now",
+		Long: `Wait until objects are healthy, for the generation that the cluster holds now.
+
+It exits 1 if one stays degraded, or is not healthy at the time-out, and 2 if it cannot know.`,
+		Example: `  kubectl apply -f app/ && statusfold wait deployment/web service/web -n shop
+  statusfold wait -n shop -l app.kubernetes.io/instance=web --timeout 10m`,
+	}
+	w.reading = newReading(cmd, w.run)
+	w.takeObjects()
+	w.takeLabels()
+	cmd.Flags().Lookup("namespace").Usage = "the objects' namespace (default: the kubeconfig's)"
+	cmd.Flags().Lookup("all-namespaces").Usage = "with -l, look in every namespace"
+	cobra.CheckErr(cmd.Flags().MarkHidden("all-clusters"))
+	cmd.Flags().StringVar(&w.live.kubeconfig, "kubeconfig", "", "kubeconfig file (default: KUBECONFIG, ~/.kube/config, then in-cluster)")
+	cmd.Flags().StringVar(&w.live.context, "context", "", "the kubeconfig's context")
+	durationFlag(cmd, &w.timeout, "timeout", "how long to wait")
+	durationFlag(cmd, &w.lasting, "degraded-for", "how long an object may stay degraded with no repair under way (default: the watcher's --incident-after)")
+	return cmd
+}
+
+func (w *waitCommand) run(args []string) error {
+	ctx, deadline := w.cmd.Context(), time.Now().Add(w.timeout)
+	if w.allClusters {
+		return errors.New("wait asks one API server, so it takes no --all-clusters")
+	}
+	if len(args) == 0 && w.selector == nil {
+		return fmt.Errorf("name the objects, or select them with -l, as in: %s deployment/web -n shop", w.cmd.CommandPath())
+	}
+	if err := w.live.read(w.reading, args); err != nil {
+		return fmt.Errorf("cannot tell: %w", err)
+	}
+	var reported []string
+	for reread := time.Now(); ; {
+		var look waitLook
+		err := w.Consistently(ctx, func(r *audit.Reader) (err error) {
+			look, err = w.look(r)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if look.heard && len(look.waiting) == 0 {
+			return w.pass(look.healthy)
+		}
+		// Even --timeout 0 needs one heartbeat, to know that the watcher is there.
+		timedOut := !time.Now().Before(deadline) && (look.heard || look.silent)
+		if look.failed || timedOut {
+			return w.fail(&look)
+		}
+		for _, s := range look.waiting {
+			if line := progressOf(s); !slices.Contains(reported, line) {
+				reported = append(reported, line)
+				w.note(line)
+			}
+		}
+		if !service.Sleep(ctx, watchEvery/2, nil) {
+			return ctx.Err()
+		}
+		// The version that is waited for may have been replaced before the watch saw it.
+		if time.Since(reread) > 2*time.Second && slices.ContainsFunc(look.waiting, func(s audit.Standing) bool { return !s.Logged }) {
+			if reread = time.Now(); w.live.read(w.reading, args) != nil && ctx.Err() == nil {
+				warn(w.cmd, "cannot read the objects again: they may have been deleted")
+			}
+		}
+	}
+}
+
+// waitLook is one look at the log.
+type waitLook struct {
+	healthy []entry
+	waiting []audit.Standing
+	// heard is set once the watcher has been heard since the wait began, and silent if it has not been lately.
+	heard, silent bool
+	// failed is set if an object has stayed degraded.
+	failed bool
+}
+
+func (w *waitCommand) look(r *audit.Reader) (look waitLook, err error) {
+	ctx := w.cmd.Context()
+	caveats, err := r.CaveatsOn(ctx, audit.Moment(time.Time{}), w.live.questions...)
+	if err = cmp.Or(err, cannotKnow(caveats)); err != nil {
+		return look, err
+	}
+	clusters, err := r.Clusters(ctx, w.cluster)
+	if err != nil || len(clusters) == 0 {
+		return look, cmp.Or(err, errors.New("the cluster has been forgotten"))
+	}
+	c := clusters[0]
+	if w.began = cmp.Or(w.began, c.Now); !w.cmd.Flags().Changed("degraded-for") {
+		w.lasting = c.Settings.IncidentAfter
+	}
+	look.heard, look.silent = c.Watermark.After(w.began), c.Now.Sub(*c.Watermark) > silence
+	standings, err := r.Standings(ctx, w.cluster, w.live.objects)
+	if err != nil {
+		return look, err
+	}
+	for _, s := range standings {
+		if s.State == nil || s.State.State != state.Degraded {
+			delete(w.degraded, s.Object)
+		}
+		switch selected := !slices.Contains(w.live.named, s.Object); {
+		case s.Logged && selected && (s.State == nil || s.State.State == state.Suspended):
+			continue
+		case s.Logged && s.State == nil:
+			return look, fmt.Errorf("cannot tell: %s has no state, as its kind has nothing to judge", s.Key())
+		case s.Logged && s.State.State == state.Healthy:
+			look.healthy = append(look.healthy, entryOf(s.State))
+			continue
+		case s.Logged && s.State.State == state.Degraded && !look.failed:
+			if look.failed, err = w.staysDegraded(r, s.Object, *c.Watermark); err != nil {
+				return look, err
+			}
+		}
+		look.waiting = append(look.waiting, s)
+	}
+	if len(look.healthy)+len(look.waiting) == 0 {
+		return look, errors.New("cannot tell: all that matches is suspended, or has no state")
+	}
+	return look, nil
+}
+
+// staysDegraded counts by the watermark, so that a backlog adds no time. It counts only
+// what the wait has seen: the apply before it may be the repair of an older failure.
+func (w *waitCommand) staysDegraded(r *audit.Reader, o audit.Object, watermark time.Time) (bool, error) {
+	w.degraded[o] = cmp.Or(w.degraded[o], slices.MaxFunc([]time.Time{watermark, w.began}, time.Time.Compare))
+	if watermark.Sub(w.degraded[o]) <= w.lasting {
+		return false, nil
+	}
+	d, err := r.Diagnose(w.cmd.Context(), o, time.Time{})
+	if err != nil {
+		return false, err
+	}
+	mending, err := r.Mending(w.cmd.Context(), d.Chain)
+	return !mending, err
+}
+
+func progressOf(s audit.Standing) string {
+	if !s.Logged {
+		return s.Key().String() + " has not reached the log yet"
+	}
+	return s.Key().String() + " is " + string(s.State.State) + ": " + s.State.Summary()
+}
+
+func (w *waitCommand) pass(healthy []entry) error {
+	if !w.forPeople() {
+		return w.writeEntries(healthy)
+	}
+	var p page
+	for _, e := range healthy {
+		p.line(0, render.Green, e.Key().String()+" is healthy")
+	}
+	return p.write(w.cmd.OutOrStdout())
+}
+
+// fail explains the objects that are not healthy. What has not reached the log is no finding.
+func (w *waitCommand) fail(look *waitLook) error {
+	if !look.failed && look.silent {
+		return fmt.Errorf("cannot tell: nothing has been heard from cluster %s for over %s, so check the watcher and the aggregator", w.cluster, silence)
+	}
+	var targets []audit.Target
+	var names, unseen []string
+	for _, s := range look.waiting {
+		if !s.Logged {
+			unseen = append(unseen, s.Key().String())
+		} else if !look.failed || s.State.State == state.Degraded {
+			targets, names = append(targets, s.State.Target), append(names, s.Key().String())
+		}
+	}
+	if len(unseen) > 0 && !look.failed {
+		return fmt.Errorf("cannot tell: the log of cluster %s does not have what the API server holds of %s. Either the watch lags, or the kubeconfig is another cluster's",
+			w.cluster, audit.FirstFew(unseen, 3))
+	}
+	const explained = 10
+	why := whyCommand{reading: w.reading}
+	if err := why.answer(targets[:min(len(targets), explained)]); err != nil {
+		return err
+	}
+	if look.failed {
+		return finding("degraded: %s", render.Text(audit.FirstFew(names, 3)))
+	}
+	return finding("not healthy after %s: %s", w.timeout, render.Text(audit.FirstFew(names, 3)))
+}
