@@ -25,8 +25,8 @@ const (
 	Heartbeat Type = "heartbeat" //
 	Watching  Type = "watching"  // Kinds: all that the watcher follows
 	Lost      Type = "lost"      // Change's kind, State: it cannot be listed or watched
-	Begin     Type = "begin"     // Change's kind
-	End       Type = "end"       // Change's kind, State, Count
+	Begin     Type = "begin"     // Change's kind, and the State that End will bring
+	End       Type = "end"       // Change's kind, State, Count of the upserts
 	Upsert    Type = "upsert"    // Change
 	Delete    Type = "delete"    // Change
 )
@@ -38,12 +38,18 @@ type Message struct {
 	Epoch      string    `json:"epoch"`
 	Counter    int64     `json:"counter"`
 	Time       time.Time `json:"time"`
-	Type       Type      `json:"type"`
+	// Waited is how long before this message was sent the watcher saw what it has not yet told, or this change.
+	Waited time.Duration `json:"waited,omitempty"`
+	Type   Type          `json:"type"`
 	Change
-	Settings *Settings   `json:"settings,omitempty"`
-	Kinds    []GroupKind `json:"kinds,omitempty"`
-	State    *KindState  `json:"state,omitempty"`
-	Count    int         `json:"count,omitempty"`
+	// Controlled says that a controller owns the object, which its trimmed form may not show.
+	Controlled bool `json:"controlled,omitempty"`
+	// Undiscovered are the API groups that did not answer, and so may have more kinds to observe.
+	Undiscovered []string    `json:"undiscovered,omitempty"`
+	Settings     *Settings   `json:"settings,omitempty"`
+	Kinds        []GroupKind `json:"kinds,omitempty"`
+	State        *KindState  `json:"state,omitempty"`
+	Count        int         `json:"count,omitempty"`
 }
 
 // Decode reads a message, and leaves nothing in it that Postgres would refuse.

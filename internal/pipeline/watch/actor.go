@@ -14,7 +14,8 @@ import (
 type manager struct {
 	name, time string
 	stamp      uint64
-	fields     map[string]any
+	// fields is a field set, or its JSON.
+	fields any
 }
 
 // stamps remember which entries an object had, and their times, in little space.
@@ -31,10 +32,18 @@ func managersOf(object *unstructured.Unstructured) []manager {
 		text := func(field string) string { value, _ := entry[field].(string); return value }
 		m := manager{name: text("manager"), time: text("time")}
 		m.stamp = maphash.Comparable(stampSeed, [...]string{m.name, m.time, text("operation"), text("subresource")})
-		m.fields, _ = entry["fieldsV1"].(map[string]any)
+		m.fields = entry["fieldsV1"]
 		managers[i] = m
 	}
 	return managers
+}
+
+func (m manager) fieldSet() map[string]any {
+	fields, _ := m.fields.(map[string]any)
+	if text, isText := m.fields.(string); isText {
+		_ = json.Unmarshal([]byte(text), &fields) // one that cannot be read owns nothing
+	}
+	return fields
 }
 
 func stampsOf(managers []manager) stamps {
@@ -45,20 +54,17 @@ func stampsOf(managers []manager) stamps {
 	return all
 }
 
-// actorOf names the one manager that just wrote and owns a kept field that was
-// added or changed. Nobody owns a removed field, so for that it returns "".
-func actorOf(managers []manager, before, after *cached) string {
-	var was, is any
-	var known stamps
-	if before != nil && before.change.UID == after.change.UID {
-		known = before.stamps
-		if json.Unmarshal(before.change.Object, &was) != nil {
-			return "" // a stub
-		}
+// actorOf names the one manager that just wrote and owns a kept field that was added or changed.
+// Nobody owns a removed field, so for that it returns "". before and after are trimmed, and whole is not.
+func actorOf(managers []manager, known stamps, whole map[string]any, before, after []byte) string {
+	if after == nil {
+		return "" // a stub
 	}
-	if json.Unmarshal(after.change.Object, &is) != nil {
-		return ""
+	if before == nil && len(managers) == 1 {
+		return managers[0].name // whoever alone has touched a new object made it, whichever of its fields are kept
 	}
+	change := sides{whole: whole}
+	_, _ = json.Unmarshal(before, &change.was), json.Unmarshal(after, &change.is) // a new object was nil
 	active := slices.DeleteFunc(slices.Clone(managers), func(m manager) bool { return slices.Contains(known, m.stamp) })
 	certain := len(active) > 0
 	if !certain && len(managers) > 0 {
@@ -68,8 +74,7 @@ func actorOf(managers []manager, before, after *cached) string {
 	}
 	actor := ""
 	for _, m := range active {
-		// Whoever alone has touched a new object made it, whichever of its fields are kept.
-		if was == nil && len(managers) == 1 || len(m.fields) > 0 && ownsChange(m.fields, was, is, certain) {
+		if fields := m.fieldSet(); len(fields) > 0 && change.ownedBy(fields, certain) {
 			if actor != "" && actor != m.name {
 				return ""
 			}
@@ -79,19 +84,21 @@ func actorOf(managers []manager, before, after *cached) string {
 	return actor
 }
 
-// ownsChange walks a manager's field set beside the old and new value.
-func ownsChange(fields map[string]any, was, is any, certain bool) bool {
-	if is == nil || reflect.DeepEqual(was, is) {
+// sides are one field before and after a change, trimmed, and after it in whole.
+type sides struct{ was, is, whole any }
+
+// ownedBy walks a manager's field set beside the values.
+func (s sides) ownedBy(fields map[string]any, certain bool) bool {
+	if s.is == nil || reflect.DeepEqual(s.was, s.is) {
 		return false
 	}
-	if len(fields) == 0 {
+	if _, isDigest := s.is.(string); len(fields) == 0 || isDigest {
 		// A set that lost all its members looks like a value owned whole, so only a manager known to have written answers for a shrinking.
-		_, isList := is.([]any)
-		return certain && isList || gained(was, is)
+		_, isList := s.is.([]any)
+		return certain && isList || gained(s.was, s.is)
 	}
-	for name, below := range fields {
-		below, _ := below.(map[string]any)
-		if ownsChange(below, member(was, name), member(is, name), certain) {
+	for step, below := range fields {
+		if below, _ := below.(map[string]any); s.member(step).ownedBy(below, certain) {
 			return true
 		}
 	}
@@ -99,20 +106,33 @@ func ownsChange(fields map[string]any, was, is any, certain bool) bool {
 }
 
 // member follows one step of a field set: f:NAME into an object, k:KEYS or v:VALUE into a list.
-func member(value any, step string) any {
+func (s sides) member(step string) sides {
 	form, text, _ := strings.Cut(step, ":")
-	if object, ok := value.(map[string]any); ok && form == "f" {
-		return object[text]
+	if form == "f" {
+		field := func(object any) any { fields, _ := object.(map[string]any); return fields[text] }
+		return sides{was: field(s.was), is: field(s.is), whole: field(s.whole)}
 	}
-	items, _ := value.([]any)
-	var wanted any
-	if len(items) == 0 || form != "k" && form != "v" || json.Unmarshal([]byte(text), &wanted) != nil {
-		return nil
+	var keys any
+	if form != "k" && form != "v" || json.Unmarshal([]byte(text), &keys) != nil {
+		return sides{}
 	}
-	for _, item := range items {
-		if !gained(item, wanted) {
-			return item
-		}
+	find := func(list any) (int, any) {
+		items, _ := list.([]any)
+		i := slices.IndexFunc(items, func(item any) bool { return !gained(item, keys) })
+		return i, itemAt(list, i)
+	}
+	i, whole := find(s.whole)
+	if _, is := find(s.is); is != nil {
+		_, was := find(s.was)
+		return sides{was: was, is: is, whole: whole}
+	}
+	// The trim has dropped the item's keys, but not its place.
+	return sides{was: itemAt(s.was, i), is: itemAt(s.is, i), whole: whole}
+}
+
+func itemAt(list any, i int) any {
+	if items, _ := list.([]any); 0 <= i && i < len(items) {
+		return items[i]
 	}
 	return nil
 }
@@ -133,6 +153,9 @@ func gained(was, is any) bool {
 		return slices.ContainsFunc(is, func(item any) bool {
 			return !slices.ContainsFunc(old, func(other any) bool { return reflect.DeepEqual(item, other) })
 		})
+	}
+	if number, isWhole := was.(int64); isWhole {
+		was = float64(number) // as encoding/json has it
 	}
 	return was != is
 }

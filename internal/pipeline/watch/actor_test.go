@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"testing"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
-
 	"github.com/statusfold/statusfold/internal/event/trim"
-	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/demand"
+	"github.com/statusfold/statusfold/internal/fold/foldtest"
 )
 
 func TestActor(t *testing.T) {
@@ -22,6 +20,9 @@ func TestActor(t *testing.T) {
 	const role, zone, list = `"f:role": {}`, `"f:zone": {}`, `"f:status": {"f:conditions": {}}`
 	keyed := func(name string) string {
 		return `"f:status": {"f:conditions": {'k:{"type":"` + name + `"}': {"f:status": {}}}}`
+	}
+	port := func(number int) string {
+		return fmt.Sprintf(`"f:status": {"f:ports": {'k:{"port":%d}': {"f:state": {}}}}`, number)
 	}
 	const both, flipped = "conditions: [{type: A, status: up}, {type: B, status: up}]", "conditions: [{type: A, status: up}, {type: B, status: down}]"
 
@@ -48,24 +49,19 @@ func TestActor(t *testing.T) {
 		"an item of a keyed list": {
 			object("", both, entry("a", 1, keyed("A"))+entry("b", 1, keyed("B"))),
 			object("", flipped, entry("a", 2, keyed("A"))+entry("b", 2, keyed("B"))), "b"},
+		"an item whose key the trim drops": {
+			object("", "ports: [{port: 80, state: up}, {port: 443, state: up}]", entry("a", 1, port(80))+entry("b", 1, port(443))),
+			object("", "ports: [{port: 80, state: up}, {port: 443, state: down}]", entry("a", 2, port(80))+entry("b", 2, port(443))), "b"},
 		"a list that is owned whole": {object("", both, entry("dns", 1, list)), object("", flipped, entry("dns", 2, list)), "dns"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := &follower{demand: &demand{Need: fold.Need{}}, trimmer: trim.New([]string{"metadata.labels", "status.conditions"})}
-			read := func(manifest string) ([]manager, *cached) {
-				object := &unstructured.Unstructured{}
-				if err := yaml.Unmarshal([]byte(manifest), &object.Object); err != nil {
-					t.Fatal(err)
-				}
-				managers := managersOf(object)
-				return managers, f.keep(object)
-			}
+			f := &follower{Kind: &demand.Kind{}, trimmer: trim.New([]string{"metadata.labels", "status.conditions", "status.ports.state"})}
 			var before *cached
 			if c.before != "" {
-				_, before = read(c.before)
+				before, _ = f.keep(foldtest.Parse(t, c.before))
 			}
-			managers, after := read(c.after)
-			if got := actorOf(managers, before, after); got != c.want {
+			_, news := f.compare(before, foldtest.Parse(t, c.after))
+			if got := news.actor; got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})

@@ -1,10 +1,15 @@
 package watch
 
 import (
+	"bytes"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/prometheus/client_golang/prometheus"
@@ -18,11 +23,15 @@ import (
 	"github.com/statusfold/statusfold/internal/projection"
 )
 
+// DefaultPatience is that of --patience.
+const DefaultPatience = 5 * time.Minute
+
 // Config is the watcher's flags.
 type Config struct {
-	Kube     kube.Config
-	NATS     bus.Config
-	Settings event.Settings
+	Kube          kube.Config
+	NATS          bus.Config
+	Settings      event.Settings
+	DigestKeyFile string
 }
 
 // AddFlags declares the flags, and so sets the defaults.
@@ -30,6 +39,7 @@ func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	c.Kube.AddFlags(flags)
 	c.NATS.AddFlags(flags)
 	AddSettingsFlags(flags, &c.Settings)
+	flags.StringVar(&c.DigestKeyFile, "digest-key-file", "", "file with the key for digests of values that are not stored (default: a new key at each start)")
 }
 
 // AddSettingsFlags declares the flags that affect a fold.
@@ -38,6 +48,11 @@ func AddSettingsFlags(flags *pflag.FlagSet, s *event.Settings) {
 	flags.StringSliceVar(&s.Conditions, "conditions", []string{"managedresources.resources.gardener.cloud"},
 		"resources, as kubectl names them, whose condition changes are recorded")
 	flags.StringSliceVar(&s.NegativePolarity, "negative-polarity", nil, "condition types for which False is healthy")
+	flags.StringSliceVar(&s.Observe, "observe", nil, "resources, as kubectl names them or as *.GROUP, whose objects get a state, or all")
+	flags.StringSliceVar(&s.Ignore, "ignore", nil, "resources to leave out of --observe=all")
+	flags.DurationVar(&s.Patience, "patience", DefaultPatience, "how long a Pod, claim or Service may take before it is degraded")
+	flags.DurationVar(&s.IncidentAfter, "incident-after", 30*time.Second, "how long something must be degraded for an incident to open")
+	flags.DurationVar(&s.IncidentQuiet, "incident-quiet", 2*time.Minute, "how long all must be well again for an incident to end")
 	projection.AddFlags(flags, s)
 }
 
@@ -51,12 +66,49 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 		return nil, fmt.Errorf("--projections: %w", err)
 	}
 	w.settings.Conditions, w.settings.NegativePolarity = asSet(c.Settings.Conditions), asSet(c.Settings.NegativePolarity)
+	if err := checkObserving(&w.settings); err != nil {
+		return nil, err
+	}
+	if w.digestKey, err = readDigestKey(c.DigestKeyFile); err != nil {
+		return nil, fmt.Errorf("--digest-key-file: %w", err)
+	}
 	if w.kube, err = c.Kube.Connect("watcher"); err != nil {
 		return nil, err
 	}
 	w.bus, err = c.NATS.Connect("watcher", log, nats.CustomInboxPrefix(bus.WatcherInbox(w.cluster)),
 		nats.ReconnectHandler(func(*nats.Conn) { w.reconnected.Send() }))
 	return w, err
+}
+
+// checkObserving puts the settings for --observe in order. Without it, they are cleared, as they affect nothing.
+func checkObserving(s *event.Settings) error {
+	if min(s.Patience, s.IncidentAfter, s.IncidentQuiet) < 0 {
+		return errors.New("--patience, --incident-after and --incident-quiet must not be negative")
+	}
+	lowerSet := func(list []string) []string {
+		return asSet(strings.Split(strings.ToLower(strings.Join(list, ",")), ","))
+	}
+	s.Observe, s.Ignore = slices.DeleteFunc(lowerSet(s.Observe), func(name string) bool { return name == "none" }), lowerSet(s.Ignore)
+	for _, name := range s.Observe {
+		if slices.Contains([]string{"secret", "secrets", "secrets.v1", "lease", "leases", "leases.coordination.k8s.io"}, name) {
+			return fmt.Errorf("--observe: statusfold never observes Secrets or Leases, so leave out %q", name)
+		}
+	}
+	if len(s.Observe) == 0 {
+		s.Observe, s.Ignore, s.Patience, s.IncidentAfter, s.IncidentQuiet = nil, nil, 0, 0, 0
+	}
+	return nil
+}
+
+func readDigestKey(path string) ([]byte, error) {
+	if path == "" {
+		return []byte(rand.Text()), nil
+	}
+	key, err := os.ReadFile(path)
+	if key = bytes.TrimSpace(key); err == nil && len(key) == 0 {
+		err = fmt.Errorf("%s is empty: fill it with `openssl rand -hex 32`", path)
+	}
+	return key, err
 }
 
 // asSet keeps the way that a list was typed from counting as a change of settings.

@@ -1,64 +1,87 @@
 package watch
 
 import (
+	"bytes"
 	"context"
-	"maps"
-	"slices"
+	"fmt"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/trim"
-	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/demand"
 	"github.com/statusfold/statusfold/internal/platform/kube"
 )
 
 // follower trims one kind's objects into the outbox.
 type follower struct {
-	*demand
+	*demand.Kind
 	planner *planner
 	trimmer *trim.Trimmer
+	packer  packer
 	cache   *kindCache
+	// tickingGeneration is true of a kind whose generation rises with its heartbeats, for want of a status subresource.
+	tickingGeneration bool
 	// stop returns when nothing more will reach the outbox.
 	stop func()
 }
 
 func partOf(kind event.GroupKind) string { return "kind " + kind.String() }
 
-func (f *follower) start(ctx context.Context) {
+func (f *follower) followsWarnings() bool { return f.Judged && f.GroupKind == event.WarningKind }
+
+// start may be given what discovery has found for the kind, or nil.
+func (f *follower) start(ctx context.Context, discovered *kube.API) {
 	f.cache = f.planner.out.follow(f.GroupKind)
+	source := kube.Follower[*cached]{Resource: f.Resource, Optional: f.Optional, Listed: f.listed, Changed: f.changed, Lost: f.lost,
+		Keep: func(object *unstructured.Unstructured) *cached { kept, _ := f.keep(object); return kept }}
+	if len(f.Versions) == 0 {
+		source.Discovered = discovered
+	}
+	// A rollup may read a field that is newer than this program.
+	source.Typed = f.Optional
+	if f.followsWarnings() {
+		source.Selector = "type=Warning"
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
 	f.stop = func() { cancel(); <-done }
 	go func() {
 		defer close(done)
-		kube.Follower[*cached]{Resource: f.Resource, Keep: f.keep, Listed: f.listed, Changed: f.changed, Lost: f.lost}.Run(ctx, f.planner.kube)
+		source.Run(ctx, f.planner.kube)
 	}()
 }
 
-func (f *follower) keep(object *unstructured.Unstructured) *cached {
-	kept := &cached{stamps: stampsOf(managersOf(object))}
-	kept.change = f.trimmer.Change(object)
-	for _, source := range f.sources {
-		if source.Wants == nil {
-			continue
+// keep also returns the trimmed JSON.
+func (f *follower) keep(object *unstructured.Unstructured) (*cached, []byte) {
+	stamps := stampsOf(managersOf(object))
+	change := f.trimmer.Change(object)
+	kept := f.packer.pack(change)
+	kept.stamps, kept.controlled = stamps, trim.Controlled(object.Object)
+	var err error
+	if kept.wants, err = f.Wants(change.Object); err != nil {
+		if before := f.cache.objects[kept.objectName]; before != nil {
+			kept.wants = before.wants // its last good version stays in force
 		}
-		needs, err := source.Wants(kept.change.Object)
-		if before := f.cache.objects[kept.change.Key]; err != nil && before != nil {
-			needs = before.wants // its last good version stays in force
-		}
-		kept.wants = append(kept.wants, needs...)
 	}
-	return kept
+	return kept, change.Object
 }
 
-func (f *follower) listed(api *kube.API, objects map[event.Key]*cached) {
+func (f *follower) listed(api *kube.API, listed map[event.Key]*cached) {
 	state := event.KindState{Status: event.NotServed, Plural: f.Plural, ShortNames: f.ShortNames, Namespaced: f.Namespaced}
 	if api != nil {
 		state = event.KindState{Status: event.Served, Version: api.Resource.Version, Plural: api.Resource.Resource,
-			ShortNames: api.ShortNames, Namespaced: api.Namespaced, Paths: f.trimmer.Paths(), Observed: f.observed}
+			ShortNames: api.ShortNames, Namespaced: api.Namespaced, Paths: f.trimmer.Paths(), Observed: f.Observed, Judged: f.Judged}
+		f.tickingGeneration = f.Optional && !api.HasStatus
 	}
-	maps.DeleteFunc(objects, func(key event.Key, _ *cached) bool { return !f.nameable(key) })
+	objects := make(map[objectName]*cached, len(listed))
+	for key, object := range listed {
+		if f.nameable(key) {
+			objects[nameOf(key)] = object
+		}
+	}
 	f.planner.log.Info("listed a kind", "kind", f.String(), "status", state.Status, "objects", len(objects))
 	f.planner.out.listed(f.cache, state, objects)
 	f.reported(nil)
@@ -75,36 +98,61 @@ func (f *follower) nameable(key event.Key) bool {
 }
 
 func (f *follower) lost(cause error) {
-	f.planner.out.lost(f.cache, event.KindState{Status: event.Unknown, Reason: cause.Error(), Denied: kube.Denied(cause)})
+	state := event.KindState{Status: event.Unknown, Reason: cause.Error(), Denied: kube.Denied(cause)}
+	if state.Unobserved = state.Denied && f.Optional; state.Unobserved && apierrors.IsForbidden(cause) {
+		state.Reason = fmt.Sprintf("forbidden: allow it with the RBAC rule {apiGroups: [%q], resources: [%q], verbs: [list, watch]}", f.Group, f.Plural)
+	}
+	f.planner.out.lost(f.cache, state)
 	f.reported(cause)
 }
 
 // reported counts only a projection's own kinds towards readiness: a mistaken rollup must not stall a rollout.
 func (f *follower) reported(problem error) {
-	if len(f.sources) > 0 {
+	if isVital(f.Kind) {
 		f.planner.health.Set(partOf(f.GroupKind), problem)
 	}
-	f.wantsChanged()
+	f.planner.replan.Send()
 }
 
-func (f *follower) wantsChanged() {
-	if slices.ContainsFunc(f.sources, func(source *fold.Source) bool { return source.Wants != nil }) {
-		f.planner.replan.Send()
-	}
-}
+func isVital(k *demand.Kind) bool { return len(k.Sources) > 0 && !k.Optional }
 
 func (f *follower) changed(key event.Key, object *unstructured.Unstructured, deleted bool) {
 	if !f.nameable(key) {
 		return
 	}
+	name, out := nameOf(key), f.planner.out
 	if deleted {
-		f.planner.out.deleted(f.cache, key, object.GetResourceVersion())
-		f.wantsChanged()
-		return
+		last := &cached{objectName: name, resourceVersion: object.GetResourceVersion(), controlled: trim.Controlled(object.Object)}
+		out.deleted(f.cache, name, last, f.followsWarnings())
+	} else {
+		after, n := f.compare(f.cache.objects[name], object) // only this goroutine writes the map
+		out.changed(f.cache, name, after, n, time.Now())
 	}
-	managers, before := managersOf(object), f.cache.objects[key]
-	after := f.keep(object)
-	if f.planner.out.changed(f.cache, after, func() string { return actorOf(managers, before, after) }) {
-		f.wantsChanged()
+	if f.CanWant() {
+		f.planner.replan.Send()
 	}
+}
+
+// compare trims an object, and says how it differs from the version before, which may be nil.
+func (f *follower) compare(before *cached, object *unstructured.Unstructured) (*cached, news) {
+	managers := managersOf(object)
+	after, is := f.keep(object)
+	if f.followsWarnings() {
+		return after, news{differs: before == nil || before.objectName != after.objectName, weigh: func() trim.Weight { return trim.Wording }}
+	}
+	var was []byte
+	var known stamps
+	if before != nil && before.uid == after.uid {
+		was, known = before.json(), before.stamps
+		same := bytes.Equal(was, is) && before.generation == after.generation ||
+			f.tickingGeneration && bytes.Equal(trim.WithGeneration(was, before.generation, after.generation), is)
+		if same && before.problem == after.problem {
+			return after, news{}
+		}
+	}
+	n := news{differs: true, weigh: func() trim.Weight { return f.trimmer.Weigh(was, is) }}
+	if was != nil || before == nil || before.uid != after.uid { // not after a stub
+		n.actor = actorOf(managers, known, object.Object, was, is)
+	}
+	return after, n
 }

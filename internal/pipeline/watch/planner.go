@@ -8,10 +8,17 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/demand"
 	"github.com/statusfold/statusfold/internal/platform/kube"
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/projection"
-	"github.com/statusfold/statusfold/internal/projection/conditions"
+)
+
+const (
+	partDiscovery = "discovery"
+	partObserve   = "--observe"
+	// firstLists is how long readiness waits for the kinds that --observe covers.
+	firstLists = 20 * time.Second
 )
 
 // planner keeps one follower running for each kind that is needed now.
@@ -19,130 +26,184 @@ type planner struct {
 	*Watcher
 	out       *outbox
 	replan    service.Signal
-	sources   []*fold.Source
 	followers map[event.GroupKind]*follower
-	// observed has the --conditions names that the cluster has had a resource for.
-	observed map[string]event.Resource
-}
 
-// demand is all that is asked of one kind.
-type demand struct {
-	fold.Need
-	observed bool
-	// sources are the projections' own inputs of this kind.
-	sources []*fold.Source
+	// conditions has the --conditions names that the cluster has had a resource for.
+	conditions map[string]event.Resource
+	// judged has the kinds that --observe covers, and leaving those that it did until they left discovery.
+	judged  map[event.GroupKind]*kube.API
+	leaving map[event.GroupKind]event.Resource
+	// undiscovered are the groups that did not answer, and unmatched the names that mean nothing.
+	undiscovered, unmatched []string
 }
 
 func newPlanner(w *Watcher, out *outbox) *planner {
-	p := &planner{Watcher: w, out: out, replan: service.NewSignal(),
-		followers: map[event.GroupKind]*follower{}, observed: map[string]event.Resource{}}
-	for _, running := range projection.All() {
-		if running.RunsUnder(w.settings) {
-			p.sources = append(p.sources, running.Inputs...)
-		}
-	}
-	return p
+	return &planner{Watcher: w, out: out, replan: service.NewSignal(), followers: map[event.GroupKind]*follower{},
+		conditions: map[string]event.Resource{}, leaving: map[event.GroupKind]event.Resource{}}
 }
+
+func (p *planner) observing() bool { return len(p.settings.Observe) > 0 }
 
 func (p *planner) run(ctx context.Context) {
-	const part = "--conditions"
 	defer p.apply(ctx, nil)
-	defer p.health.Set(part, nil)
-	for _, source := range p.sources {
-		p.health.Set(partOf(source.GroupKind), service.ErrStarting)
-		defer p.health.Set(partOf(source.GroupKind), nil)
-	}
-	for {
-		crdsChanged := p.kube.CRDsChanged()
-		err := p.resolveObserved(ctx)
-		p.health.Set(part, err)
-		demands, complete := p.demands()
-		p.apply(ctx, demands)
-		// Until the list is certain, a kind that is left out would lose its outputs for a moment.
-		if complete && err == nil {
-			p.out.setWatching(slices.SortedFunc(maps.Keys(demands), event.GroupKind.Compare))
+	parts := []string{partDiscovery, partObserve}
+	for kind, k := range demand.Of(projection.All(), p.settings) {
+		if isVital(k) {
+			parts = append(parts, partOf(kind))
 		}
-		poll := kube.CRDPoll
-		if err != nil {
+	}
+	for _, part := range parts {
+		p.health.Set(part, service.ErrStarting)
+		defer p.health.Set(part, nil)
+	}
+	defer time.AfterFunc(firstLists, func() { p.health.Set(partObserve, nil) }).Stop()
+	for ctx.Err() == nil {
+		crdsChanged, poll := p.kube.CRDsChanged(), kube.CRDPoll
+		err := p.discover(ctx)
+		if p.health.Set(partDiscovery, err); err != nil {
 			poll = time.Second
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-p.replan:
-		case <-crdsChanged:
-		case <-time.After(poll):
+		due := time.After(poll)
+		for current := true; current; {
+			p.plan(ctx, err == nil)
+			select {
+			case <-p.replan:
+				service.Sleep(ctx, 10*time.Millisecond, nil) // hundreds of followers report at once
+			case <-ctx.Done():
+				return
+			case <-crdsChanged:
+				current = false
+			case <-due:
+				current = false
+			}
 		}
 	}
 }
 
-func (p *planner) resolveObserved(ctx context.Context) error {
-	for _, name := range p.settings.Conditions {
-		if _, resolved := p.observed[name]; resolved {
-			continue
+func (p *planner) plan(ctx context.Context, discovered bool) {
+	if p.observing() && p.judged == nil {
+		return // a kind that is listed before it is known to be judged would be listed twice
+	}
+	demands, complete := p.demands()
+	p.apply(ctx, demands)
+	// Until the list is certain, a kind that is left out would lose its outputs for a moment.
+	if complete && discovered {
+		p.out.setWatching(slices.SortedFunc(maps.Keys(demands), event.GroupKind.Compare), p.undiscovered)
+	}
+	for kind, k := range demands {
+		if k.Judged && p.out.state(kind).Status == event.Unwatched {
+			return
 		}
-		api, err := p.kube.Named(ctx, name)
+	}
+	if complete || !p.observing() {
+		p.health.Set(partObserve, nil)
+	}
+}
+
+// discover finds out what --observe and --conditions mean in this cluster.
+func (p *planner) discover(ctx context.Context) error {
+	if !p.observing() && len(p.conditions) == len(p.settings.Conditions) {
+		return nil
+	}
+	listing, err := p.kube.Discover(ctx)
+	if err != nil {
+		return err
+	}
+	if p.observing() {
+		judged, err := p.observable(ctx, listing)
 		if err != nil {
 			return err
 		}
-		if api != nil {
-			p.observed[name] = event.Resource{GroupKind: api.Kind, Plural: api.Resource.Resource}
+		for kind, api := range p.judged {
+			if judged[kind] == nil {
+				p.leaving[kind] = resourceOf(api)
+			}
+		}
+		p.judged, p.undiscovered = judged, slices.Sorted(maps.Keys(listing.Failed))
+		p.warnOfUnmatched(listing)
+	}
+	for _, name := range p.settings.Conditions {
+		if _, resolved := p.conditions[name]; resolved {
+			continue
+		}
+		api, err := listing.Named(name)
+		if err != nil {
+			return err
+		} else if api != nil {
+			p.conditions[name] = resourceOf(api)
 		}
 	}
 	return nil
 }
 
-// demands merges what projections, their objects and --conditions ask for. It is
+func resourceOf(api *kube.API) event.Resource {
+	return event.Resource{GroupKind: api.Kind, Plural: api.Resource.Resource}
+}
+
+func (p *planner) warnOfUnmatched(listing kube.Listing) {
+	unmatched := slices.DeleteFunc(slices.Concat(p.settings.Observe, p.settings.Ignore), func(name string) bool {
+		return name == all || slices.ContainsFunc(listing.APIs, func(api kube.API) bool { return isNamed(&api, []string{name}) })
+	})
+	if len(unmatched) > 0 && !slices.Equal(unmatched, p.unmatched) {
+		p.log.Warn("--observe or --ignore names resources that the cluster does not have yet", "names", unmatched)
+	}
+	p.unmatched = unmatched
+}
+
+// demands merges what projections, their objects and the flags ask for. It is
 // complete once the objects that can ask for more kinds have been listed, or never will be.
-func (p *planner) demands() (demands map[event.GroupKind]*demand, complete bool) {
-	demands = map[event.GroupKind]*demand{}
-	add := func(need fold.Need) *demand {
-		d := demands[need.GroupKind]
-		if d == nil {
-			d = &demand{Need: fold.Need{Resource: need.Resource}}
-			demands[need.GroupKind] = d
-		} else if len(d.sources) == 0 { // a projection can read only its own versions
-			for _, version := range need.Versions {
-				if !slices.Contains(d.Versions, version) {
-					d.Versions = append(slices.Clip(d.Versions), version)
-				}
-			}
-		}
-		d.Paths = append(d.Paths, need.Paths...)
-		return d
-	}
-	for _, source := range p.sources {
-		d := add(source.Need)
-		d.sources = append(d.sources, source)
-	}
-	complete = true
+func (p *planner) demands() (demands demand.Set, complete bool) {
+	demands, complete = demand.Of(projection.All(), p.settings), true
 	var unheard []event.GroupKind
-	for _, source := range p.sources {
-		if source.Wants == nil {
+	for _, kind := range slices.SortedFunc(maps.Keys(demands), event.GroupKind.Compare) {
+		if !demands[kind].CanWant() {
 			continue
 		}
-		state, needs := p.out.wants(source.GroupKind)
+		state, needs := p.out.wants(kind)
 		complete = complete && (state.Known() || state.Denied)
 		if state.Status == event.Unwatched {
-			unheard = append(unheard, source.GroupKind)
+			unheard = append(unheard, kind)
 		}
 		for _, need := range needs {
-			add(need)
+			demands.Add(need)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.observed)) {
-		add(fold.Need{Resource: p.observed[name], Paths: conditions.Paths}).observed = true
+	for _, name := range slices.Sorted(maps.Keys(p.conditions)) {
+		for _, running := range projection.All() {
+			demands.Add(fold.Need{Resource: p.conditions[name], Paths: running.ObservedPaths}).Observed = true
+		}
 	}
+	p.addJudged(demands)
 	if len(unheard) > 0 {
 		// Listing the others now could log every object twice: without, then with, the fields still to be asked for.
-		maps.DeleteFunc(demands, func(kind event.GroupKind, _ *demand) bool {
+		maps.DeleteFunc(demands, func(kind event.GroupKind, _ *demand.Kind) bool {
 			return !slices.Contains(unheard, kind) && p.followers[kind] == nil
 		})
 	}
 	return demands, complete
 }
 
-func (p *planner) apply(ctx context.Context, demands map[event.GroupKind]*demand) {
+func (p *planner) addJudged(demands demand.Set) {
+	if !p.observing() {
+		return
+	}
+	for _, resource := range always {
+		demands.Judge(resource)
+	}
+	for _, api := range p.judged {
+		demands.Judge(resourceOf(api))
+	}
+	// Absence from discovery proves nothing: a kind stays until its follower has seen it go.
+	for kind, resource := range p.leaving {
+		if state := p.out.state(kind); p.judged[kind] != nil || state.Status == event.NotServed || state.Denied {
+			delete(p.leaving, kind)
+		} else {
+			demands.Judge(resource)
+		}
+	}
+}
+
+func (p *planner) apply(ctx context.Context, demands demand.Set) {
 	for kind, f := range p.followers {
 		if demands[kind] == nil {
 			f.stop()
@@ -151,14 +212,22 @@ func (p *planner) apply(ctx context.Context, demands map[event.GroupKind]*demand
 		}
 	}
 	for kind, d := range demands {
-		next := &follower{planner: p, demand: d, trimmer: projection.Trimmer(kind, d.Paths)}
-		if f := p.followers[kind]; f != nil {
-			if f.observed == d.observed && slices.Equal(f.Versions, d.Versions) && slices.Equal(f.trimmer.Paths(), next.trimmer.Paths()) {
-				continue
-			}
+		f := p.followers[kind]
+		alike := f != nil && f.Observed == d.Observed && f.Judged == d.Judged && f.Optional == d.Optional && slices.Equal(f.Versions, d.Versions)
+		if alike && slices.Equal(f.Paths, d.Paths) {
+			continue
+		}
+		next := &follower{planner: p, Kind: d, trimmer: projection.Trimmer(kind, d.Paths)}
+		if alike && slices.Equal(f.trimmer.Paths(), next.trimmer.Paths()) {
+			continue
+		}
+		if d.Judged {
+			next.trimmer = next.trimmer.Judging(p.digestKey)
+		}
+		if f != nil {
 			f.stop()
 		}
 		p.followers[kind] = next
-		next.start(ctx)
+		next.start(ctx, p.judged[kind])
 	}
 }

@@ -17,7 +17,7 @@ const (
 	partNATS  = "NATS"
 	heartbeat = 2 * time.Second
 	window    = 256
-	// giveUp is under the writer's 30 seconds: a change that is published late must not pass for a fresh one.
+	// giveUp is how long changes are kept while nothing can be published.
 	giveUp = 15 * time.Second
 	// caution is how long messages go one at a time after the stream was full.
 	caution = time.Minute
@@ -70,10 +70,12 @@ func (w *Watcher) publish(ctx context.Context, out *outbox) {
 	}
 }
 
-func (w *Watcher) send(messages []*queued) (int, error) {
+func (w *Watcher) send(messages []*numbered) (int, error) {
 	wire := make([]*nats.Msg, len(messages))
 	for i, message := range messages {
-		data, err := encode(message.Message, w.bus.MaxPayload())
+		m := message.Message
+		m.Waited = time.Since(message.asOf)
+		data, err := encode(m, w.bus.MaxPayload())
 		if err != nil {
 			return 0, err
 		}

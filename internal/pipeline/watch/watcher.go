@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,13 +17,14 @@ import (
 
 // Watcher follows one cluster.
 type Watcher struct {
-	cluster  string
-	settings event.Settings
-	kube     *kube.Client
-	bus      *bus.Conn
-	log      *slog.Logger
-	health   *service.Health
-	metrics  *metrics
+	cluster   string
+	settings  event.Settings
+	digestKey []byte
+	kube      *kube.Client
+	bus       *bus.Conn
+	log       *slog.Logger
+	health    *service.Health
+	metrics   *metrics
 
 	controls    chan bus.Control
 	reconnected service.Signal
@@ -51,6 +53,12 @@ func (w *Watcher) lead(ctx context.Context) error {
 	group.Go(func() error { w.kube.WatchCRDs(ctx); return nil })
 	group.Go(func() error { newPlanner(w, out).run(ctx); return nil })
 	group.Go(func() error { w.publish(ctx, out); return nil })
+	group.Go(func() error {
+		for service.Sleep(ctx, time.Second, nil) {
+			out.releaseDue(time.Now())
+		}
+		return nil
+	})
 	group.Go(func() error { return w.obey(ctx, out) })
 	return group.Wait()
 }

@@ -15,10 +15,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/platform/service"
 )
-
-var crds = schema.GroupVersionResource{Group: "apiextensions.k8s.io", Version: "v1", Resource: "customresourcedefinitions"}
 
 // API is a kind in one version, as the cluster serves it.
 type API struct {
@@ -27,7 +24,17 @@ type API struct {
 	Singular   string
 	ShortNames []string
 	Namespaced bool
-	HasStatus  bool
+	// HasStatus says that it has the status subresource.
+	HasStatus bool
+	Watchable bool
+}
+
+// Is reports whether kubectl would take the name for this resource.
+func (a *API) Is(name string) bool {
+	resource, group, _ := strings.Cut(strings.ToLower(name), ".")
+	inGroup := group == "" || group == a.Kind.Group || group == strings.TrimSuffix(a.Resource.Version+"."+a.Kind.Group, ".")
+	return inGroup && (resource == a.Resource.Resource || resource == a.Singular ||
+		resource == strings.ToLower(a.Kind.Kind) || slices.Contains(a.ShortNames, resource))
 }
 
 // deniedError is a failure that waiting will not cure.
@@ -45,19 +52,19 @@ type catalog struct {
 
 	mu      sync.Mutex
 	fetched time.Time
-	last    listing
-
-	changedMu sync.Mutex
-	changed   chan struct{}
+	last    Listing
 }
 
-// listing has each group's versions in order of preference, and the groups that did not answer.
-type listing struct {
-	apis   []API
-	failed map[string]error
+// Listing is what a cluster serves.
+type Listing struct {
+	// APIs has each group's versions in order of preference.
+	APIs []API
+	// Failed has the groups that did not answer.
+	Failed map[string]error
 }
 
-func (c *Client) discover(ctx context.Context) (listing, error) {
+// Discover returns a listing that is no older than the call.
+func (c *Client) Discover(ctx context.Context) (Listing, error) {
 	asked := time.Now()
 	c.catalog.mu.Lock()
 	defer c.catalog.mu.Unlock()
@@ -66,16 +73,16 @@ func (c *Client) discover(ctx context.Context) (listing, error) {
 	}
 	started := time.Now()
 	if err := c.Identify(ctx); err != nil {
-		return listing{}, err
+		return Listing{}, err
 	}
 	groups, lists, err := c.catalog.discovery.ServerGroupsAndResourcesWithContext(ctx)
-	found := listing{failed: map[string]error{}}
+	found := Listing{Failed: map[string]error{}}
 	if partial, ok := errors.AsType[*discovery.ErrGroupDiscoveryFailed](err); ok {
 		for version, cause := range partial.Groups {
-			found.failed[version.Group] = fmt.Errorf("discovery of %s failed: %w", version, cause)
+			found.Failed[version.Group] = fmt.Errorf("discovery of %s failed: %w", version, cause)
 		}
 	} else if err != nil {
-		return listing{}, err
+		return Listing{}, err
 	}
 	resources := map[string][]metav1.APIResource{}
 	for _, list := range lists {
@@ -83,7 +90,7 @@ func (c *Client) discover(ctx context.Context) (listing, error) {
 	}
 	for _, group := range groups {
 		for _, version := range group.Versions {
-			found.apis = append(found.apis, apisOf(group.Name, version.Version, resources[version.GroupVersion])...)
+			found.APIs = append(found.APIs, apisOf(group.Name, version.Version, resources[version.GroupVersion])...)
 		}
 	}
 	c.catalog.fetched, c.catalog.last = started, found
@@ -101,6 +108,7 @@ func apisOf(group, version string, resources []metav1.APIResource) []API {
 			Resource: schema.GroupVersionResource{Group: group, Version: version, Resource: r.Name},
 			Singular: r.SingularName, ShortNames: r.ShortNames, Namespaced: r.Namespaced,
 			HasStatus: slices.ContainsFunc(resources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" }),
+			Watchable: slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "watch"),
 		})
 	}
 	return apis
@@ -112,12 +120,12 @@ func (c *Client) resolve(ctx context.Context, resource event.Resource) (*API, er
 	if resource.GroupKind == (event.GroupKind{Kind: "Secret"}) {
 		return nil, deniedError{errors.New("statusfold never reads Secrets")}
 	}
-	found, err := c.discover(ctx)
+	found, err := c.Discover(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// A version that did not answer may be the better one.
-	if err := found.failed[resource.Group]; err != nil {
+	if err := found.Failed[resource.Group]; err != nil {
 		return nil, err
 	}
 	versions := resource.Versions
@@ -125,9 +133,9 @@ func (c *Client) resolve(ctx context.Context, resource event.Resource) (*API, er
 		versions = []string{""}
 	}
 	for _, version := range versions {
-		for i, api := range found.apis {
+		for i, api := range found.APIs {
 			if api.Kind == resource.GroupKind && (version == "" || version == api.Resource.Version) {
-				return &found.apis[i], nil
+				return &found.APIs[i], nil
 			}
 		}
 	}
@@ -135,69 +143,18 @@ func (c *Client) resolve(ctx context.Context, resource event.Resource) (*API, er
 	if resource.Builtin || resource.Plural == "" || !strings.Contains(resource.Group, ".") {
 		return nil, missing
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	name := resource.Plural + "." + resource.Group
-	_, err = c.metadata.Resource(crds).Get(ctx, name, metav1.GetOptions{})
-	status, _ := errors.AsType[*apierrors.StatusError](err)
-	switch {
-	case err == nil:
+	crd, err := c.lookUp(ctx, crds, resource.Plural+"."+resource.Group)
+	if crd != nil {
 		return nil, fmt.Errorf("%s, although its CRD exists", missing.Error())
-	// A proxy's 404, or that of a server still starting, names no object.
-	case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) && status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name:
-		return nil, nil
 	}
 	return nil, err
 }
 
 // Named finds a resource as kubectl names it, or returns nil if the cluster has none such.
-func (c *Client) Named(ctx context.Context, name string) (*API, error) {
-	found, err := c.discover(ctx)
-	if err != nil {
-		return nil, err
+func (l Listing) Named(name string) (*API, error) {
+	if i := slices.IndexFunc(l.APIs, func(api API) bool { return api.Is(name) }); i >= 0 {
+		return &l.APIs[i], nil
 	}
-	resource, group, _ := strings.Cut(strings.ToLower(name), ".")
-	for i, api := range found.apis {
-		inGroup := group == "" || group == api.Kind.Group || group == strings.TrimSuffix(api.Resource.Version+"."+api.Kind.Group, ".")
-		if inGroup && (resource == api.Resource.Resource || resource == api.Singular ||
-			resource == strings.ToLower(api.Kind.Kind) || slices.Contains(api.ShortNames, resource)) {
-			return &found.apis[i], nil
-		}
-	}
-	return nil, found.failed[group]
-}
-
-// CRDsChanged returns a channel that closes at the next change to any CRD, while [Client.WatchCRDs] runs.
-func (c *Client) CRDsChanged() <-chan struct{} {
-	c.catalog.changedMu.Lock()
-	defer c.catalog.changedMu.Unlock()
-	return c.catalog.changed
-}
-
-// WatchCRDs runs until ctx ends. It only shortens waits, so its failures are of no consequence.
-func (c *Client) WatchCRDs(ctx context.Context) {
-	for going := true; going; going = service.Sleep(ctx, 5*time.Second, nil) {
-		// Any version will do. The latest is one that a server on an older etcd can wait for in vain.
-		changes, err := c.metadata.Resource(crds).Watch(ctx, metav1.ListOptions{ResourceVersion: "0"})
-		if err != nil {
-			continue
-		}
-		for range changes.ResultChan() {
-			// Discovery follows a CRD by a moment, and CRDs come in bunches.
-			service.Sleep(ctx, 200*time.Millisecond, nil)
-			for drained := false; !drained; {
-				select {
-				case _, open := <-changes.ResultChan():
-					drained = !open
-				case <-time.After(50 * time.Millisecond):
-					drained = true
-				}
-			}
-			c.catalog.changedMu.Lock()
-			close(c.catalog.changed)
-			c.catalog.changed = make(chan struct{})
-			c.catalog.changedMu.Unlock()
-		}
-		changes.Stop()
-	}
+	_, group, _ := strings.Cut(strings.ToLower(name), ".")
+	return nil, l.Failed[group]
 }

@@ -3,13 +3,18 @@ package kube
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
+	"os"
 	"sync/atomic"
 	"time"
 
 	"github.com/spf13/pflag"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
@@ -45,7 +50,10 @@ type Client struct {
 	namespace string
 	dynamic   dynamic.Interface
 	metadata  metadata.Interface
+	protobuf  rest.Interface
+	watchTime time.Duration
 	catalog   catalog
+	crds      crdWatch
 	uid       atomic.Pointer[string]
 }
 
@@ -54,13 +62,12 @@ func (c Config) Connect(component string) (*Client, error) {
 	if err := event.CheckClusterName(c.Cluster); err != nil {
 		return nil, fmt.Errorf("--cluster: %w", err)
 	}
-	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath = c.Kubeconfig
+	rules, unreadable := loadingRules(c.Kubeconfig)
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, nil)
-	client := &Client{config: c, component: component}
+	client := &Client{config: c, component: component, watchTime: watchTime}
 	var err error
 	if client.rest, err = loader.ClientConfig(); err != nil {
-		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
+		return nil, fmt.Errorf("loading the kubeconfig: %w", errors.Join(err, unreadable))
 	}
 	if client.namespace, _, err = loader.Namespace(); err != nil {
 		return nil, fmt.Errorf("loading the kubeconfig: %w", err)
@@ -75,9 +82,25 @@ func (c Config) Connect(component string) (*Client, error) {
 	if client.metadata, err = metadata.NewForConfig(client.rest); err != nil {
 		return nil, err
 	}
+	if client.protobuf, err = protobufClient(client.rest); err != nil {
+		return nil, err
+	}
 	client.catalog.discovery, err = discovery.NewDiscoveryClientForConfig(client.withTimeout(requestTimeout))
-	client.catalog.changed = make(chan struct{})
+	client.crds.changed, client.crds.statuses = make(chan struct{}), map[string]bool{}
 	return client, err
+}
+
+// loadingRules are client-go's, less a ~/.kube/config that cannot be read, for which it also returns the
+// error. A Pod that runs as an arbitrary UID has such a home, and must go on to its ServiceAccount.
+func loadingRules(explicit string) (rules *clientcmd.ClientConfigLoadingRules, unreadable error) {
+	rules = clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = explicit, nil
+	if explicit == "" && os.Getenv(clientcmd.RecommendedConfigPathEnvVar) == "" {
+		if _, err := os.ReadFile(clientcmd.RecommendedHomeFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			rules.Precedence, unreadable = nil, err
+		}
+	}
+	return rules, unreadable
 }
 
 func (c *Client) withTimeout(timeout time.Duration) *rest.Config {
@@ -98,18 +121,39 @@ func (c *Client) ForWrites(qps float32, burst int) (dynamic.Interface, error) {
 
 // Identify learns the cluster's UID, and fails if the address later leads to another cluster.
 func (c *Client) Identify(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	namespaces := schema.GroupVersionResource{Version: "v1", Resource: "namespaces"}
-	system, err := c.metadata.Resource(namespaces).Get(ctx, metav1.NamespaceSystem, metav1.GetOptions{})
+	system, err := c.lookUp(ctx, namespaces, metav1.NamespaceSystem)
 	if err != nil {
 		return err
+	} else if system == nil {
+		return errors.New("the cluster has no kube-system namespace yet")
 	}
-	uid := string(system.UID)
+	uid := string(system.GetUID())
 	if c.uid.CompareAndSwap(nil, &uid); c.UID() != uid {
 		return event.NameTaken(c.config.Cluster)
 	}
 	return nil
+}
+
+// lookUp returns a cluster-scoped object, or nil if the API server says that there is none.
+// A role may allow either get or list.
+func (c *Client) lookUp(ctx context.Context, resource schema.GroupVersionResource, name string) (*unstructured.Unstructured, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	object, err := c.dynamic.Resource(resource).Get(ctx, name, metav1.GetOptions{})
+	if apierrors.IsForbidden(err) {
+		list, err := c.dynamic.Resource(resource).List(ctx, metav1.ListOptions{FieldSelector: "metadata.name=" + name})
+		if err != nil || len(list.Items) == 0 {
+			return nil, err
+		}
+		return &list.Items[0], nil
+	}
+	// A proxy's 404, or that of a server still starting, names no object.
+	if status, _ := errors.AsType[*apierrors.StatusError](err); apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err) &&
+		status.ErrStatus.Details != nil && status.ErrStatus.Details.Name == name {
+		return nil, nil
+	}
+	return object, err
 }
 
 // UID is that of the kube-system namespace. Call it once [Client.Identify] has succeeded.

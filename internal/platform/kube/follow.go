@@ -4,33 +4,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/service"
 )
 
-const (
-	pageSize     = 250
-	watchSeconds = 600
-	// CRDPoll is how long a new CRD can go unnoticed where CRDs cannot be watched.
-	CRDPoll = 30 * time.Second
-)
+const pageSize = 250
 
 // Follower receives one kind's objects, from one goroutine. Unlike an informer's
 // handler, it is told whenever it may be missing changes, and every list that it
 // gets is a consistent read: an informer goes silently deaf after an etcd restore.
 type Follower[T any] struct {
 	Resource event.Resource
-	// Namespace is "" for all.
-	Namespace string
+	// Discovered spares the first list a discovery. It may be nil.
+	Discovered *API
+	// Namespace is "" for all, and so is Selector, which is a field selector.
+	Namespace, Selector string
+	// Typed reads a built-in kind as protobuf, and its list as a stream. That costs
+	// far less, and loses the fields that are newer than this program.
+	Typed bool
+	// Optional kinds may stay forbidden for good, so they are asked for seldom.
+	Optional bool
 	// Keep reduces an object of a list to what is worth holding.
 	Keep func(*unstructured.Unstructured) T
 	// Listed gives all objects, once the watch behind them is open. api is nil if the kind is not served.
@@ -45,25 +46,35 @@ type Follower[T any] struct {
 func (f Follower[T]) Run(ctx context.Context, c *Client) {
 	const longestRetry = 5 * time.Second
 	retry := service.Backoff(longestRetry)
-	for absent := false; ; {
+	for absent, served := false, false; ; {
 		crdsChanged, started := c.CRDsChanged(), time.Now()
-		api, err := c.resolve(ctx, f.Resource)
+		api, err := f.Discovered, error(nil)
+		if f.Discovered = nil; api == nil {
+			api, err = c.resolve(ctx, f.Resource)
+		}
 		if api != nil {
 			// From now on, the loss of its CRD can be told from a failure.
-			f.Resource.Plural = api.Resource.Resource
-			err = f.listAndWatch(ctx, c, api)
+			f.Resource.Plural, served = api.Resource.Resource, true
+			err = f.listAndWatch(ctx, &reader{Client: c, api: api, namespace: f.Namespace, selector: f.Selector, typed: f.Typed && api.isBuiltin()})
+		} else if f.Optional && !served && apierrors.IsForbidden(err) {
+			err = nil // it is not in discovery, and nothing would be deleted for that
 		}
 		if ctx.Err() != nil {
 			return
 		}
-		delay := CRDPoll
-		if err != nil {
+		// Followers that wake together share a discovery.
+		delay := time.Until(time.Now().Truncate(CRDPoll).Add(CRDPoll))
+		switch {
+		case f.Optional && Denied(err):
+			f.Lost(err)
+			crdsChanged = nil
+		case err != nil:
 			f.Lost(err)
 			if time.Since(started) > longestRetry {
 				retry = service.Backoff(longestRetry)
 			}
 			delay = retry()
-		} else if !absent {
+		case !absent:
 			f.Listed(nil, map[event.Key]T{})
 		}
 		absent = err == nil
@@ -78,90 +89,69 @@ func (f Follower[T]) key(object *unstructured.Unstructured) event.Key {
 }
 
 // listAndWatch returns only with the reason why it had to stop.
-func (f Follower[T]) listAndWatch(ctx context.Context, c *Client, api *API) error {
-	objects, version, err := f.list(ctx, c, api)
+func (f Follower[T]) listAndWatch(ctx context.Context, r *reader) error {
+	w, name := &watcher{reader: r, resource: f.Resource}, r.api.Resource.Resource
+	defer w.close()
+	objects, err := f.list(ctx, w)
 	if err != nil {
-		return fmt.Errorf("cannot list %s: %w", api.Resource.Resource, err)
+		return fmt.Errorf("cannot list %s: %w", name, err)
 	}
 	for {
-		changes, err := c.dynamic.Resource(api.Resource).Namespace(f.Namespace).Watch(ctx,
-			metav1.ListOptions{ResourceVersion: version, AllowWatchBookmarks: true, TimeoutSeconds: new(int64(watchSeconds))})
-		if err != nil {
-			return fmt.Errorf("cannot watch %s: %w", api.Resource.Resource, err)
+		if w.changes == nil {
+			if err := w.open(ctx, metav1.ListOptions{ResourceVersion: w.version}); err != nil {
+				return fmt.Errorf("cannot watch %s: %w", name, err)
+			}
 		}
 		if objects != nil {
-			f.Listed(api, objects)
+			f.Listed(r.api, objects)
 			objects = nil
 		}
-		opened, from := time.Now(), version
-		if version, err = f.forward(changes, version); err == nil {
-			if version == from && time.Since(opened) < time.Second {
-				err = errors.New("it was closed at once")
-			} else {
-				err = f.checkResumable(ctx, c, api, version)
-			}
-		}
-		if err != nil {
-			return fmt.Errorf("the watch of %s ended: %w", api.Resource.Resource, err)
+		if err := w.resume(ctx, f.forward(w)); err != nil {
+			return fmt.Errorf("the watch of %s ended: %w", name, err)
 		}
 	}
 }
 
-func (f Follower[T]) list(ctx context.Context, c *Client, api *API) (objects map[event.Key]T, version string, err error) {
-	objects = map[event.Key]T{}
-	// No resourceVersion asks for a consistent read. Pages keep whole objects from piling up.
-	for options := (metav1.ListOptions{Limit: pageSize}); ; {
-		paging, cancel := context.WithTimeout(ctx, 2*requestTimeout)
-		page, err := c.dynamic.Resource(api.Resource).Namespace(f.Namespace).List(paging, options)
-		cancel()
-		if err != nil {
-			return nil, "", err
+// list leaves the watch open, if the list came through it.
+func (f Follower[T]) list(ctx context.Context, w *watcher) (objects map[event.Key]T, err error) {
+	keep := func(item runtime.Object) error {
+		object, err := w.unstructured(item)
+		if err == nil {
+			w.seen.note(object, false)
+			key := f.key(object)
+			objects[key] = f.Keep(object)
 		}
-		for i := range page.Items {
-			key := f.key(&page.Items[i])
-			objects[key] = f.Keep(&page.Items[i])
-		}
-		if options.Continue = page.GetContinue(); options.Continue == "" {
-			return objects, page.GetResourceVersion(), nil
-		}
+		return err
 	}
+	if w.typed {
+		objects, w.seen = map[event.Key]T{}, versions{}
+		// Not every server streams lists, and each refuses in its own way.
+		if err := w.stream(ctx, keep); err == nil || Denied(err) {
+			return objects, err
+		}
+		w.close()
+	}
+	objects, w.seen = map[event.Key]T{}, versions{}
+	w.version, err = eachListed(ctx, w.page, "", keep)
+	return objects, err
 }
 
-// forward passes changes on until the watch closes, and returns the last resourceVersion.
-func (f Follower[T]) forward(changes watch.Interface, version string) (string, error) {
-	defer changes.Stop()
-	for change := range changes.ResultChan() {
-		object, ok := change.Object.(*unstructured.Unstructured)
-		if !ok || change.Type == watch.Error {
-			err := apierrors.FromObject(change.Object)
-			if strings.Contains(err.Error(), errBroken.Error()) {
-				err = errBroken // client-go has passed it off as the server's
-			}
-			return "", err
+// forward passes changes on until the watch closes.
+func (f Follower[T]) forward(w *watcher) error {
+	defer w.close()
+	for change := range w.changes.ResultChan() {
+		if change.Type == watch.Error {
+			return errorOf(change)
 		}
-		version = object.GetResourceVersion()
+		object, err := w.unstructured(change.Object)
+		if err != nil {
+			return errors.Join(errors.New("it sent something that is no object"), err)
+		}
+		w.version = object.GetResourceVersion()
 		if change.Type != watch.Bookmark {
+			w.seen.note(object, change.Type == watch.Deleted)
 			f.Changed(f.key(object), object, change.Type == watch.Deleted)
 		}
 	}
-	return version, nil
-}
-
-// checkResumable tells a watch that timed out, or was dropped for being slow, from one whose
-// server shut down. A watch from a resourceVersion that a restore has undone would stay silent.
-func (f Follower[T]) checkResumable(ctx context.Context, c *Client, api *API, version string) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	now, err := c.metadata.Resource(api.Resource).Namespace(f.Namespace).List(ctx, metav1.ListOptions{Limit: 1})
-	if err != nil {
-		return err
-	}
-	if order, err := resourceversion.CompareResourceVersion(now.ResourceVersion, version); err != nil || order < 0 {
-		return errors.New("the cluster's resourceVersion went backwards")
-	}
-	best, err := c.resolve(ctx, f.Resource)
-	if err == nil && (best == nil || best.Resource != api.Resource || best.HasStatus != api.HasStatus) {
-		return errors.New("its CRD changed")
-	}
-	return err
+	return nil
 }

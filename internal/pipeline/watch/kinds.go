@@ -1,0 +1,91 @@
+package watch
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// follow gives a new follower an empty cache, in place of any that the kind had.
+func (o *outbox) follow(kind event.GroupKind) *kindCache {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	k := &kindCache{kind: kind}
+	if before := o.kinds[kind]; before != nil {
+		o.endSnapshot(before)
+		k.state = event.KindState{Status: event.Unknown, Reason: "the watcher is listing it again, to keep other fields"}
+		o.report(k)
+	}
+	o.kinds[kind] = k
+	return k
+}
+
+func (o *outbox) unfollow(kind event.GroupKind) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.endSnapshot(o.kinds[kind])
+	delete(o.kinds, kind)
+}
+
+func (o *outbox) setWatching(kinds []event.GroupKind, undiscovered []string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.watching == nil || !slices.Equal(o.watching.Kinds, kinds) || !slices.Equal(o.watching.Undiscovered, undiscovered) {
+		o.watching = &event.Message{Type: event.Watching, Kinds: kinds, Undiscovered: undiscovered}
+		o.push(*o.watching)
+	}
+}
+
+func (o *outbox) listed(k *kindCache, state event.KindState, objects map[objectName]*cached) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	k.state, k.objects = state, objects
+	o.report(k)
+}
+
+func (o *outbox) lost(k *kindCache, state event.KindState) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	// A failure's wording can differ each time. The first one tells enough, until it turns out to be permanent.
+	if k.state.Status != event.Unknown || k.state.Denied != state.Denied || state.Denied && k.state.Reason != state.Reason {
+		k.state = state
+		o.report(k)
+	}
+}
+
+// deleted sends nothing for a Warning Event, which outlives its time in the cluster.
+func (o *outbox) deleted(k *kindCache, name objectName, last *cached, isWarning bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(k.objects, name)
+	delete(k.postponed, name)
+	if !isWarning {
+		o.pushChange(k, version{cached: last, gone: true}, "")
+	}
+}
+
+func (o *outbox) state(kind event.GroupKind) event.KindState {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if k := o.kinds[kind]; k != nil {
+		return k.state
+	}
+	return event.KindState{}
+}
+
+// wants returns a kind's state, and what its objects ask to have watched.
+func (o *outbox) wants(kind event.GroupKind) (event.KindState, []fold.Need) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	k := o.kinds[kind]
+	if k == nil {
+		return event.KindState{}, nil
+	}
+	var needs []fold.Need
+	for _, name := range slices.SortedFunc(maps.Keys(k.objects), objectName.compare) {
+		needs = append(needs, k.objects[name].wants...)
+	}
+	return k.state, needs
+}

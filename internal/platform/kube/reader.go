@@ -1,0 +1,119 @@
+package kube
+
+import (
+	"context"
+	"path"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
+)
+
+var coreV1 = schema.GroupVersion{Version: "v1"}
+
+func protobufClient(base *rest.Config) (rest.Interface, error) {
+	config := rest.CopyConfig(base)
+	config.GroupVersion, config.NegotiatedSerializer = &coreV1, scheme.Codecs.WithoutConversion()
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	return rest.RESTClientFor(config)
+}
+
+func (a *API) isBuiltin() bool {
+	return scheme.Scheme.Recognizes(a.Resource.GroupVersion().WithKind(a.Kind.Kind))
+}
+
+// reader lists and watches one kind, as JSON or as protobuf.
+type reader struct {
+	*Client
+	api                 *API
+	namespace, selector string
+	typed               bool
+}
+
+func (r *reader) request(options *metav1.ListOptions) *rest.Request {
+	resource, root := r.api.Resource, "/apis"
+	if resource.Group == "" {
+		root = "/api"
+	}
+	return r.protobuf.Get().AbsPath(path.Join(root, resource.Group, resource.Version)).NamespaceIfScoped(r.namespace, r.namespace != "").
+		Resource(resource.Resource).SpecificallyVersionedParams(options, scheme.ParameterCodec, coreV1)
+}
+
+func (r *reader) page(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	options.FieldSelector = r.selector
+	if r.typed {
+		return r.request(&options).Do(ctx).Get()
+	}
+	return r.dynamic.Resource(r.api.Resource).Namespace(r.namespace).List(ctx, options)
+}
+
+func (r *reader) metadataPage(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	options.FieldSelector = r.selector
+	return r.metadata.Resource(r.api.Resource).Namespace(r.namespace).List(ctx, options)
+}
+
+func (r *reader) watch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.FieldSelector, options.Watch, options.AllowWatchBookmarks = r.selector, true, true
+	if r.typed {
+		return r.request(&options).Watch(ctx)
+	}
+	return r.dynamic.Resource(r.api.Resource).Namespace(r.namespace).Watch(ctx, options)
+}
+
+// eachListed reads a list in pages, which keep whole objects from piling up, and returns its resourceVersion.
+// With version "" it is a consistent read of the present.
+func eachListed(ctx context.Context, page func(context.Context, metav1.ListOptions) (runtime.Object, error),
+	version string, visit func(runtime.Object) error) (string, error) {
+	options := metav1.ListOptions{Limit: pageSize, ResourceVersion: version}
+	if version != "" {
+		options.ResourceVersionMatch = metav1.ResourceVersionMatchExact
+	}
+	for {
+		paging, cancel := context.WithTimeout(ctx, 2*requestTimeout)
+		list, err := page(paging, options)
+		cancel()
+		if err != nil {
+			return "", err
+		}
+		about, err := meta.ListAccessor(list)
+		if err != nil {
+			return "", err
+		}
+		if err := meta.EachListItem(list, visit); err != nil || about.GetContinue() == "" {
+			return about.GetResourceVersion(), err
+		}
+		options = metav1.ListOptions{Limit: pageSize, Continue: about.GetContinue()}
+	}
+}
+
+// unstructured returns an object as JSON would have brought it, but for the field sets in managedFields.
+// They are half of a Pod and seldom read, so each stays the text that protobuf brought.
+func (r *reader) unstructured(object runtime.Object) (*unstructured.Unstructured, error) {
+	if plain, ok := object.(*unstructured.Unstructured); ok {
+		return plain, nil
+	}
+	typed, err := meta.Accessor(object)
+	if err != nil {
+		return nil, err
+	}
+	var managers []any
+	for _, m := range typed.GetManagedFields() {
+		entry := map[string]any{"manager": m.Manager, "operation": string(m.Operation), "subresource": m.Subresource}
+		if m.Time != nil && m.FieldsV1 != nil {
+			entry["time"], entry["fieldsV1"] = m.Time.ToUnstructured(), m.FieldsV1.GetRawString()
+		}
+		managers = append(managers, entry)
+	}
+	typed.SetManagedFields(nil)
+	object.GetObjectKind().SetGroupVersionKind(r.api.Resource.GroupVersion().WithKind(r.api.Kind.Kind))
+	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if metadata, ok := fields["metadata"].(map[string]any); ok {
+		metadata["managedFields"] = managers
+	}
+	return &unstructured.Unstructured{Object: fields}, err
+}
