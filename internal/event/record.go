@@ -48,7 +48,31 @@ type Record struct {
 	Change
 	// LastGood is the seq of the version that stays in force despite Error, or 0.
 	LastGood int64
-	Control  *Control
+	// Restates is the seq of the event that this upsert says again, with other fields
+	// kept or with digests under another key, or 0. To people it is no event.
+	Restates int64
+	// Edit is set if somebody changed what is wanted.
+	Edit    *Edit
+	Control *Control
+}
+
+// Action is what an edit did to its object.
+type Action string
+
+// A deletion is an edit when it is asked for, not when finalizers let it end.
+const (
+	Created Action = "create"
+	Updated Action = "update"
+	Deleted Action = "delete"
+)
+
+// Edit describes an event in which somebody changed what is wanted.
+type Edit struct {
+	Action Action
+	// Fields are the paths that an update changed.
+	Fields []string
+	// NotBefore is set if a snapshot found the edit: it was made between then and the record's time.
+	NotBefore time.Time
 }
 
 // Control is the content of a control record. The record's Op says which of the first three is set.

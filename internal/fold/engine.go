@@ -133,14 +133,15 @@ func (e *Engine) keep(rec *event.Record, good *version) {
 		objects = map[Key]*Object{}
 		e.objects[rec.GroupKind] = objects
 	}
+	seq := cmp.Or(rec.Restates, rec.Seq) // only an event is a cause, or evidence
 	if rec.Op == event.OpDelete {
 		delete(objects, rec.Key)
 	} else {
-		objects[rec.Key] = &Object{Seq: rec.Seq, Change: rec.Change, good: good}
+		objects[rec.Key] = &Object{Seq: seq, Change: rec.Change, good: good}
 	}
 	for _, r := range e.runners {
 		if r != nil {
-			r.queue(rec.Key, rec.Seq)
+			r.queue(rec.Key, seq)
 		}
 	}
 }
@@ -271,7 +272,7 @@ func (e *Engine) UnknownKinds() []UnknownKind {
 		}
 	}
 	for kind, state := range e.kinds {
-		if state.Status == event.Unknown {
+		if state.Status == event.Unknown && !state.Unobserved {
 			reasons[kind] = state.Reason
 		}
 	}

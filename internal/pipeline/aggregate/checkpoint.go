@@ -20,6 +20,8 @@ type checkpoint struct {
 	// Heard is the time of the last message folded, and LastAt that of the last record.
 	Heard  time.Time `json:"heard,omitzero"`
 	LastAt time.Time `json:"lastAt,omitzero"`
+	// Configured is the time of the last settings record.
+	Configured time.Time `json:"configured,omitzero"`
 }
 
 type seenEpoch struct {

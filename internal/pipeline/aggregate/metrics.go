@@ -67,7 +67,7 @@ func (m *metrics) setKinds(cluster string, states map[event.GroupKind]event.Kind
 	for kind, state := range states {
 		if state.Known() {
 			known[kind] = 1
-		} else if state.Status == event.Unwatched {
+		} else if state.Status == event.Unwatched || state.Unobserved {
 			m.kindKnown.DeleteLabelValues(cluster, kind.Group, kind.Kind)
 		}
 	}

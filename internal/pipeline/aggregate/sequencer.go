@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
-	"slices"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -22,8 +20,9 @@ type sequencer struct {
 	uid      string
 	seq      int64
 	checkpoint
-	// snapshots has the keys mentioned so far by each snapshot under way.
-	snapshots map[event.GroupKind]map[event.Key]bool
+	snapshots map[event.GroupKind]*snapshot
+	warnings  warnings
+	watermark time.Time
 
 	batch  store.Batch
 	faults []error
@@ -37,7 +36,8 @@ func newSequencer(projections []*fold.Projection, state fold.State, uid string, 
 		return nil, err
 	}
 	s := &sequencer{engine: engine, versions: fold.Versions(projections), uid: uid, seq: state.Seq,
-		snapshots: map[event.GroupKind]map[event.Key]bool{}, strangers: map[string]bool{}}
+		snapshots: map[event.GroupKind]*snapshot{}, strangers: map[string]bool{}}
+	s.loadWarnings()
 	return s, json.Unmarshal(saved, &s.checkpoint)
 }
 
@@ -64,9 +64,7 @@ func (s *sequencer) take(m *event.Message, stored, now time.Time) {
 	if at.After(now) || at.IsZero() {
 		at = now
 	}
-	if at.Before(s.LastAt) {
-		at = s.LastAt
-	}
+	at = later(at, s.LastAt)
 	if s.Ask != "" {
 		s.Ask = m.Epoch
 	}
@@ -78,23 +76,30 @@ func (s *sequencer) take(m *event.Message, stored, now time.Time) {
 	case event.Open:
 		s.open(m, at)
 	case event.Watching:
-		s.watch(m.Kinds, at)
+		s.watch(m.Kinds, m.Undiscovered, at)
 	case event.Lost:
-		delete(s.snapshots, m.GroupKind)
-		s.batch.Gaps = append(s.batch.Gaps, store.GapChange{Kind: m.GroupKind, At: s.Heard, Reason: cmp.Or(m.State.Reason, "unknown")})
-		s.setUnknown(m.GroupKind, m.State.Reason, m.State.Denied, at)
+		s.lost(m.GroupKind, *m.State, at)
 	case event.Begin:
-		s.snapshots[m.GroupKind] = map[event.Key]bool{}
+		s.snapshots[m.GroupKind] = &snapshot{mentioned: map[event.Key]bool{}, state: m.State}
 		s.lose(m.GroupKind, "the watcher is sending a new snapshot", at)
 	case event.End:
 		s.end(m, at)
 	case event.Upsert:
-		s.upsert(m.Change, at)
+		s.upsert(m, at)
 	case event.Delete:
-		s.remove(m.Key, m.ResourceVersion, at)
+		s.remove(m.Key, m.ResourceVersion, m.Controlled, at)
 	case event.Heartbeat:
 	}
-	s.Heard, s.batch.Watermark = at, stored
+	// What waited in the watcher is no fresher for having been stored just now.
+	s.Heard, s.watermark = at, later(s.watermark, stored.Add(-max(m.Waited, 0)))
+	s.batch.Watermark = s.watermark
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 func (s *sequencer) refuse(stored time.Time, cause error, message []byte) {
@@ -131,115 +136,12 @@ func (s *sequencer) open(m *event.Message, at time.Time) {
 	s.openGap(cmp.Or(m.Error, "the watcher started"))
 	if s.Heard.IsZero() || !s.engine.Settings().Equal(*m.Settings) {
 		s.append(event.Record{Op: event.OpSettings, Control: &event.Control{Settings: m.Settings}}, at)
-	}
-}
-
-func (s *sequencer) watchedKinds() []event.GroupKind {
-	kinds := s.engine.Kinds()
-	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(kinds), event.GroupKind.Compare),
-		func(kind event.GroupKind) bool { return kinds[kind].Status == event.Unwatched })
-}
-
-// openGap makes every kind unknown, from the last message that was folded.
-func (s *sequencer) openGap(reason string) {
-	for _, kind := range s.watchedKinds() {
-		s.lose(kind, reason, s.Heard)
-	}
-}
-
-// lose makes a kind unknown, unless it is already. Only what was known can have a gap.
-func (s *sequencer) lose(kind event.GroupKind, reason string, at time.Time) {
-	state := s.engine.Kinds()[kind]
-	if state.Known() {
-		s.batch.Gaps = append(s.batch.Gaps, store.GapChange{Kind: kind, At: s.Heard, Reason: reason})
-	}
-	if state.Status != event.Unknown {
-		s.setUnknown(kind, reason, false, at)
-	}
-}
-
-func (s *sequencer) setUnknown(kind event.GroupKind, reason string, denied bool, at time.Time) {
-	state := s.engine.Kinds()[kind]
-	state.Status, state.Reason, state.Denied = event.Unknown, reason, denied
-	s.setKind(kind, state, at)
-}
-
-func (s *sequencer) setKind(kind event.GroupKind, state event.KindState, at time.Time) {
-	if reflect.DeepEqual(s.engine.Kinds()[kind], state) {
-		return
-	}
-	if state.Status != event.Unknown {
-		s.batch.Gaps = append(s.batch.Gaps, store.GapChange{Kind: kind, At: at})
-	}
-	s.append(event.Record{Op: event.OpKind, Change: event.Change{Key: kind.Key("", "")}, Control: &event.Control{Kind: &state}}, at)
-}
-
-func (s *sequencer) watch(kinds []event.GroupKind, at time.Time) {
-	for _, kind := range s.watchedKinds() {
-		if !slices.Contains(kinds, kind) {
-			// Its objects stay: nobody saw them go.
-			was := s.engine.Kinds()[kind]
-			s.setKind(kind, event.KindState{Plural: was.Plural, ShortNames: was.ShortNames, Namespaced: was.Namespaced}, at)
-			delete(s.snapshots, kind)
-		}
-	}
-	for _, kind := range kinds {
-		if s.engine.Kinds()[kind].Status == event.Unwatched {
-			s.setUnknown(kind, "the watcher has not listed it yet", false, at)
-		}
-	}
-}
-
-func (s *sequencer) end(m *event.Message, at time.Time) {
-	mentioned, begun := s.snapshots[m.GroupKind]
-	delete(s.snapshots, m.GroupKind)
-	if !begun || len(mentioned) != m.Count {
-		// A takeover in the middle of a snapshot does not know what it mentioned.
-		s.Ask = m.Epoch
-		return
-	}
-	for _, key := range s.engine.Keys(m.GroupKind) {
-		if !mentioned[key] {
-			s.remove(key, "", at)
-		}
-	}
-	state := *m.State
-	if state.JudgedSince = s.engine.Kinds()[m.GroupKind].JudgedSince; !state.Judged {
-		state.JudgedSince = time.Time{}
-	} else if state.JudgedSince.IsZero() {
-		state.JudgedSince = at.UTC()
-	}
-	s.setKind(m.GroupKind, state, at)
-}
-
-func (s *sequencer) upsert(change event.Change, at time.Time) {
-	if mentioned := s.snapshots[change.GroupKind]; mentioned != nil {
-		mentioned[change.Key] = true
-	}
-	if held := s.engine.Object(change.Key); held != nil {
-		if change.UID == "" && change.Error != "" {
-			change.UID = held.UID // a stub that cannot say must not pass for a replacement
-		}
-		if change.UID != held.UID {
-			s.remove(change.Key, "", at)
-		}
-	}
-	if !s.engine.Holds(&change) {
-		s.append(event.Record{Op: event.OpUpsert, Change: change}, at)
-	}
-}
-
-func (s *sequencer) remove(key event.Key, resourceVersion string, at time.Time) {
-	if held := s.engine.Object(key); held != nil {
-		change := event.Change{Key: key, Version: held.Version, UID: held.UID, ResourceVersion: resourceVersion}
-		s.append(event.Record{Op: event.OpDelete, Change: change}, at)
+		s.Configured = at
 	}
 }
 
 func (s *sequencer) append(rec event.Record, at time.Time) {
-	if at.After(s.LastAt) {
-		s.LastAt = at
-	}
+	s.LastAt = later(s.LastAt, at)
 	s.seq++
 	rec.Seq, rec.At = s.seq, s.LastAt
 	changes := s.engine.Apply(&rec)

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -41,7 +43,7 @@ func (f *follower) start(ctx context.Context, discovered *kube.API) {
 		source.Discovered = discovered
 	}
 	// A rollup may read a field that is newer than this program.
-	source.Typed = f.Optional
+	source.Typed = f.Optional || f.Judged && !slices.ContainsFunc(f.Paths, func(path string) bool { return !strings.HasPrefix(path, "metadata.") })
 	if f.followsWarnings() {
 		source.Selector = "type=Warning"
 	}

@@ -3,7 +3,6 @@ package watch
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,16 +31,30 @@ func isNeverObserved(kind event.GroupKind) bool {
 	return kind == event.GroupKind{Kind: "Secret"} || kind.Group == "coordination.k8s.io"
 }
 
-// isNamed reports whether any of the names, as kubectl has them or as *.GROUP, is the resource's.
-func isNamed(api *kube.API, names []string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		group, wild := strings.CutPrefix(name, "*.")
-		return wild && strings.HasSuffix("."+api.Kind.Group, "."+group) || name != all && api.Is(name)
-	})
+// named returns the kinds that the names mean, and the names that mean none.
+func named(listing kube.Listing, names []string) (kinds map[event.GroupKind]bool, unmatched []string) {
+	kinds = map[event.GroupKind]bool{}
+	for _, name := range names {
+		found := listing.Named(name)
+		for _, resource := range found {
+			kinds[resource.GroupKind] = true
+		}
+		if len(found) == 0 && name != all {
+			unmatched = append(unmatched, name)
+		}
+	}
+	return kinds, unmatched
 }
 
 // observable returns the best version of each kind that --observe covers.
-func (w *Watcher) observable(ctx context.Context, listing kube.Listing) (map[event.GroupKind]*kube.API, error) {
+func (p *planner) observable(ctx context.Context, listing kube.Listing) (map[event.GroupKind]*kube.API, error) {
+	observed, unmatched := named(listing, p.settings.Observe)
+	ignored, unused := named(listing, p.settings.Ignore)
+	if unmatched = append(unmatched, unused...); !slices.Equal(unmatched, p.unmatched) {
+		if p.unmatched = unmatched; len(unmatched) > 0 {
+			p.log.Warn("--observe or --ignore names resources that the cluster does not have yet", "names", unmatched)
+		}
+	}
 	var candidates []*kube.API
 	seen := map[event.GroupKind]bool{}
 	for i := range listing.APIs {
@@ -54,14 +67,14 @@ func (w *Watcher) observable(ctx context.Context, listing kube.Listing) (map[eve
 	group.SetLimit(8)
 	for i, api := range candidates {
 		switch {
-		case isNamed(api, w.settings.Observe):
+		case observed[api.Kind]:
 			covered[i] = true
-		case !slices.Contains(w.settings.Observe, all) || isNamed(api, w.settings.Ignore):
+		case !slices.Contains(p.settings.Observe, all) || ignored[api.Kind]:
 		case slices.Contains(influential, api.Kind.String()):
 			covered[i] = true
 		default:
 			group.Go(func() (err error) {
-				covered[i], err = w.kube.HasStatus(ctx, api)
+				covered[i], err = p.kube.HasStatus(ctx, api)
 				return err
 			})
 		}

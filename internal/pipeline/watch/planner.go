@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -120,17 +121,15 @@ func (p *planner) discover(ctx context.Context) error {
 			}
 		}
 		p.judged, p.undiscovered = judged, slices.Sorted(maps.Keys(listing.Failed))
-		p.warnOfUnmatched(listing)
 	}
 	for _, name := range p.settings.Conditions {
 		if _, resolved := p.conditions[name]; resolved {
 			continue
 		}
-		api, err := listing.Named(name)
-		if err != nil {
-			return err
-		} else if api != nil {
-			p.conditions[name] = resourceOf(api)
+		if found := listing.Named(name); len(found) > 0 {
+			p.conditions[name] = event.Resource{GroupKind: found[0].GroupKind, Plural: found[0].Plural}
+		} else if _, group, _ := strings.Cut(strings.ToLower(name), "."); listing.Failed[group] != nil {
+			return listing.Failed[group]
 		}
 	}
 	return nil
@@ -138,16 +137,6 @@ func (p *planner) discover(ctx context.Context) error {
 
 func resourceOf(api *kube.API) event.Resource {
 	return event.Resource{GroupKind: api.Kind, Plural: api.Resource.Resource}
-}
-
-func (p *planner) warnOfUnmatched(listing kube.Listing) {
-	unmatched := slices.DeleteFunc(slices.Concat(p.settings.Observe, p.settings.Ignore), func(name string) bool {
-		return name == all || slices.ContainsFunc(listing.APIs, func(api kube.API) bool { return isNamed(&api, []string{name}) })
-	})
-	if len(unmatched) > 0 && !slices.Equal(unmatched, p.unmatched) {
-		p.log.Warn("--observe or --ignore names resources that the cluster does not have yet", "names", unmatched)
-	}
-	p.unmatched = unmatched
 }
 
 // demands merges what projections, their objects and the flags ask for. It is

@@ -15,26 +15,18 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/platform/kinds"
 )
 
 // API is a kind in one version, as the cluster serves it.
 type API struct {
 	Kind       event.GroupKind
 	Resource   schema.GroupVersionResource
-	Singular   string
 	ShortNames []string
 	Namespaced bool
 	// HasStatus says that it has the status subresource.
 	HasStatus bool
 	Watchable bool
-}
-
-// Is reports whether kubectl would take the name for this resource.
-func (a *API) Is(name string) bool {
-	resource, group, _ := strings.Cut(strings.ToLower(name), ".")
-	inGroup := group == "" || group == a.Kind.Group || group == strings.TrimSuffix(a.Resource.Version+"."+a.Kind.Group, ".")
-	return inGroup && (resource == a.Resource.Resource || resource == a.Singular ||
-		resource == strings.ToLower(a.Kind.Kind) || slices.Contains(a.ShortNames, resource))
 }
 
 // deniedError is a failure that waiting will not cure.
@@ -104,9 +96,9 @@ func apisOf(group, version string, resources []metav1.APIResource) []API {
 			continue
 		}
 		apis = append(apis, API{
-			Kind:     event.GroupKind{Group: group, Kind: r.Kind},
-			Resource: schema.GroupVersionResource{Group: group, Version: version, Resource: r.Name},
-			Singular: r.SingularName, ShortNames: r.ShortNames, Namespaced: r.Namespaced,
+			Kind:       event.GroupKind{Group: group, Kind: r.Kind},
+			Resource:   schema.GroupVersionResource{Group: group, Version: version, Resource: r.Name},
+			ShortNames: r.ShortNames, Namespaced: r.Namespaced,
 			HasStatus: slices.ContainsFunc(resources, func(sub metav1.APIResource) bool { return sub.Name == r.Name+"/status" }),
 			Watchable: slices.Contains(r.Verbs, "list") && slices.Contains(r.Verbs, "watch"),
 		})
@@ -150,11 +142,14 @@ func (c *Client) resolve(ctx context.Context, resource event.Resource) (*API, er
 	return nil, err
 }
 
-// Named finds a resource as kubectl names it, or returns nil if the cluster has none such.
-func (l Listing) Named(name string) (*API, error) {
-	if i := slices.IndexFunc(l.APIs, func(api API) bool { return api.Is(name) }); i >= 0 {
-		return &l.APIs[i], nil
+// Named returns the kinds that a name can mean, as kubectl has it or as *.GROUP, best first.
+func (l Listing) Named(name string) []event.Resource {
+	known := make([]event.Resource, len(l.APIs))
+	for i, api := range l.APIs {
+		known[i] = event.Resource{GroupKind: api.Kind, Plural: api.Resource.Resource, ShortNames: api.ShortNames}
 	}
-	_, group, _ := strings.Cut(strings.ToLower(name), ".")
-	return nil, l.Failed[group]
+	if group, wild := strings.CutPrefix(name, "*."); wild {
+		return slices.DeleteFunc(known, func(r event.Resource) bool { return !strings.HasSuffix("."+r.Group, "."+group) })
+	}
+	return kinds.Resolve(known, name)
 }

@@ -73,7 +73,7 @@ func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event
 	var fresh keyColumns
 	var roles []string
 	columns := []string{"cluster", "seq", "at", "subject_id", "op", "version", "uid", "generation",
-		"actor", "resource_version", "error", "last_good", "content"}
+		"actor", "resource_version", "error", "last_good", "content", "restates", "edit", "edit_fields", "edit_not_before", "edit_namespace"}
 	err := copyRows(ctx, tx, "log", columns, len(records), func(i int) (row []any, err error) {
 		rec := &records[i]
 		id := subjectID(a.cluster, rec)
@@ -85,8 +85,13 @@ func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event
 		if rec.Control != nil {
 			content, err = json.Marshal(rec.Control)
 		}
+		edit, namespace := event.Edit{}, (*string)(nil)
+		if rec.Edit != nil {
+			edit, namespace = *rec.Edit, &rec.Namespace
+		}
 		return []any{a.cluster, rec.Seq, rec.At, id, string(rec.Op), rec.Version, rec.UID, rec.Generation,
-			orNull(rec.Actor), rec.ResourceVersion, orNull(rec.Error), orNull(rec.LastGood), content}, err
+			orNull(rec.Actor), rec.ResourceVersion, orNull(rec.Error), orNull(rec.LastGood), content,
+			orNull(rec.Restates), orNull(string(edit.Action)), edit.Fields, orNull(edit.NotBefore), namespace}, err
 	})
 	if err != nil || len(roles) == 0 {
 		return err

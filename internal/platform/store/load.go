@@ -15,12 +15,12 @@ import (
 
 // recordColumns are what scanRecord reads, of log l and subjects s.
 const recordColumns = `l.seq, l.at, l.op, s.api_group, s.kind, s.namespace, s.name, l.version, l.uid, l.generation,
-	coalesce(l.actor, ''), l.resource_version, coalesce(l.error, ''), coalesce(l.last_good, 0), l.content`
+	coalesce(l.actor, ''), l.resource_version, coalesce(l.error, ''), coalesce(l.last_good, 0), coalesce(l.restates, 0), l.content`
 
 func scanRecord(row pgx.CollectableRow) (rec event.Record, err error) {
 	var content []byte
 	if err := row.Scan(&rec.Seq, &rec.At, &rec.Op, &rec.Group, &rec.Kind, &rec.Namespace, &rec.Name, &rec.Version, &rec.UID,
-		&rec.Generation, &rec.Actor, &rec.ResourceVersion, &rec.Error, &rec.LastGood, &content); err != nil {
+		&rec.Generation, &rec.Actor, &rec.ResourceVersion, &rec.Error, &rec.LastGood, &rec.Restates, &content); err != nil {
 		return rec, err
 	}
 	if rec.Op.IsEvent() {

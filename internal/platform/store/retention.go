@@ -48,9 +48,9 @@ const (
 			UNION SELECT (SELECT max(b.seq) FROM statusfold.log b WHERE b.subject_id = l.subject_id AND b.seq < l.seq)
 				FROM causes JOIN statusfold.log l ON l.cluster = @cluster AND l.seq = causes.seq
 		), kept AS (
-			SELECT l.subject_id, l.seq, l.last_good FROM named JOIN statusfold.log l ON l.cluster = @cluster AND l.seq = named.seq
+			SELECT l.subject_id, l.seq, l.last_good, l.restates FROM named JOIN statusfold.log l ON l.cluster = @cluster AND l.seq = named.seq
 		), needed AS (
-			SELECT seq FROM kept UNION SELECT last_good FROM kept
+			SELECT seq FROM kept UNION SELECT last_good FROM kept UNION SELECT restates FROM kept
 			-- Without its deletion, an object whose event is kept would seem to exist.
 			UNION SELECT seq FROM latest WHERE subject_id IN (SELECT subject_id FROM kept))`
 )

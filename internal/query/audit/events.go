@@ -22,36 +22,39 @@ type Event struct {
 
 // Events returns a cluster's events by their seq, each with what it changed.
 func (r *Reader) Events(ctx context.Context, cluster string, seqs []int64) (map[int64]*Event, error) {
-	type row struct {
-		Event
-		before, after any
-	}
 	// Before the cut-off, the previous event that is left need not be the one that came before.
-	rows, err := collect(ctx, r, func(e *row) []any {
-		return e.columns(&e.Seq, &e.ObservedAt, &e.Action, &e.Actor, &e.Error, &e.before, &e.after)
-	}, `
+	rows, err := r.db.Query(ctx, `
 		SELECT e.cluster, e.api_group, e.kind, e.namespace, e.name, e.seq, e.observed_at,
 			CASE WHEN e.op = 'delete' THEN 'deleted' WHEN p.op = 'upsert' OR e.observed_at <= c.retained_from THEN 'changed' ELSE 'appeared' END,
-			e.actor, coalesce(e.error, ''), p.object, e.object
+			e.actor, coalesce(e.error, ''), CASE WHEN p.op = 'upsert' THEN e.previous END, e.object
 		FROM audit.clusters c
 		CROSS JOIN unnest($2::bigint[]) wanted (seq)
 		CROSS JOIN LATERAL (SELECT * FROM audit.events WHERE cluster = $1 AND seq = wanted.seq LIMIT 1) e
 		LEFT JOIN LATERAL (
-			SELECT op, object FROM audit.events
+			SELECT op FROM audit.events
 			WHERE cluster = $1 AND seq = e.previous_seq AND e.observed_at > coalesce(c.retained_from, '-infinity') LIMIT 1) p ON true
 		WHERE c.cluster = $1`, cluster, seqs)
-	events := make(map[int64]*Event, len(rows))
-	for _, e := range rows {
-		if e.Fields = []FieldChange{}; e.before != nil && e.after != nil {
-			e.Fields = append(e.Fields, diffFields("", e.before, e.after)...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	events := make(map[int64]*Event, len(seqs))
+	for rows.Next() {
+		var before, after any
+		e := &Event{Fields: []FieldChange{}}
+		if err := rows.Scan(e.columns(&e.Seq, &e.ObservedAt, &e.Action, &e.Actor, &e.Error, &before, &after)...); err != nil {
+			return nil, err
+		}
+		if before != nil && after != nil {
+			e.Fields = append(e.Fields, diffFields("", before, after)...)
 		}
 		// The generation rises with every edit, and is news only where nothing else that is kept has changed.
 		if len(e.Fields) > 1 {
 			e.Fields = slices.DeleteFunc(e.Fields, func(c FieldChange) bool { return c.Path == "metadata.generation" })
 		}
-		events[e.Seq] = &e.Event
+		events[e.Seq] = e
 	}
-	return events, err
+	return events, rows.Err()
 }
 
 // String is such as "DNSRecord shop/www changed, by kubectl-patch".

@@ -2,8 +2,11 @@ package audit
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 
+	"github.com/statusfold/statusfold/internal/event/diff"
+	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/projection"
 )
 
@@ -12,7 +15,10 @@ const maxSpelled = 160
 
 // Values spells the two sides briefly, and an absent one as "". Long texts lose the start that they share.
 func (c FieldChange) Values() (from, to string) {
-	from, to = spell(c.From), spell(c.To)
+	from, to = trim.WithoutDigests(spell(c.From)), trim.WithoutDigests(spell(c.To))
+	if from == to && trim.IsHidden(c.To) {
+		to += ", changed"
+	}
 	if len(from) > maxSpelled/2 && len(to) > maxSpelled/2 {
 		shared := 0
 		for shared < min(len(from), len(to)) && from[shared] == to[shared] {
@@ -45,13 +51,15 @@ func abridged(text string) string {
 	return text
 }
 
+var plainWord = regexp.MustCompile(`^[\w-]+$`)
+
 // spell is compact JSON, except for a word, a condition, an owner and what a projection spells.
 func spell(value any) string {
 	switch value := value.(type) {
 	case nil:
 		return ""
 	case string:
-		if plainField.MatchString(value) {
+		if plainWord.MatchString(value) || trim.IsHidden(value) {
 			return value
 		}
 	case map[string]any:
@@ -74,5 +82,5 @@ func spell(value any) string {
 			}
 		}
 	}
-	return compact(value)
+	return diff.Compact(value)
 }

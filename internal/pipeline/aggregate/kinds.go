@@ -1,0 +1,126 @@
+package aggregate
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/platform/store"
+)
+
+// snapshot is one that is under way.
+type snapshot struct {
+	mentioned map[event.Key]bool
+	upserts   int
+	// state is the one that it will end with. A watcher from before the upgrade does not say.
+	state *event.KindState
+}
+
+func (s *sequencer) watchedKinds() []event.GroupKind {
+	kinds := s.engine.Kinds()
+	return slices.DeleteFunc(slices.SortedFunc(maps.Keys(kinds), event.GroupKind.Compare),
+		func(kind event.GroupKind) bool { return kinds[kind].Status == event.Unwatched })
+}
+
+// openGap makes every kind unknown, from the last message that was folded.
+func (s *sequencer) openGap(reason string) {
+	for _, kind := range s.watchedKinds() {
+		s.lose(kind, reason, s.Heard)
+	}
+}
+
+// unknown returns a kind's state as it is once the kind is unknown.
+func (s *sequencer) unknown(kind event.GroupKind, reason string) event.KindState {
+	state := s.engine.Kinds()[kind]
+	if state.Known() {
+		state.Since = s.Heard.UTC()
+	}
+	state.Status, state.Reason, state.Denied, state.Unobserved = event.Unknown, reason, false, false
+	return state
+}
+
+// lose makes a kind unknown, unless it is already. Only what was known can have a gap.
+func (s *sequencer) lose(kind event.GroupKind, reason string, at time.Time) {
+	state := s.engine.Kinds()[kind]
+	if state.Known() {
+		s.batch.Gaps = append(s.batch.Gaps, store.GapChange{Kind: kind, At: s.Heard, Reason: reason})
+	}
+	if state.Status != event.Unknown {
+		s.setKind(kind, s.unknown(kind, reason), at)
+	}
+}
+
+// lost takes the watcher's word that it cannot follow a kind.
+func (s *sequencer) lost(kind event.GroupKind, told event.KindState, at time.Time) {
+	delete(s.snapshots, kind)
+	state := s.unknown(kind, told.Reason)
+	// What was served once has left objects in the log, which are now out of date.
+	if state.Denied, state.Unobserved = told.Denied, told.Unobserved && state.Version == ""; !state.Unobserved {
+		s.batch.Gaps = append(s.batch.Gaps, store.GapChange{Kind: kind, At: s.Heard, Reason: cmp.Or(told.Reason, "unknown")})
+	}
+	s.setKind(kind, state, at)
+}
+
+func (s *sequencer) setKind(kind event.GroupKind, state event.KindState, at time.Time) {
+	if reflect.DeepEqual(s.engine.Kinds()[kind], state) {
+		return
+	}
+	if state.Status != event.Unknown || state.Unobserved {
+		s.batch.Gaps = append(s.batch.Gaps, store.GapChange{Kind: kind, At: at})
+	}
+	s.append(event.Record{Op: event.OpKind, Change: event.Change{Key: kind.Key("", "")}, Control: &event.Control{Kind: &state}}, at)
+}
+
+// watch takes the list of all kinds. One that was judged is not given up while its API group does not answer.
+func (s *sequencer) watch(kinds []event.GroupKind, undiscovered []string, at time.Time) {
+	for _, kind := range s.watchedKinds() {
+		was := s.unknown(kind, "discovery of its API group failed")
+		switch {
+		case slices.Contains(kinds, kind):
+		case was.Judged && slices.Contains(undiscovered, kind.Group):
+			s.lost(kind, was, at)
+		default:
+			// Its objects stay, with the fields that they have: nobody saw them go.
+			s.setKind(kind, event.KindState{Plural: was.Plural, ShortNames: was.ShortNames, Namespaced: was.Namespaced, Paths: was.Paths, Since: was.Since}, at)
+			delete(s.snapshots, kind)
+		}
+	}
+	for _, kind := range kinds {
+		if s.engine.Kinds()[kind].Status == event.Unwatched {
+			s.lose(kind, "the watcher has not listed it yet", at)
+		}
+	}
+}
+
+func (s *sequencer) end(m *event.Message, at time.Time) {
+	defer delete(s.snapshots, m.GroupKind)
+	begun := s.snapshots[m.GroupKind]
+	if begun == nil || begun.upserts != m.Count {
+		// A takeover in the middle of a snapshot does not know what it mentioned.
+		s.Ask = m.Epoch
+		return
+	}
+	for _, key := range s.engine.Keys(m.GroupKind) {
+		if !begun.mentioned[key] && !s.isWarning(key.GroupKind) {
+			s.remove(key, "", false, at)
+		}
+	}
+	state := *m.State
+	if state.JudgedSince = s.engine.Kinds()[m.GroupKind].JudgedSince; !state.Judged {
+		state.JudgedSince = time.Time{}
+	} else if state.JudgedSince.IsZero() {
+		state.JudgedSince = at.UTC()
+	}
+	s.setKind(m.GroupKind, state, at)
+}
+
+// form returns the state that says how a kind's objects arrive now.
+func (s *sequencer) form(kind event.GroupKind) event.KindState {
+	if begun := s.snapshots[kind]; begun != nil && begun.state != nil {
+		return *begun.state
+	}
+	return s.engine.Kinds()[kind]
+}

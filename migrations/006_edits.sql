@@ -1,0 +1,48 @@
+-- +goose Up
+
+-- Rows from before this migration have none of these, and so show no edit.
+ALTER TABLE statusfold.log
+    ADD COLUMN restates        bigint,      -- the event that this row says again, with other fields or digests
+    ADD COLUMN edit            text,        -- create, update or delete, if somebody changed what is wanted
+    ADD COLUMN edit_fields     text[],
+    ADD COLUMN edit_not_before timestamptz, -- where a snapshot found the edit
+    ADD COLUMN edit_namespace  text;        -- the subject's, for the index
+CREATE INDEX ON statusfold.log (subject_id, restates, seq) WHERE restates IS NOT NULL;
+CREATE INDEX ON statusfold.log (subject_id, seq) WHERE edit IS NOT NULL;
+CREATE INDEX ON statusfold.log (at, cluster, seq) WHERE edit IS NOT NULL;
+CREATE INDEX ON statusfold.log (edit_namespace, at) WHERE edit IS NOT NULL;
+
+CREATE OR REPLACE VIEW audit.events AS
+SELECT l.cluster, s.api_group, s.kind, s.namespace, s.name, l.seq, l.at AS observed_at, l.uid, l.op, l.actor,
+       l.content::jsonb AS object, l.error, l.resource_version,
+       (SELECT coalesce(p.restates, p.seq) FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous_seq,
+       (SELECT p.content::jsonb FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous,
+       coalesce((SELECT r.content FROM statusfold.log r WHERE r.subject_id = l.subject_id AND r.restates = l.seq ORDER BY r.seq DESC LIMIT 1),
+                l.content)::jsonb AS known,
+       NULL::text AS "user"
+FROM statusfold.log l
+JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster
+WHERE s.role = 'object' AND l.restates IS NULL;
+COMMENT ON VIEW audit.events IS 'One row per observed change. object is the trimmed new state, and previous the one to compare it with, which is that of the event previous_seq. known is object with the fields that statusfold began to keep before the next change. With an error, the last good version stayed in force.';
+
+CREATE OR REPLACE VIEW audit.current_objects AS
+SELECT s.cluster, s.api_group, s.kind, s.namespace, s.name,
+       coalesce((SELECT r.restates FROM statusfold.log r WHERE r.subject_id = s.id AND r.seq = s.seq AND r.restates IS NOT NULL), s.seq) AS seq, s.invalid,
+       coalesce((SELECT r.restates FROM statusfold.log r WHERE r.subject_id = s.id AND r.seq = s.last_good AND r.restates IS NOT NULL), s.last_good) AS last_good_seq
+FROM statusfold.live_subjects s WHERE s.role = 'object';
+
+CREATE VIEW audit.changes AS
+SELECT l.cluster, s.api_group, s.kind, l.edit_namespace AS namespace, s.name, l.seq, l.at,
+       CASE WHEN l.edit = 'delete' THEN 'delete' ELSE 'upsert' END AS op, l.actor, NULL::text AS "user",
+       coalesce(l.edit_fields, '{}') AS fields, l.edit AS action, l.edit_not_before AS not_before, l.uid
+FROM statusfold.log l
+JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster
+WHERE l.edit IS NOT NULL;
+COMMENT ON VIEW audit.changes IS 'One row per edit: somebody changed a spec, data or labels, or created or deleted an object. action is create, update or delete. An edit that was found after a gap was made between not_before and at.';
+
+CREATE VIEW audit.unobserved_kinds AS
+SELECT s.cluster, s.api_group, s.kind, k.state ->> 'reason' AS reason
+FROM statusfold.live_subjects s
+CROSS JOIN LATERAL (SELECT l.content::jsonb -> 'kind' AS state FROM statusfold.log l WHERE l.cluster = s.cluster AND l.seq = s.seq LIMIT 1) k
+WHERE s.role = 'kind' AND k.state @> '{"unobserved": true}';
+COMMENT ON VIEW audit.unobserved_kinds IS 'One row per kind that --observe covers and RBAC forbids. reason has the rule that would allow it.';
