@@ -45,4 +45,4 @@ SELECT s.cluster, s.api_group, s.kind, k.state ->> 'reason' AS reason
 FROM statusfold.live_subjects s
 CROSS JOIN LATERAL (SELECT l.content::jsonb -> 'kind' AS state FROM statusfold.log l WHERE l.cluster = s.cluster AND l.seq = s.seq LIMIT 1) k
 WHERE s.role = 'kind' AND k.state @> '{"unobserved": true}';
-COMMENT ON VIEW audit.unobserved_kinds IS 'One row per kind that --observe covers and RBAC forbids. reason has the rule that would allow it.';
+COMMENT ON VIEW audit.unobserved_kinds IS 'One row per kind that is to be observed, and that RBAC forbids. reason has the rule that would allow it.';
