@@ -5,9 +5,10 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/edit"
+	"github.com/statusfold/statusfold/internal/fold"
 )
 
-func (s *sequencer) upsert(m *event.Message, at time.Time) {
+func (s *sequencer) upsert(m *event.Message, decoded fold.Decoded, at time.Time) {
 	change, begun := m.Change, s.snapshots[m.GroupKind]
 	if begun != nil {
 		begun.mentioned[change.Key] = true
@@ -49,7 +50,7 @@ func (s *sequencer) upsert(m *event.Message, at time.Time) {
 	if rec.Restates == 0 {
 		rec.Edit = s.edit(step, at)
 	}
-	s.append(rec, at)
+	s.appendDecoded(rec, decoded, at)
 	if held == nil {
 		s.admitWarnings(change.Key, at)
 	}

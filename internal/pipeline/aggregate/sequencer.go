@@ -42,7 +42,7 @@ func newSequencer(projections []*fold.Projection, state fold.State, uid string, 
 }
 
 // take handles one message. stored is JetStream's time for it, and now the database's.
-func (s *sequencer) take(m *event.Message, stored, now time.Time) {
+func (s *sequencer) take(m *event.Message, decoded fold.Decoded, stored, now time.Time) {
 	if s.uid != "" && m.ClusterUID != s.uid {
 		s.strangers[m.Epoch] = true
 		if m.Type == event.Open {
@@ -85,7 +85,7 @@ func (s *sequencer) take(m *event.Message, stored, now time.Time) {
 	case event.End:
 		s.end(m, at)
 	case event.Upsert:
-		s.upsert(m, at)
+		s.upsert(m, decoded, at)
 	case event.Delete:
 		s.remove(m.Key, m.ResourceVersion, m.Controlled, at)
 	case event.Heartbeat:
@@ -140,11 +140,13 @@ func (s *sequencer) open(m *event.Message, at time.Time) {
 	}
 }
 
-func (s *sequencer) append(rec event.Record, at time.Time) {
+func (s *sequencer) append(rec event.Record, at time.Time) { s.appendDecoded(rec, fold.Decoded{}, at) }
+
+func (s *sequencer) appendDecoded(rec event.Record, decoded fold.Decoded, at time.Time) {
 	s.LastAt = later(s.LastAt, at)
 	s.seq++
 	rec.Seq, rec.At = s.seq, s.LastAt
-	changes := s.engine.Apply(&rec)
+	changes := s.engine.ApplyDecoded(&rec, decoded)
 	s.batch.Records = append(s.batch.Records, rec)
 	s.batch.Outputs = append(s.batch.Outputs, changes.Outputs...)
 	s.batch.Transitions = append(s.batch.Transitions, changes.Transitions...)

@@ -99,7 +99,7 @@ func told(t *testing.T, s *sequencer) []string {
 
 func takeAll(s *sequencer, messages []event.Message) {
 	for _, m := range messages {
-		s.take(&m, m.Time, start.Add(24*time.Hour))
+		s.take(&m, fold.Decoded{}, m.Time, start.Add(24*time.Hour))
 	}
 }
 
@@ -205,12 +205,12 @@ func TestObservedAtIsBetweenTheLastRecordAndTheDatabaseClock(t *testing.T) {
 	s, w, now := freshSequencer(t), &script{}, start.Add(time.Minute)
 	w.open()
 	var got []time.Duration
-	s.take(&w.messages[0], now, now)
+	s.take(&w.messages[0], fold.Decoded{}, now, now)
 	for i, sent := range []time.Duration{time.Second + 1999, -time.Hour, time.Hour} {
 		w.upsert(node("a", "a1", fmt.Sprint("r", i)))
 		m := w.messages[i+1]
 		m.Time = start.Add(sent)
-		s.take(&m, now, now)
+		s.take(&m, fold.Decoded{}, now, now)
 		got = append(got, s.batch.Records[len(s.batch.Records)-1].At.Sub(start))
 	}
 	if diff := cmp.Diff([]time.Duration{time.Second + time.Microsecond, time.Second + time.Microsecond, time.Minute}, got); diff != "" {

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/pipeline/notify"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/internal/platform/service"
@@ -138,6 +139,9 @@ func (s *session) receive(ctx context.Context, deliveries chan<- *bus.Delivery) 
 		if err := s.room.Acquire(ctx, weight(delivery)); err != nil {
 			return err
 		}
+		if delivery.Type == event.Upsert {
+			delivery.Decoded = fold.Decode(s.projections, &event.Record{Op: event.OpUpsert, Change: delivery.Change})
+		}
 		select {
 		case deliveries <- delivery:
 		case <-ctx.Done():
@@ -185,7 +189,7 @@ func (s *session) foldBatch(ctx context.Context, first *bus.Delivery, deliveries
 		if next.Malformed != nil {
 			s.sequencer.refuse(next.Stored, next.Malformed, next.Data())
 		} else {
-			s.sequencer.take(&next.Message, next.Stored, s.lease.Now())
+			s.sequencer.take(&next.Message, next.Decoded, next.Stored, s.lease.Now())
 			ours = ours || next.ClusterUID == s.sequencer.uid
 		}
 		if len(deliveries) == 0 || len(batch) == bus.MaxBatch || size.full(&s.sequencer.batch) {

@@ -77,6 +77,8 @@ func (w *Watcher) obey(ctx context.Context, out *outbox) error {
 			case !out.inEpoch(control.Epoch):
 			case control.Refusal != "":
 				return errors.New(control.Refusal)
+			case control.Heartbeat:
+				out.heartbeat()
 			default:
 				out.reopen("the aggregator asked for a snapshot")
 			}

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
 )
 
 const (
@@ -27,6 +28,8 @@ type Delivery struct {
 	Malformed error
 	// Stored is JetStream's timestamp.
 	Stored time.Time
+	// Decoded is for the receiver to fill in, ahead of the fold.
+	Decoded fold.Decoded
 
 	source jetstream.Msg
 }
