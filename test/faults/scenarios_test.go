@@ -86,6 +86,7 @@ func rivalController(t *testing.T, c *cluster) {
 		p.WaitFor(syncOf, []any{"api"}, "synced")
 	}
 	p.WaitFor(syncOf, []any{"web"}, "contested")
+	rewordedRecord(t, c, p)
 	p.Writer.Stop()
 	// The first write, four repairs, and then one a minute.
 	if writes, most := count(t, p, `audit.writes WHERE name = 'web'`), 5+int64(time.Since(contested)/(55*time.Second)); writes < 5 || writes > most {
@@ -93,6 +94,28 @@ func rivalController(t *testing.T, c *cluster) {
 	}
 	p.Expect(`SELECT count(*) FROM audit.drift WHERE name = 'web' AND valid_to IS NULL`, nil, "1")
 	p.Expect(`SELECT count(*) FROM audit.events WHERE kind = 'DNSPolicy' AND name = 'web'`, nil, "1")
+}
+
+// rewordedRecord has a record fail with a fresh request id at each retry.
+func rewordedRecord(t *testing.T, c *cluster, p *pipeline.Pipeline) {
+	retry := func(status string, id int) {
+		c.PatchStatus(t, "dnsrecords", "shop/backend-orders", fmt.Sprintf(
+			`status: {conditions: [{type: Ready, status: %q, reason: Checked, message: request-%d., lastTransitionTime: "2026-01-05T03:12:00Z"}]}`, status, id))
+	}
+	written := func(id int) bool {
+		return strings.Contains(fmt.Sprint(c.Get(t, "dnspolicies", "shop/api").Object["status"]), fmt.Sprintf("request-%d.", id))
+	}
+	const retries, writes = 30, `audit.writes WHERE name = 'api' AND at > $1`
+	started := time.Now()
+	for id := range retries {
+		retry("False", id)
+		p.WaitFor(`SELECT sync = 'synced' OR sync_detail LIKE 'only a message%' FROM audit.current_status WHERE name = 'api' AND body::text LIKE $1`,
+			[]any{fmt.Sprintf("%%request-%d.%%", id)}, "true")
+	}
+	until(t, "the last message to be written", func() bool { return written(retries - 1) })
+	if made, most := count(t, p, writes, started), 5+int64(time.Since(started)/(15*time.Second)); made > most {
+		t.Errorf("%d writes for %d messages, want at most %d", made, retries, most)
+	}
 }
 
 func replaceFirewall(t *testing.T, c *cluster) {
@@ -228,7 +251,9 @@ func nameTaken(t *testing.T, first, second *cluster) {
 
 func silentWatcher(t *testing.T, c *cluster) {
 	c.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: quiet}}\n---"+ingressSet("quiet"))
-	p := pipeline.Start(t, c.writing("ingress"))
+	options := c.writing("ingress")
+	options.Writer = append(options.Writer, "--log-level=debug")
+	p := pipeline.Start(t, options)
 	c.awaitConverged(t, "ingress")
 	p.Folded()
 
@@ -242,9 +267,10 @@ func silentWatcher(t *testing.T, c *cluster) {
 	p.Expect(`SELECT 'ingress' = ANY (current_projections) FROM audit.clusters`, nil, "false")
 	until(t, "the writer to stand back", func() bool { _, err := p.Writer.Get("/readyz"); return err != nil })
 
-	// The writer sees the deletion within milliseconds. Nothing marks its decision not to act, so it is given time.
+	looks := func() int { return strings.Count(p.Writer.Log(), `"target":"IngressSet quiet/shop"`) }
+	before := looks()
 	c.Delete(t, "ingresses", "quiet/shop-api")
-	time.Sleep(2 * time.Second)
+	until(t, "the writer to look at the set", func() bool { return looks() > before })
 	if c.Get(t, "ingresses", "quiet/shop-api") != nil {
 		t.Error("the writer acted on a stale fold")
 	}
@@ -255,7 +281,7 @@ func silentWatcher(t *testing.T, c *cluster) {
 }
 
 func handOver(t *testing.T, c *cluster) {
-	const epochs, writes = "statusfold_watcher_epochs_total", `statusfold_writes_total\{.*outcome="(?:ok|conflict)".*\}`
+	const epochs, writes = "statusfold_watcher_epochs_total", "statusfold_writes_total"
 	c.ApplyFS(t, examples.FS, "dns.yaml")
 	options := c.writing("dnspolicy")
 	options.Watcher, options.Writer = append(options.Watcher, "--leader-elect"), append(options.Writer, "--leader-elect")
@@ -273,7 +299,6 @@ func handOver(t *testing.T, c *cluster) {
 		c.setRecordReady(t, "storefront-www", map[bool]string{true: "True", false: "False"}[ready])
 		c.awaitConverged(t, "dnspolicy")
 	}
-	// A waking writer may begin a write, which is called off and counted as an error.
 	work := func(p *pipeline.Pipeline) [2]float64 {
 		return [2]float64{metric(t, p.Watcher, epochs), metric(t, p.Writer, writes)}
 	}

@@ -55,9 +55,10 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 }
 
 type metrics struct {
-	writes *prometheus.CounterVec
-	lag    prometheus.Histogram
-	queued prometheus.Gauge
+	writes     *prometheus.CounterVec
+	lag        prometheus.Histogram
+	queued     prometheus.Gauge
+	unrecorded prometheus.Counter
 }
 
 func newMetrics(registry prometheus.Registerer, cluster string) *metrics {
@@ -67,6 +68,8 @@ func newMetrics(registry prometheus.Registerer, cluster string) *metrics {
 			[]string{"kind", "verb", "outcome"}),
 		lag: with.NewHistogram(prometheus.HistogramOpts{Name: "statusfold_write_lag_seconds",
 			Help: "Time from observing a change to having written its result.", Buckets: prometheus.ExponentialBuckets(0.005, 2, 14)}),
+		unrecorded: with.NewCounter(prometheus.CounterOpts{Name: "statusfold_unrecorded_writes_total",
+			Help: "Writes that audit.writes lacks, as too many were waiting for Postgres."}),
 		queued: with.NewGauge(prometheus.GaugeOpts{Name: "statusfold_writer_queued", Help: "Targets that wait to be compared."}),
 	}
 }

@@ -17,9 +17,7 @@ import (
 )
 
 const (
-	partFold = "fold"
-	// maxAge is how old a watermark may be before acting on it could roll the cluster back.
-	maxAge      = 30 * time.Second
+	partFold    = "fold"
 	pollEvery   = 2 * time.Second
 	readTimeout = time.Minute
 )
@@ -68,31 +66,31 @@ func (d *desired) holdOn(projection string, keys ...event.Key) string {
 }
 
 // followFold keeps desired up to date. It fails only if the log is another cluster's.
-func (t *term) followFold(ctx context.Context) error {
-	t.health.Set(partFold, service.ErrStarting)
-	defer t.health.Set(partFold, nil)
+func (l *leader) followFold(ctx context.Context) error {
+	l.health.Set(partFold, service.ErrStarting)
+	defer l.health.Set(partFold, nil)
 	for going := true; going; going = service.Sleep(ctx, 250*time.Millisecond, nil) {
-		err := t.readFeed(ctx)
-		t.distrust()
+		err := l.readFeed(ctx)
+		l.distrust()
 		if errors.Is(err, errStranger) {
-			return event.NameTaken(t.cluster)
+			return event.NameTaken(l.cluster)
 		}
-		t.health.Set(partFold, err)
+		l.health.Set(partFold, err)
 	}
 	return nil
 }
 
 // distrust stops all comparing until the watermark advances again.
-func (t *term) distrust() {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.desired.trustedUntil = time.Time{}
+func (l *leader) distrust() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.desired.trustedUntil = time.Time{}
 }
 
 var errStranger = errors.New("the log is another cluster's")
 
-func (t *term) readFeed(ctx context.Context) error {
-	feed, err := t.store.OpenFeed(ctx, t.cluster)
+func (l *leader) readFeed(ctx context.Context) error {
+	feed, err := l.store.OpenFeed(ctx, l.cluster)
 	if err != nil {
 		return err
 	}
@@ -105,25 +103,25 @@ func (t *term) readFeed(ctx context.Context) error {
 		switch {
 		case errors.Is(err, store.ErrNoCluster):
 			firstWatermark = &time.Time{}
-			t.distrust()
+			l.distrust()
 		case err != nil:
 			return err
-		case update.UID != t.kube.UID():
+		case update.UID != l.kube.UID():
 			return errStranger
 		default:
 			if firstWatermark == nil {
 				firstWatermark = &update.Watermark
 			}
-			if err := t.take(ctx, &update, !update.Watermark.Equal(*firstWatermark)); err != nil {
+			if err := l.take(ctx, &update, !update.Watermark.Equal(*firstWatermark)); err != nil {
 				return err
 			}
-			if update.Age > maxAge {
-				err = fmt.Errorf("the watermark is over %s old", maxAge)
+			if update.Age > store.MaxWatermarkAge {
+				err = fmt.Errorf("the watermark is over %s old", store.MaxWatermarkAge)
 			} else if update.Watermark.Equal(*firstWatermark) {
 				err = service.ErrStarting
 			}
 		}
-		t.health.Set(partFold, err)
+		l.health.Set(partFold, err)
 		if err := feed.Wait(ctx, pollEvery); err != nil {
 			return err
 		}
@@ -131,7 +129,7 @@ func (t *term) readFeed(ctx context.Context) error {
 }
 
 // take applies an update, and queues the targets that it concerns.
-func (t *term) take(ctx context.Context, update *store.Update, advanced bool) error {
+func (l *leader) take(ctx context.Context, update *store.Update, advanced bool) error {
 	notes := map[fold.Hash]*fold.Notes{}
 	for i := range update.Outputs {
 		if out := &update.Outputs[i]; out.Notes != nil && notes[out.NotesHash] == nil {
@@ -144,20 +142,20 @@ func (t *term) take(ctx context.Context, update *store.Update, advanced bool) er
 		}
 	}
 
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	d := &t.desired
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	d := &l.desired
 	recheck := map[string]bool{}
 	for _, p := range projection.All() {
 		recheck[p.Name] = update.Full || !d.current(p.Name)
 	}
 	if update.Full {
 		*d = desired{outputs: map[slot]*output{}, parts: map[slot]map[string]json.RawMessage{}, counts: map[event.GroupKind]int{}}
-		t.remember(update.Recorded)
+		l.remember(update.Recorded)
 	}
 	d.head = update.Head
 	if advanced {
-		d.trustedUntil = time.Now().Add(maxAge - update.Age)
+		d.trustedUntil = time.Now().Add(store.MaxWatermarkAge - update.Age)
 	}
 	for i := range update.Outputs {
 		out := &update.Outputs[i]
@@ -165,16 +163,16 @@ func (t *term) take(ctx context.Context, update *store.Update, advanced bool) er
 		case fold.RoleHold:
 			recheck[out.Projection] = true
 		case fold.RoleStatus:
-			t.queue.Add(out.Key)
+			l.queue.Add(out.Key)
 		case fold.RoleObject:
-			t.enqueueWanted(slot{out.Projection, out.Role, out.Key})
+			l.enqueueWanted(slot{out.Projection, out.Role, out.Key})
 		case fold.RolePart, fold.RoleObserved: // a part comes with a new version of its whole
 		}
 	}
-	t.followKinds(ctx)
+	l.followKinds(ctx)
 	for _, p := range projection.All() {
 		if recheck[p.Name] && d.current(p.Name) {
-			t.enqueueAll(p)
+			l.enqueueAll(p)
 		}
 	}
 	return nil
@@ -211,48 +209,47 @@ func (d *desired) set(out *fold.Output, notes *fold.Notes) {
 }
 
 // enqueueAll queues every target that a projection has, had, or might have to delete.
-func (t *term) enqueueAll(p *fold.Projection) {
-	for _, slots := range []func(func(slot) bool){maps.Keys(t.desired.outputs), maps.Keys(t.memories)} {
+func (l *leader) enqueueAll(p *fold.Projection) {
+	for _, slots := range []func(func(slot) bool){maps.Keys(l.desired.outputs), maps.Keys(l.syncStates)} {
 		for s := range slots {
 			if s.projection == p.Name && s.role != fold.RoleHold {
-				t.enqueueWanted(s)
+				l.enqueueWanted(s)
 			}
 		}
 	}
 	for _, generator := range p.Generators {
-		if kind := t.kinds[generator.Resource.GroupKind]; kind != nil {
+		if kind := l.kinds[generator.Resource.GroupKind]; kind != nil {
 			for key := range kind.objects {
-				t.enqueueLive(kind, key)
+				l.enqueueLive(kind, key)
 			}
 		}
 	}
 }
 
 // enqueueWanted queues an output's target, or the owner of the set that it is in.
-func (t *term) enqueueWanted(s slot) {
+func (l *leader) enqueueWanted(s slot) {
 	_, generator := generatorOf(s.key.GroupKind)
 	if s.role != fold.RoleObject || generator == nil || generator.Set == nil {
-		t.queue.Add(s.key)
+		l.queue.Add(s.key)
 		return
 	}
-	if out := t.desired.outputs[s]; out != nil {
+	if out := l.desired.outputs[s]; out != nil {
 		if want, err := fold.Assemble(s.key, out.notes, out.body, nil); err == nil {
-			t.enqueueMember(generator.Set.Owner(want), s.key)
+			l.enqueueMember(generator.Set.Owner(want), s.key)
 			return
 		}
 	}
-	t.enqueueLive(t.kinds[s.key.GroupKind], s.key)
+	l.enqueueLive(l.kinds[s.key.GroupKind], s.key)
 }
 
 // comparing reports whether outcomes are being kept up to date.
-func (t *term) comparing() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.sweep()
-	for _, kind := range t.kinds {
+func (l *leader) comparing() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, kind := range l.kinds {
 		if kind.declared && !kind.listed {
 			return false
 		}
 	}
-	return time.Now().Before(t.desired.trustedUntil)
+	return time.Now().Before(l.desired.trustedUntil)
 }

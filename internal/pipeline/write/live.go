@@ -101,10 +101,10 @@ func generatorOf(kind event.GroupKind) (*fold.Projection, *target.Generator) {
 }
 
 // followKinds starts and stops followers, so that there is one for each kind that may have targets.
-func (t *term) followKinds(ctx context.Context) {
+func (l *leader) followKinds(ctx context.Context) {
 	wanted := map[event.GroupKind]*liveKind{}
 	resources := map[event.GroupKind]event.Resource{}
-	settings := t.desired.head.Settings
+	settings := l.desired.head.Settings
 	for _, p := range projection.All() {
 		if !p.RunsUnder(settings) {
 			continue
@@ -122,7 +122,7 @@ func (t *term) followKinds(ctx context.Context) {
 			wanted[generator.Resource.GroupKind], resources[generator.Resource.GroupKind] = k, generator.Resource
 		}
 	}
-	for _, counts := range []map[event.GroupKind]int{t.desired.counts, t.leftovers} {
+	for _, counts := range []map[event.GroupKind]int{l.desired.counts, l.leftovers} {
 		for kind, count := range counts {
 			if count > 0 && wanted[kind] == nil {
 				wanted[kind], resources[kind] = &liveKind{}, event.Resource{GroupKind: kind}
@@ -130,43 +130,43 @@ func (t *term) followKinds(ctx context.Context) {
 		}
 	}
 
-	for kind, k := range t.kinds {
+	for kind, k := range l.kinds {
 		if next := wanted[kind]; next == nil || next.namespace != k.namespace || next.declared != k.declared {
 			k.stop()
-			delete(t.kinds, kind)
+			delete(l.kinds, kind)
 		}
 	}
 	for kind, k := range wanted {
-		if t.kinds[kind] == nil {
-			k.kind, t.kinds[kind] = kind, k
-			t.follow(ctx, k, resources[kind])
+		if l.kinds[kind] == nil {
+			k.kind, l.kinds[kind] = kind, k
+			l.follow(ctx, k, resources[kind])
 		}
 	}
 }
 
-func (t *term) follow(ctx context.Context, k *liveKind, resource event.Resource) {
+func (l *leader) follow(ctx context.Context, k *liveKind, resource event.Resource) {
 	ctx, k.stop = context.WithCancel(ctx)
 	report := func(problem error) {
 		if k.declared {
-			t.health.Set("kind "+k.kind.String(), problem)
+			l.health.Set("kind "+k.kind.String(), problem)
 		}
 	}
 	report(service.ErrStarting)
 	follower := kube.Follower[*liveObject]{Resource: resource, Namespace: k.namespace, Keep: k.keep}
 	follower.Listed = func(api *kube.API, objects map[event.Key]*liveObject) {
 		report(nil)
-		t.mu.Lock()
-		defer t.mu.Unlock()
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		k.listed, k.denied, k.api, k.objects, k.overtaken = true, "", api, objects, map[event.Key][]string{}
-		t.enqueueEverything()
+		l.enqueueEverything()
 	}
 	follower.Lost = func(cause error) {
 		report(cause)
-		t.mu.Lock()
-		defer t.mu.Unlock()
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		if k.listed = false; kube.Denied(cause) && k.denied == "" {
 			k.denied = "the writer " + cause.Error()
-			t.enqueueEverything()
+			l.enqueueEverything()
 		}
 	}
 	follower.Changed = func(key event.Key, object *unstructured.Unstructured, deleted bool) {
@@ -174,53 +174,53 @@ func (t *term) follow(ctx context.Context, k *liveKind, resource event.Resource)
 		if !deleted {
 			kept = k.keep(object)
 		}
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.enqueueLive(k, key) // the set that it may be leaving
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.enqueueLive(k, key) // the set that it may be leaving
 		if k.objects[key] = kept; deleted {
 			delete(k.objects, key)
 		}
 		if deleted || !k.behind(key) {
 			delete(k.overtaken, key)
 		}
-		t.enqueueLive(k, key)
+		l.enqueueLive(k, key)
 	}
-	t.followers.Go(func() {
+	l.followers.Go(func() {
 		defer report(nil)
-		follower.Run(ctx, t.kube)
+		follower.Run(ctx, l.kube)
 	})
 }
 
 // enqueueEverything is for when a kind comes or goes: its objects may be the owners of any other's.
-func (t *term) enqueueEverything() {
+func (l *leader) enqueueEverything() {
 	for _, p := range projection.All() {
-		if t.desired.current(p.Name) {
-			t.enqueueAll(p)
+		if l.desired.current(p.Name) {
+			l.enqueueAll(p)
 		}
 	}
 }
 
 // enqueueLive queues whatever must look at a live object. k may be nil.
-func (t *term) enqueueLive(k *liveKind, key event.Key) {
+func (l *leader) enqueueLive(k *liveKind, key event.Key) {
 	if k == nil {
 		return
 	}
-	t.queue.Add(key)
+	l.queue.Add(key)
 	if k.generator == nil || k.generator.Set == nil {
 		return
 	}
 	if object := k.objects[key]; object != nil && object.owner != (event.Key{}) {
-		t.enqueueMember(object.owner, key)
+		l.enqueueMember(object.owner, key)
 	}
-	for owner := range t.owners[key] {
-		t.queue.Add(owner)
+	for owner := range l.owners[key] {
+		l.queue.Add(owner)
 	}
 }
 
-func (t *term) enqueueMember(owner, member event.Key) {
-	link(t.members, owner, member)
-	link(t.owners, member, owner)
-	t.queue.Add(owner)
+func (l *leader) enqueueMember(owner, member event.Key) {
+	link(l.members, owner, member)
+	link(l.owners, member, owner)
+	l.queue.Add(owner)
 }
 
 type links = map[event.Key]map[event.Key]bool

@@ -11,15 +11,15 @@ import (
 )
 
 // reconcile brings one object in line with all projections' outputs, in as few writes as it can.
-func (t *term) reconcile(ctx context.Context, key event.Key) error {
-	claims := t.claimsOn(key)
-	var acting []*claim
+func (l *leader) reconcile(ctx context.Context, key event.Key) error {
+	comparisons := l.comparisonsOn(key)
+	var acting []*comparison
 	var retry error
-	for _, c := range claims {
-		if err := t.prepare(c); err != nil {
+	for _, c := range comparisons {
+		if err := l.prepare(c); err != nil {
 			return err
 		}
-		if t.judge(c) {
+		if l.decide(c) {
 			acting = append(acting, c)
 		} else if c.differs && c.role == fold.RoleObject && c.waiting != "" && c.out != nil {
 			retry = errTooEarly // no event on this object tells that its owner has arrived
@@ -28,49 +28,49 @@ func (t *term) reconcile(ctx context.Context, key event.Key) error {
 	if len(acting) == 0 {
 		return retry
 	}
-	return errors.Join(retry, t.write(ctx, acting))
+	return errors.Join(retry, l.write(ctx, acting))
 }
 
-func (t *term) claimsOn(key event.Key) []*claim {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	on := t.subjectOf(key)
+func (l *leader) comparisonsOn(key event.Key) []*comparison {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	on := l.subjectOf(key)
 	if on == nil {
-		if t.kinds[key.GroupKind] != nil {
+		if l.kinds[key.GroupKind] != nil {
 			return nil
 		}
 		// Nobody follows the kind any more, so all that is left is to clear its outcomes.
 		on = &subject{name: key, kind: &liveKind{kind: key.GroupKind}}
 	}
-	var claims []*claim
+	var comparisons []*comparison
 	if p, _ := generatorOf(key.GroupKind); on.kind.generator != nil && on.kind.generator.Set == nil {
-		claims = append(claims, t.claimOf(p, fold.RoleObject, on, key))
+		comparisons = append(comparisons, l.comparisonOf(p, fold.RoleObject, on, key))
 	}
 	for _, p := range projection.All() {
-		claims = append(claims, t.claimOf(p, fold.RoleStatus, on, key))
+		comparisons = append(comparisons, l.comparisonOf(p, fold.RoleStatus, on, key))
 	}
-	return slices.DeleteFunc(claims, func(c *claim) bool { return c == nil })
+	return slices.DeleteFunc(comparisons, func(c *comparison) bool { return c == nil })
 }
 
-// write carries out claims on one subject: the object itself first, then one status for all of them.
-func (t *term) write(ctx context.Context, claims []*claim) error {
-	on, first := claims[0].subject, claims[0]
+// write carries out comparisons on one subject: the object itself first, then one status for all of them.
+func (l *leader) write(ctx context.Context, comparisons []*comparison) error {
+	on, first := comparisons[0].subject, comparisons[0]
 	var err error
 	switch {
 	case first.role == fold.RoleObject && first.out == nil:
-		err = t.delete(ctx, on)
+		err = l.delete(ctx, on)
 	case first.send != nil:
-		err = t.put(ctx, on, first.send)
+		err = l.put(ctx, on, first.send)
 	}
 	if err == nil && on.live != nil {
 		status, differs := statusOf(on.live), false
-		for _, c := range claims {
+		for _, c := range comparisons {
 			var changed bool
 			status, changed = c.ours.Merge(status, statusOf(c.want))
 			differs = differs || changed
 		}
 		if differs {
-			err = t.putStatus(ctx, on, status)
+			err = l.putStatus(ctx, on, status)
 		}
 	}
 	if ctx.Err() != nil {
@@ -80,11 +80,11 @@ func (t *term) write(ctx context.Context, claims []*claim) error {
 	if on.live != nil {
 		version = on.live.GetResourceVersion()
 	}
-	for _, c := range claims {
+	for _, c := range comparisons {
 		if err == nil {
 			c.compare()
 		}
-		t.conclude(c, version, err)
+		l.conclude(c, version, err)
 	}
 	return err
 }

@@ -10,29 +10,51 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/store"
 )
 
-// recorder saves outcomes in batches, so that no write waits for Postgres. It cannot
-// grow without bound: while Postgres is away the fold is not current, and nothing is compared.
+// The writer goes on working while Postgres can be read but not written, so what waits to be saved needs a bound.
+const (
+	maxPendingBytes = 16 << 20
+	bytesPerEntry   = 512
+)
+
+// recorder saves outcomes in batches, so that no write waits for Postgres.
 type recorder struct {
 	*Writer
 	filled service.Signal
 
 	mu      sync.Mutex
 	pending store.Report
+	bytes   int
 }
 
 func newRecorder(w *Writer) *recorder { return &recorder{Writer: w, filled: service.NewSignal()} }
 
-func (r *recorder) outcome(outcome store.Outcome) {
+func outcomeBytes(outcome *store.Outcome) int {
+	return bytesPerEntry + len(outcome.Live) + len(outcome.Detail)
+}
+
+func writeBytes(write *store.Write) int { return bytesPerEntry + len(write.Error) }
+
+// outcome reports whether there was room. If not, the target must be compared again later.
+func (r *recorder) outcome(outcome store.Outcome) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pending.Outcomes = append(r.pending.Outcomes, outcome)
+	// Outcomes leave half of the room to writes, which cannot be found again.
+	if r.bytes >= maxPendingBytes/2 {
+		return false
+	}
+	r.pending.Outcomes, r.bytes = append(r.pending.Outcomes, outcome), r.bytes+outcomeBytes(&outcome)
 	r.filled.Send()
+	return true
 }
 
 func (r *recorder) write(write store.Write) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pending.Writes = append(r.pending.Writes, write)
+	if r.bytes >= maxPendingBytes {
+		r.metrics.unrecorded.Inc()
+		return
+	}
+	r.pending.Writes, r.bytes = append(r.pending.Writes, write), r.bytes+writeBytes(&write)
 	r.filled.Send()
 }
 
@@ -59,6 +81,12 @@ func (r *recorder) flush(ctx context.Context, comparing bool) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for i := range report.Outcomes {
+		r.bytes -= outcomeBytes(&report.Outcomes[i])
+	}
+	for i := range report.Writes {
+		r.bytes -= writeBytes(&report.Writes[i])
+	}
 	r.pending = store.Report{Outcomes: slices.Clone(r.pending.Outcomes[len(report.Outcomes):]), Writes: slices.Clone(r.pending.Writes[len(report.Writes):])}
 	if len(r.pending.Outcomes)+len(r.pending.Writes) > 0 {
 		r.filled.Send()

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 
+	"github.com/statusfold/statusfold/internal/platform/kube"
 	"github.com/statusfold/statusfold/internal/platform/store"
 )
 
@@ -33,33 +34,33 @@ func classify(err error, creating bool) error {
 	return err
 }
 
-func (t *term) resource(on *subject) dynamic.ResourceInterface {
-	return t.dynamic.Resource(on.api.Resource).Namespace(on.name.Namespace)
+func (l *leader) resource(on *subject) dynamic.ResourceInterface {
+	return l.dynamic.Resource(on.api.Resource).Namespace(on.name.Namespace)
 }
 
-func (t *term) createOrUpdate(ctx context.Context, on *subject, object *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
+func (l *leader) createOrUpdate(ctx context.Context, on *subject, object *unstructured.Unstructured, dryRun ...string) (*unstructured.Unstructured, error) {
 	if on.live == nil {
-		return t.resource(on).Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager, DryRun: dryRun})
+		return l.resource(on).Create(ctx, object, metav1.CreateOptions{FieldManager: fieldManager, DryRun: dryRun})
 	}
 	// The object is a copy of the live one, so it carries its UID and resourceVersion.
-	return t.resource(on).Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: dryRun})
+	return l.resource(on).Update(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager, DryRun: dryRun})
 }
 
-func (t *term) put(ctx context.Context, on *subject, object *unstructured.Unstructured) error {
+func (l *leader) put(ctx context.Context, on *subject, object *unstructured.Unstructured) error {
 	verb := "update"
 	if on.live == nil {
 		verb = "create"
 	}
-	return t.request(on, verb, func() (*unstructured.Unstructured, error) { return t.createOrUpdate(ctx, on, object) })
+	return l.request(ctx, on, verb, func() (*unstructured.Unstructured, error) { return l.createOrUpdate(ctx, on, object) })
 }
 
-func (t *term) putStatus(ctx context.Context, on *subject, status map[string]any) error {
-	return t.request(on, "update-status", func() (*unstructured.Unstructured, error) {
+func (l *leader) putStatus(ctx context.Context, on *subject, status map[string]any) error {
+	return l.request(ctx, on, "update-status", func() (*unstructured.Unstructured, error) {
 		if on.kind.generator != nil {
 			object := on.live.DeepCopy()
 			object.Object["status"] = status
 			object.SetManagedFields(nil)
-			return t.resource(on).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
+			return l.resource(on).UpdateStatus(ctx, object, metav1.UpdateOptions{FieldManager: fieldManager})
 		}
 		// We hold only the status of other kinds, and an update would have to send the rest too.
 		type operation struct {
@@ -75,18 +76,18 @@ func (t *term) putStatus(ctx context.Context, on *subject, status map[string]any
 		if err != nil {
 			return nil, err
 		}
-		return t.resource(on).Patch(ctx, on.name.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, "status")
+		return l.resource(on).Patch(ctx, on.name.Name, types.JSONPatchType, patch, metav1.PatchOptions{FieldManager: fieldManager}, "status")
 	})
 }
 
 // delete removes the object only as we saw it: whether it is ours was decided on that version.
-func (t *term) delete(ctx context.Context, on *subject) error {
-	return t.deleteIf(ctx, on, metav1.Preconditions{UID: new(on.live.GetUID()), ResourceVersion: new(on.live.GetResourceVersion())})
+func (l *leader) delete(ctx context.Context, on *subject) error {
+	return l.deleteIf(ctx, on, metav1.Preconditions{UID: new(on.live.GetUID()), ResourceVersion: new(on.live.GetResourceVersion())})
 }
 
-func (t *term) deleteIf(ctx context.Context, on *subject, preconditions metav1.Preconditions) error {
-	return t.request(on, "delete", func() (*unstructured.Unstructured, error) {
-		err := t.resource(on).Delete(ctx, on.name.Name, metav1.DeleteOptions{Preconditions: &preconditions})
+func (l *leader) deleteIf(ctx context.Context, on *subject, preconditions metav1.Preconditions) error {
+	return l.request(ctx, on, "delete", func() (*unstructured.Unstructured, error) {
+		err := l.resource(on).Delete(ctx, on.name.Name, metav1.DeleteOptions{Preconditions: &preconditions})
 		if apierrors.IsNotFound(err) {
 			return nil, nil
 		}
@@ -95,25 +96,28 @@ func (t *term) deleteIf(ctx context.Context, on *subject, preconditions metav1.P
 }
 
 // request sends one write, records it, and leaves the reply in the subject.
-func (t *term) request(on *subject, verb string, send func() (*unstructured.Unstructured, error)) error {
+func (l *leader) request(ctx context.Context, on *subject, verb string, send func() (*unstructured.Unstructured, error)) error {
+	if !kube.Leading(ctx) {
+		return ctx.Err()
+	}
 	replaced := ""
 	if on.live != nil {
 		replaced = on.live.GetResourceVersion()
 	}
 	// This is noted first, because the watch can report the write before its reply arrives.
-	t.mu.Lock()
+	l.mu.Lock()
 	on.kind.overtaken[on.name] = append(on.kind.overtaken[on.name], replaced)
-	t.mu.Unlock()
+	l.mu.Unlock()
 
 	reply, err := send()
 	err = classify(err, verb == "create")
 	if err != nil || reply != nil && reply.GetResourceVersion() == replaced {
-		t.mu.Lock()
+		l.mu.Lock()
 		rest := slices.DeleteFunc(on.kind.overtaken[on.name], func(version string) bool { return version == replaced })
 		if on.kind.overtaken[on.name] = rest; len(rest) == 0 {
 			delete(on.kind.overtaken, on.name)
 		}
-		t.mu.Unlock()
+		l.mu.Unlock()
 	}
 
 	write := store.Write{Key: on.name, At: time.Now(), Verb: verb, Outcome: "ok"}
@@ -124,9 +128,9 @@ func (t *term) request(on *subject, verb string, send func() (*unstructured.Unst
 		write.Outcome, write.Error = "conflict", err.Error()
 	default:
 		write.Outcome, write.Error = "error", err.Error()
-		t.log.Warn("a write failed", "target", on.name.String(), "verb", verb, "error", err)
+		l.log.Warn("a write failed", "target", on.name.String(), "verb", verb, "error", err)
 	}
-	t.metrics.writes.WithLabelValues(on.name.Kind, verb, write.Outcome).Inc()
-	t.recorder.write(write)
+	l.metrics.writes.WithLabelValues(on.name.Kind, verb, write.Outcome).Inc()
+	l.recorder.write(write)
 	return err
 }

@@ -17,24 +17,24 @@ import (
 )
 
 // reconcileSet brings the objects of one owner in line, all of them or none. Most keys own no set.
-func (t *term) reconcileSet(ctx context.Context, key event.Key) error {
-	owner, claims, complete := t.setOf(key)
+func (l *leader) reconcileSet(ctx context.Context, key event.Key) error {
+	owner, comparisons, complete := l.setOf(key)
 	if owner == nil {
 		return nil
 	}
-	if refused, err := t.attendRefusal(ctx, owner); refused || err != nil || !complete {
+	if rejected, err := l.attendRejection(ctx, owner); rejected || err != nil || !complete {
 		return err
 	}
-	var puts, drops []*claim
+	var puts, drops []*comparison
 	var blocked bool
-	for _, c := range claims {
-		if err := t.prepare(c); err != nil {
+	for _, c := range comparisons {
+		if err := l.prepare(c); err != nil {
 			return err
 		}
-		if !t.inSet(key, c) {
+		if !l.inSet(key, c) {
 			continue
 		}
-		switch acting := t.judge(c); {
+		switch acting := l.decide(c); {
 		case !acting:
 			blocked = blocked || c.differs && c.out != nil && (c.blocked != "" || c.waiting != "")
 		case c.out == nil:
@@ -46,55 +46,55 @@ func (t *term) reconcileSet(ctx context.Context, key event.Key) error {
 	if blocked {
 		return errTooEarly
 	}
-	if failed, err := t.putAll(ctx, key, puts); err != nil {
-		if isRefusal(err) && owner.live != nil {
-			t.refuse(owner, failed.key.Name, refusalText(err, failed, drops))
+	if failed, err := l.putAll(ctx, key, puts); err != nil {
+		if isRejection(err) && owner.live != nil {
+			l.noteRejection(owner, failed.key.Name, rejectionText(err, failed, drops))
 		}
 		return err
 	}
 	var errs []error
 	for _, c := range drops {
-		errs = append(errs, t.write(ctx, []*claim{c}))
+		errs = append(errs, l.write(ctx, []*comparison{c}))
 	}
 	return errors.Join(errs...)
 }
 
-// setOf returns a set's owner and the claims on what may be its members. They are
+// setOf returns a set's owner and the comparisons on what may be its members. They are
 // complete only if the fold and our copies agree on the owner, and show our own writes.
-func (t *term) setOf(key event.Key) (owner *subject, claims []*claim, complete bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (l *leader) setOf(key event.Key) (owner *subject, comparisons []*comparison, complete bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	p := setProjection(key.GroupKind)
-	if p == nil || !t.desired.current(p.Name) {
+	if p == nil || !l.desired.current(p.Name) {
 		return nil, nil, false
 	}
-	if owner = t.subjectOf(key); owner == nil || owner.kind.denied != "" {
+	if owner = l.subjectOf(key); owner == nil || owner.kind.denied != "" {
 		return nil, nil, false
 	}
-	owner.writing = slices.Contains(t.writing, p.Name)
-	status, live := t.desired.outputs[slot{p.Name, fold.RoleStatus, key}], owner.cached
+	owner.writing = slices.Contains(l.writing, p.Name)
+	status, live := l.desired.outputs[slot{p.Name, fold.RoleStatus, key}], owner.cached
 	if live != nil && !live.terminating && (status == nil || status.uid != live.uid || status.generation != live.generation) {
 		return owner, nil, false
 	}
 	if live != nil && live.collecting {
 		return owner, nil, false // the garbage collector decides, and may have been told to orphan them
 	}
-	for _, member := range slices.SortedFunc(maps.Keys(t.members[key]), event.Key.Compare) {
-		on := t.subjectOf(member)
+	for _, member := range slices.SortedFunc(maps.Keys(l.members[key]), event.Key.Compare) {
+		on := l.subjectOf(member)
 		if on == nil {
 			return owner, nil, false
 		}
-		if c := t.claimOf(p, fold.RoleObject, on, key); c != nil {
-			claims = append(claims, c)
-		} else if on.cached == nil && t.desired.outputs[slot{p.Name, fold.RoleObject, member}] == nil {
-			t.leave(key, member)
+		if c := l.comparisonOf(p, fold.RoleObject, on, key); c != nil {
+			comparisons = append(comparisons, c)
+		} else if on.cached == nil && l.desired.outputs[slot{p.Name, fold.RoleObject, member}] == nil {
+			l.leave(key, member)
 		}
 	}
-	return owner, claims, true
+	return owner, comparisons, true
 }
 
-// inSet reports whether a claim is this owner's to judge. An output outranks what the live object says.
-func (t *term) inSet(owner event.Key, c *claim) bool {
+// inSet reports whether a comparison is this owner's to decide. An output outranks what the live object says.
+func (l *leader) inSet(owner event.Key, c *comparison) bool {
 	belongsTo := owner // with neither, whoever sees it last clears its outcome
 	if c.want != nil {
 		belongsTo = c.kind.generator.Set.Owner(c.want)
@@ -102,44 +102,44 @@ func (t *term) inSet(owner event.Key, c *claim) bool {
 		belongsTo = cmp.Or(c.cached.owner, owner)
 	}
 	if belongsTo != owner || c.want == nil && !c.differs {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		// Whatever has changed since the claim was made has queued the owner again, and needs the link.
-		if t.desired.outputs[c.slot] == c.out && c.kind.objects[c.key] == c.cached {
-			t.leave(owner, c.key)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		// Whatever has changed since the comparison was made has queued the owner again, and needs the link.
+		if l.desired.outputs[c.slot] == c.out && c.kind.objects[c.key] == c.cached {
+			l.leave(owner, c.key)
 		}
 	}
 	return belongsTo == owner
 }
 
-func (t *term) leave(owner, member event.Key) {
-	unlink(t.members, owner, member)
-	unlink(t.owners, member, owner)
+func (l *leader) leave(owner, member event.Key) {
+	unlink(l.members, owner, member)
+	unlink(l.owners, member, owner)
 }
 
-// putAll dry-runs every claim, then writes them. On an error it returns the claim that failed.
-func (t *term) putAll(ctx context.Context, owner event.Key, claims []*claim) (*claim, error) {
-	for _, c := range claims {
+// putAll dry-runs every comparison, then writes them. On an error it returns the comparison that failed.
+func (l *leader) putAll(ctx context.Context, owner event.Key, comparisons []*comparison) (*comparison, error) {
+	for _, c := range comparisons {
 		if c.send == nil {
 			continue
 		}
-		if _, err := t.createOrUpdate(ctx, c.subject, c.send, metav1.DryRunAll); err != nil {
+		if _, err := l.createOrUpdate(ctx, c.subject, c.send, metav1.DryRunAll); err != nil {
 			err = classify(err, c.live == nil)
-			t.conclude(c, "", err)
+			l.conclude(c, "", err)
 			return c, err
 		}
 	}
 	var created []*subject
-	for _, c := range claims {
+	for _, c := range comparisons {
 		creating := c.live == nil
-		err := t.write(ctx, []*claim{c})
+		err := l.write(ctx, []*comparison{c})
 		if creating && c.live != nil {
 			created = append(created, c.subject)
 		}
 		if err != nil {
 			// An object that appeared since the dry run may be foreign.
-			if isRefusal(err) || creating && isConflict(err) {
-				t.rollBack(owner, created)
+			if isRejection(err) || creating && isConflict(err) {
+				l.rollBack(owner, created)
 			}
 			return c, err
 		}
@@ -147,12 +147,12 @@ func (t *term) putAll(ctx context.Context, owner event.Key, claims []*claim) (*c
 	return nil, nil
 }
 
-// isRefusal tells the API server's no, or a webhook's, from a timeout or a 5xx.
-func isRefusal(err error) bool {
+// isRejection tells the API server's no, or a webhook's, from a timeout or a 5xx.
+func isRejection(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) || apierrors.IsRequestEntityTooLargeError(err)
 }
 
-func refusalText(err error, failed *claim, drops []*claim) string {
+func rejectionText(err error, failed *comparison, drops []*comparison) string {
 	hint := failed.kind.generator.Set.Hint
 	if hint == nil {
 		return err.Error()

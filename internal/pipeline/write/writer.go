@@ -44,44 +44,53 @@ func (w *Writer) Run(ctx context.Context) error {
 	return w.kube.Lead(ctx, w.health, w.log, w.lead)
 }
 
-// term is all that a writer knows while it is the active one.
-type term struct {
+// leader is all that a writer knows while it is the active one.
+type leader struct {
 	*Writer
 	queue     workqueue.TypedRateLimitingInterface[event.Key]
 	recorder  *recorder
 	followers sync.WaitGroup
 
 	// mu guards the rest. It is never held during a request.
-	mu       sync.Mutex
-	desired  desired
-	kinds    map[event.GroupKind]*liveKind
-	memories map[slot]*memory
+	mu         sync.Mutex
+	desired    desired
+	kinds      map[event.GroupKind]*liveKind
+	syncStates map[slot]*syncState
 	// leftovers counts, by kind, the targets that hold conditions which we may have to remove.
 	leftovers map[event.GroupKind]int
 	// members has the objects that may be in each owner's set, and owners the reverse.
 	members, owners links
-	swept           time.Time
-	sets            map[event.Key]*setMemory
+	sets            map[event.Key]*setState
+}
+
+func newLeader(w *Writer) *leader {
+	return &leader{Writer: w, recorder: newRecorder(w), kinds: map[event.GroupKind]*liveKind{}, syncStates: map[slot]*syncState{},
+		leftovers: map[event.GroupKind]int{}, members: links{}, owners: links{}, sets: map[event.Key]*setState{},
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[event.Key](10*time.Millisecond, time.Minute))}
 }
 
 func (w *Writer) lead(ctx context.Context) error {
-	t := &term{Writer: w, recorder: newRecorder(w), kinds: map[event.GroupKind]*liveKind{}, memories: map[slot]*memory{},
-		leftovers: map[event.GroupKind]int{}, members: links{}, owners: links{}, sets: map[event.Key]*setMemory{},
-		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[event.Key](10*time.Millisecond, time.Minute))}
+	l := newLeader(w)
 	w.log.Info("comparing", "writing", w.writing)
 	group, working := errgroup.WithContext(ctx)
-	context.AfterFunc(working, t.queue.ShutDown)
+	context.AfterFunc(working, l.queue.ShutDown)
 	group.Go(func() error { w.kube.WatchCRDs(working); return nil })
-	group.Go(func() error { return t.followFold(working) })
-	group.Go(func() error { t.recorder.run(working, t.comparing); return nil })
+	group.Go(func() error { return l.followFold(working) })
+	group.Go(func() error { l.recorder.run(working, l.comparing); return nil })
+	group.Go(func() error {
+		for service.Sleep(working, contestWindow, nil) {
+			l.sweep(time.Now())
+		}
+		return nil
+	})
 	for range workers {
-		group.Go(func() error { t.work(working); return nil })
+		group.Go(func() error { l.work(working); return nil })
 	}
 	err := group.Wait()
-	t.followers.Wait()
+	l.followers.Wait()
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
-	if err := t.recorder.flush(leaving, false); err != nil {
+	if err := l.recorder.flush(leaving, false); err != nil {
 		w.log.Warn("could not record the last outcomes", "error", err)
 	}
 	return err
@@ -90,19 +99,22 @@ func (w *Writer) lead(ctx context.Context) error {
 // errTooEarly asks for a retry: our copy of something is behind, or ahead of, the fold.
 var errTooEarly = errors.New("waiting for the cluster and the fold to agree")
 
-func (t *term) work(ctx context.Context) {
+func (l *leader) work(ctx context.Context) {
 	for {
-		key, shutDown := t.queue.Get()
-		if shutDown || ctx.Err() != nil {
+		key, shutDown := l.queue.Get()
+		if shutDown || !kube.Leading(ctx) {
 			return
 		}
-		t.metrics.queued.Set(float64(t.queue.Len()))
-		if err := errors.Join(t.reconcileSet(ctx, key), t.reconcile(ctx, key)); err != nil {
-			t.log.Debug("will try again", "target", key.String(), "error", err)
-			t.queue.AddRateLimited(key)
+		l.metrics.queued.Set(float64(l.queue.Len()))
+		if err := errors.Join(l.reconcileSet(ctx, key), l.reconcile(ctx, key)); err != nil {
+			l.log.Debug("will try again", "target", key.String(), "error", err)
+			l.queue.AddRateLimited(key)
 		} else {
-			t.queue.Forget(key)
+			l.queue.Forget(key)
 		}
-		t.queue.Done(key)
+		if l.log.Enabled(ctx, slog.LevelDebug) {
+			l.log.Debug("looked at a target", "target", key.String())
+		}
+		l.queue.Done(key)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"os"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -76,8 +77,19 @@ func term(ctx context.Context, lock resourcelock.Interface, work func(context.Co
 		return nil
 	case leading := <-elected:
 		defer context.AfterFunc(leading, stop)()
-		return work(working)
+		return work(context.WithValue(working, lockKey{}, fenced))
 	}
+}
+
+type lockKey struct{}
+
+// Leading reports whether work under [Client.Lead] may go on, and otherwise ends ctx. Ask it before each act:
+// when a process wakes from a pause, nothing orders the timer that would end ctx before the other goroutines.
+func Leading(ctx context.Context) bool {
+	if lock, elected := ctx.Value(lockKey{}).(*fencedLock); elected && time.Now().After(*lock.until.Load()) {
+		lock.lapse()
+	}
+	return ctx.Err() == nil
 }
 
 // fencedLock calls lapse once the last renewal is nearly a lease old. client-go starts to count only
@@ -86,6 +98,7 @@ type fencedLock struct {
 	resourcelock.Interface
 	lapse func()
 	timer *time.Timer
+	until atomic.Pointer[time.Time]
 	// holder is the one in the last record that was read or written.
 	holder string
 }
@@ -116,7 +129,9 @@ func (l *fencedLock) renewed(record resourcelock.LeaderElectionRecord, err error
 			l.timer.Stop()
 		}
 		l.holder = record.HolderIdentity
-		l.timer = time.AfterFunc(time.Until(record.RenewTime.Add(retryPeriod+renewDeadline)), l.lapse)
+		until := record.RenewTime.Add(retryPeriod + renewDeadline)
+		l.until.Store(&until)
+		l.timer = time.AfterFunc(time.Until(until), l.lapse)
 	}
 	return err
 }

@@ -17,15 +17,15 @@ import (
 
 const (
 	refusedField   = "refused"
-	firstRefusal   = 10 * time.Second
-	longestRefusal = 10 * time.Minute
+	firstBackoff   = 10 * time.Second
+	longestBackoff = 10 * time.Minute
 )
 
-// setMemory is what outlasts a failed attempt at a set. Only the owner's worker uses it.
-type setMemory struct {
-	uid     string
-	refusal target.Refusal
-	// backoff grows with each refusal of one generation, and no event shortens it.
+// setState is what outlasts a failed attempt at a set. Only the owner's worker uses it.
+type setState struct {
+	uid       string
+	rejection target.Refusal
+	// backoff grows with each rejection of one generation, and no event shortens it.
 	backoff time.Duration
 	until   time.Time
 	// undo has the objects that the attempt created, and that are still to be deleted.
@@ -43,74 +43,74 @@ func setProjection(kind event.GroupKind) *fold.Projection {
 	return nil
 }
 
-func (t *term) setMemoryOf(owner event.Key) *setMemory {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.sets[owner] == nil {
-		t.sets[owner] = &setMemory{}
+func (l *leader) setStateOf(owner event.Key) *setState {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.sets[owner] == nil {
+		l.sets[owner] = &setState{}
 	}
-	return t.sets[owner]
+	return l.sets[owner]
 }
 
 // rollBack leaves the deleting to the owner's next turn, which repeats it until it is done.
-func (t *term) rollBack(owner event.Key, created []*subject) {
-	m := t.setMemoryOf(owner)
+func (l *leader) rollBack(owner event.Key, created []*subject) {
+	m := l.setStateOf(owner)
 	m.undo = append(m.undo, created...)
 }
 
-func (t *term) refuse(owner *subject, name, message string) {
-	m := t.setMemoryOf(owner.name)
-	if m.uid != owner.cached.uid || m.refusal.Generation != owner.cached.generation {
+func (l *leader) noteRejection(owner *subject, name, message string) {
+	m := l.setStateOf(owner.name)
+	if m.uid != owner.cached.uid || m.rejection.Generation != owner.cached.generation {
 		m.backoff = 0
 	}
-	m.uid, m.backoff = owner.cached.uid, min(max(2*m.backoff, firstRefusal), longestRefusal)
-	m.refusal = target.Refusal{Generation: owner.cached.generation, Name: name, Message: event.Cut(message, fold.MaxMessageBytes)}
+	m.uid, m.backoff = owner.cached.uid, min(max(2*m.backoff, firstBackoff), longestBackoff)
+	m.rejection = target.Refusal{Generation: owner.cached.generation, Name: name, Message: event.Cut(message, fold.MaxMessageBytes)}
 	m.until = time.Now().Add(m.backoff)
 }
 
-// attendRefusal finishes a rollback, and keeps status.refused set for as long as the back-off lasts.
+// attendRejection finishes a rollback, and keeps status.refused set for as long as the back-off lasts.
 // It reports whether the set must be left alone for now.
-func (t *term) attendRefusal(ctx context.Context, owner *subject) (refused bool, err error) {
+func (l *leader) attendRejection(ctx context.Context, owner *subject) (rejected bool, err error) {
 	if !owner.writing {
 		return false, nil
 	}
-	m := t.setMemoryOf(owner.name)
+	m := l.setStateOf(owner.name)
 	for ; len(m.undo) > 0; m.undo = m.undo[1:] {
 		// A conflict means that the name now belongs to another object.
-		if err := t.deleteIf(ctx, m.undo[0], metav1.Preconditions{UID: new(m.undo[0].live.GetUID())}); err != nil && !isConflict(err) {
+		if err := l.deleteIf(ctx, m.undo[0], metav1.Preconditions{UID: new(m.undo[0].live.GetUID())}); err != nil && !isConflict(err) {
 			return true, err
 		}
-		t.queue.Add(owner.name)
-		refused = true // the claims were made before this
+		l.queue.Add(owner.name)
+		rejected = true // the comparisons were made before this
 	}
 	if owner.live, err = owner.cached.decode(); err != nil || owner.live == nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		delete(t.sets, owner.name)
-		return refused, err
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		delete(l.sets, owner.name)
+		return rejected, err
 	}
 
 	status := maps.Clone(statusOf(owner.live))
 	field, present := status[refusedField].(map[string]any)
 	var live target.Refusal
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(field, &live) == nil && m.until.IsZero() && live.Generation == owner.cached.generation {
-		t.refuse(owner, live.Name, live.Message) // an earlier writer's
+		l.noteRejection(owner, live.Name, live.Message) // an earlier writer's
 	}
 	wait := time.Until(m.until)
-	if wait <= 0 || m.uid != owner.cached.uid || m.refusal.Generation != owner.cached.generation {
+	if wait <= 0 || m.uid != owner.cached.uid || m.rejection.Generation != owner.cached.generation {
 		if !present {
-			return refused, nil
+			return rejected, nil
 		}
 		delete(status, refusedField)
-		return true, t.putStatus(ctx, owner, status)
+		return true, l.putStatus(ctx, owner, status)
 	}
-	t.queue.AddAfter(owner.name, wait)
-	if live == m.refusal {
+	l.queue.AddAfter(owner.name, wait)
+	if live == m.rejection {
 		return true, nil
 	}
 	if status == nil {
 		status = map[string]any{}
 	}
-	status[refusedField] = m.refusal
-	return true, t.putStatus(ctx, owner, status)
+	status[refusedField] = m.rejection
+	return true, l.putStatus(ctx, owner, status)
 }

@@ -11,11 +11,12 @@ import (
 // grace is how long a target may differ in shadow mode before that is drift: its controller needs a moment too.
 const grace = 500 * time.Millisecond
 
-// memory is what a writer knows about one slot from earlier comparisons.
-type memory struct {
+// syncState is what a writer knows about one slot from earlier comparisons.
+type syncState struct {
 	contest
+	rewording rewording
 	// agreed is the state in which the target last held its output, and stuck one in which writing it did not help.
-	agreed, stuck *state
+	agreed, stuck *versions
 	differsSince  time.Time
 	// types are the conditions that we have written, and must remove when no output has them.
 	types []string
@@ -23,36 +24,36 @@ type memory struct {
 	recorded digest
 }
 
-// state is a version of an output, and one of its target.
-type state struct {
+// versions are a version of an output, and one of its target.
+type versions struct {
 	seq     int64
 	version string
 }
 
-func (t *term) memoryOf(s slot) *memory {
-	if t.memories[s] == nil {
-		t.memories[s] = &memory{}
+func (l *leader) syncStateOf(s slot) *syncState {
+	if l.syncStates[s] == nil {
+		l.syncStates[s] = &syncState{}
 	}
-	return t.memories[s]
+	return l.syncStates[s]
 }
 
-func (t *term) setTypes(s slot, types []string) {
-	m := t.memoryOf(s)
-	t.leftovers[s.key.GroupKind] += min(len(types), 1) - min(len(m.types), 1)
+func (l *leader) setTypes(s slot, types []string) {
+	m := l.syncStateOf(s)
+	l.leftovers[s.key.GroupKind] += min(len(types), 1) - min(len(m.types), 1)
 	m.types = types
 }
 
 // remember takes what the database says, which after a restore is not what we told it.
-func (t *term) remember(recorded []store.Outcome) {
-	for _, m := range t.memories {
+func (l *leader) remember(recorded []store.Outcome) {
+	for _, m := range l.syncStates {
 		m.recorded, m.agreed, m.stuck = digest{}, nil, nil
 	}
 	for _, outcome := range recorded {
 		s := slot{outcome.Projection, outcome.Role, outcome.Key}
-		m := t.memoryOf(s)
-		t.setTypes(s, union(m.types, outcome.WrittenTypes))
+		m := l.syncStateOf(s)
+		l.setTypes(s, union(m.types, outcome.WrittenTypes))
 		if outcome.Sync == store.Synced {
-			m.agreed = &state{seq: outcome.Seq}
+			m.agreed = &versions{seq: outcome.Seq}
 		}
 	}
 }
@@ -62,101 +63,99 @@ func union(a, b []string) []string {
 }
 
 // sweep forgets targets that are gone. One that we just deleted stays, in case a rival brings it back.
-func (t *term) sweep() {
-	now := time.Now()
-	if now.Sub(t.swept) < contestWindow {
-		return
-	}
-	t.swept = now
-	for s, m := range t.memories {
+func (l *leader) sweep(now time.Time) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for s, m := range l.syncStates {
 		if m.recorded.sync == store.Gone && m.forgettable(now) {
-			delete(t.memories, s)
+			delete(l.syncStates, s)
 		}
 	}
 }
 
-// judge decides whether to write a claim now. If not, it records why.
-func (t *term) judge(c *claim) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+// decide says whether to write now. If not, it records why.
+func (l *leader) decide(c *comparison) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if !c.differs {
-		t.agree(c, c.state())
+		l.agree(c, c.versions())
 		return false
 	}
-	m, now := t.memoryOf(c.slot), time.Now()
+	m, now := l.syncStateOf(c.slot), time.Now()
 	if m.differsSince.IsZero() {
 		m.differsSince = now
 	}
-	writing := slices.Contains(t.writing, c.projection)
+	writing := slices.Contains(l.writing, c.projection)
 	reverted := m.agreed != nil && m.agreed.seq == c.seq() && c.waiting == ""
 	if m.agreed = nil; reverted && writing {
 		m.reverted(now)
 	}
 	switch {
 	case c.waiting != "":
-		t.record(c, store.Pending, c.waiting, false)
+		l.record(c, store.Pending, c.waiting, false)
 	case !writing && now.Sub(m.differsSince) < grace:
-		t.queue.AddAfter(c.queued, grace)
+		l.queue.AddAfter(c.queued, grace)
 	case !writing:
-		t.record(c, store.Drifted, c.blocked, true)
+		l.record(c, store.Drifted, c.blocked, true)
 	case c.blocked != "":
-		t.record(c, store.Failed, c.blocked, true)
-	case m.stuck != nil && *m.stuck == c.state():
+		l.record(c, store.Failed, c.blocked, true)
+	case m.stuck != nil && *m.stuck == c.versions():
 	case m.wait(now) > 0:
-		t.record(c, store.Contested, "something else keeps changing it back", true)
-		t.queue.AddAfter(c.queued, m.wait(now))
+		l.record(c, store.Contested, "something else keeps changing it back", true)
+		l.queue.AddAfter(c.queued, m.wait(now))
+	case !reverted && m.recorded.sync != store.Failed && l.putOffRewording(c, m, now):
 	default:
 		if reverted {
-			t.record(c, store.Pending, "something else changed it", true)
+			l.record(c, store.Pending, "something else changed it", true)
 		}
-		c.repair = reverted || m.contested(now)
+		c.late = reverted || m.contested(now) || m.recorded.detail == rewordingDetail
 		// The write may land though its reply is lost.
-		t.setTypes(c.slot, union(m.types, c.types))
+		l.setTypes(c.slot, union(m.types, c.types))
 		return true
 	}
 	return false
 }
 
-// conclude records how a write went. The claim has been compared again, with the server's reply.
-func (t *term) conclude(c *claim, version string, err error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	m, written := t.memoryOf(c.slot), state{seq: c.seq(), version: version}
+// conclude records how a write went. It has been compared again, with the server's reply.
+func (l *leader) conclude(c *comparison, version string, err error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	m, written := l.syncStateOf(c.slot), versions{seq: c.seq(), version: version}
 	if err == nil {
 		m.lastRepair = time.Now()
 	}
 	switch {
 	case isConflict(err): // the newer object is on its way
 	case err != nil:
-		t.record(c, store.Failed, err.Error(), true)
+		l.record(c, store.Failed, err.Error(), true)
 	case c.differs:
 		m.stuck = &written
-		t.record(c, store.Failed, "the API server took the write but stored something else: its schema may prune a field", true)
+		l.record(c, store.Failed, "the API server took the write but stored something else: its schema may prune a field", true)
 	default:
-		if c.out != nil && !c.repair {
-			t.metrics.lag.Observe(time.Since(c.out.at).Seconds())
+		if c.out != nil && !c.late {
+			l.metrics.lag.Observe(time.Since(c.out.at).Seconds())
 		}
-		t.agree(c, written)
+		l.agree(c, written)
 	}
 }
 
-func (t *term) agree(c *claim, now state) {
-	if c.out == nil && t.memories[c.slot] == nil {
+func (l *leader) agree(c *comparison, now versions) {
+	if c.out == nil && l.syncStates[c.slot] == nil {
 		return
 	}
-	m := t.memoryOf(c.slot)
+	m := l.syncStateOf(c.slot)
 	m.agreed, m.stuck, m.differsSince = &now, nil, time.Time{}
-	if slices.Contains(t.writing, c.projection) || now.version == "" {
-		t.setTypes(c.slot, c.types)
+	if slices.Contains(l.writing, c.projection) || now.version == "" {
+		l.setTypes(c.slot, c.types)
 	}
 	sync := store.Synced
 	if c.out == nil && len(m.types) == 0 {
 		sync = store.Gone
 	} else if m.contested(time.Now()) {
 		sync = store.Contested
-		t.queue.AddAfter(c.queued, time.Until(m.until))
+		l.queue.AddAfter(c.queued, time.Until(m.until))
 	}
-	t.record(c, sync, "", false)
+	l.record(c, sync, "", false)
 }
 
 // digest is an outcome in a form that is small and can be compared.
@@ -169,8 +168,8 @@ type digest struct {
 }
 
 // record passes an outcome on, unless it is the one that the database has.
-func (t *term) record(c *claim, sync store.Sync, detail string, drifting bool) {
-	m := t.memoryOf(c.slot)
+func (l *leader) record(c *comparison, sync store.Sync, detail string, drifting bool) {
+	m := l.syncStateOf(c.slot)
 	outcome := store.Outcome{Projection: c.projection, Role: c.role, Key: c.key, Seq: c.seq(), Sync: sync, Detail: detail,
 		WrittenTypes: m.types, At: time.Now(), Drifting: drifting, Agrees: !c.differs}
 	if drifting {
@@ -180,7 +179,11 @@ func (t *term) record(c *claim, sync store.Sync, detail string, drifting bool) {
 	}
 	next := digest{outcome.Seq, sync, detail, fold.Join(m.types...), drifting, outcome.Agrees, fold.HashOf(outcome.Live)}
 	if m.recorded != next {
-		m.recorded = next
-		t.recorder.outcome(outcome)
+		if l.recorder.outcome(outcome) {
+			m.recorded = next
+		} else {
+			m.recorded.sync = ""
+			l.queue.AddAfter(c.queued, pollEvery)
+		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
@@ -27,11 +28,11 @@ type subject struct {
 	writing bool
 }
 
-// claim is what one projection wants of a subject. With no output, that is its removal, or that of our conditions.
-type claim struct {
+// comparison sets what one projection wants against a subject. With no output, that is its removal, or that of our conditions.
+type comparison struct {
 	slot
 	*subject
-	// queued is the key under which the claim is worked on.
+	// queued is the key under which the comparison is worked on.
 	queued event.Key
 	out    *output
 	parts  map[string]json.RawMessage
@@ -46,21 +47,24 @@ type claim struct {
 	send *unstructured.Unstructured
 	// waiting says why it is too early to write, and blocked why we must not.
 	waiting, blocked string
-	repair           bool
+	// late marks a write that does not follow at once on its output, and so says nothing of the pipeline's lag.
+	late bool
 }
 
-func (c *claim) seq() int64 {
+func (c *comparison) seq() int64 {
 	if c.out == nil {
 		return 0
 	}
 	return c.out.seq
 }
 
-func (c *claim) state() state { return state{seq: c.seq(), version: c.cached.resourceVersion()} }
+func (c *comparison) versions() versions {
+	return versions{seq: c.seq(), version: c.cached.resourceVersion()}
+}
 
 // subjectOf returns nil while our copy cannot be trusted. The event that ends that queues the key again.
-func (t *term) subjectOf(key event.Key) *subject {
-	k := t.kinds[key.GroupKind]
+func (l *leader) subjectOf(key event.Key) *subject {
+	k := l.kinds[key.GroupKind]
 	switch {
 	case k != nil && k.denied != "":
 		return &subject{name: key, kind: k}
@@ -70,30 +74,30 @@ func (t *term) subjectOf(key event.Key) *subject {
 	return &subject{name: key, kind: k, api: k.api, cached: k.objects[key]}
 }
 
-// claimOf returns nil if there is nothing to compare.
-func (t *term) claimOf(p *fold.Projection, role fold.Role, on *subject, queued event.Key) *claim {
+// comparisonOf returns nil if there is nothing to compare.
+func (l *leader) comparisonOf(p *fold.Projection, role fold.Role, on *subject, queued event.Key) *comparison {
 	s := slot{p.Name, role, on.name}
-	out, m := t.desired.outputs[s], t.memories[s]
-	if !t.desired.current(p.Name) || out == nil && m == nil && (role == fold.RoleStatus || on.cached == nil) {
+	out, m := l.desired.outputs[s], l.syncStates[s]
+	if !l.desired.current(p.Name) || out == nil && m == nil && (role == fold.RoleStatus || on.cached == nil) {
 		return nil
 	}
-	c := &claim{slot: s, subject: on, queued: queued, out: out, declared: p.StatusOf(on.name.GroupKind)}
+	c := &comparison{slot: s, subject: on, queued: queued, out: out, declared: p.StatusOf(on.name.GroupKind)}
 	// With no output, what a projection declares is left as it is, as for a policy that is being deleted.
 	if out != nil {
 		c.ours = c.declared
 	}
 	if m != nil {
-		if m.agreed != nil && *m.agreed == c.state() && (m.recorded.sync == store.Synced || m.recorded.sync == store.Gone) {
+		if m.agreed != nil && *m.agreed == c.versions() && (m.recorded.sync == store.Synced || m.recorded.sync == store.Gone) {
 			return nil
 		}
 		c.ours.Conditions = union(c.ours.Conditions, m.types)
 	}
-	c.parts = maps.Clone(t.desired.parts[s])
+	c.parts = maps.Clone(l.desired.parts[s])
 	return c
 }
 
-// prepare decodes a claim, finds what stands in its way, and compares it.
-func (t *term) prepare(c *claim) (err error) {
+// prepare decodes a comparison, finds what stands in its way, and compares it.
+func (l *leader) prepare(c *comparison) (err error) {
 	if c.live == nil {
 		if c.live, err = c.cached.decode(); err != nil {
 			return err
@@ -107,19 +111,19 @@ func (t *term) prepare(c *claim) (err error) {
 			return slices.Contains(c.declared.Conditions, name)
 		})
 	}
-	t.findObstacles(c)
+	l.findObstacles(c)
 	c.compare()
 	return nil
 }
 
-func (t *term) findObstacles(c *claim) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (l *leader) findObstacles(c *comparison) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	var sources []event.Key
 	if c.role == fold.RoleObject && c.live != nil {
 		sources = c.kind.generator.Sources(c.live)
 	}
-	c.blocked = t.desired.holdOn(c.projection, sources...)
+	c.blocked = l.desired.holdOn(c.projection, sources...)
 	switch {
 	case c.kind.denied != "":
 		c.blocked = c.kind.denied
@@ -130,7 +134,7 @@ func (t *term) findObstacles(c *claim) {
 	case c.api == nil:
 		c.blocked = "the cluster does not serve " + c.kind.kind.String()
 	case c.role == fold.RoleObject:
-		if !t.dropDeadOwners(c.want) {
+		if !l.dropDeadOwners(c.want) {
 			c.waiting = "an owner is gone, or is not known yet"
 		} else if c.cached != nil && c.cached.terminating {
 			c.waiting = "it is terminating, and will be created again"
@@ -144,12 +148,12 @@ func (t *term) findObstacles(c *claim) {
 
 // dropDeadOwners leaves out the owners that the garbage collector is working on, and reports whether
 // the rest are alive. With a dead owner, the collector would undo the write, and we would repeat it.
-func (t *term) dropDeadOwners(want *unstructured.Unstructured) bool {
+func (l *leader) dropDeadOwners(want *unstructured.Unstructured) bool {
 	owners := want.GetOwnerReferences()
 	var alive []metav1.OwnerReference
 	for _, owner := range owners {
 		kind, _ := event.KindOf(owner.APIVersion, owner.Kind)
-		k := t.kinds[kind]
+		k := l.kinds[kind]
 		if k == nil || !k.listed || k.api == nil {
 			return false
 		}
@@ -180,7 +184,7 @@ func statusOf(object *unstructured.Unstructured) map[string]any {
 }
 
 // compare sets differs and send from the subject's live object.
-func (c *claim) compare() {
+func (c *comparison) compare() {
 	_, statusDiffers := c.ours.Merge(statusOf(c.live), statusOf(c.want))
 	terminating := c.live != nil && c.live.GetDeletionTimestamp() != nil
 	switch generator := c.kind.generator; {
@@ -197,8 +201,40 @@ func (c *claim) compare() {
 	}
 }
 
+// onlyMessagesDiffer must follow compare.
+func (c *comparison) onlyMessagesDiffer() bool {
+	if c.out == nil || c.live == nil || c.send != nil {
+		return false
+	}
+	_, differs := c.ours.Merge(withoutMessages(statusOf(c.live)), withoutMessages(statusOf(c.want)))
+	return !differs
+}
+
+// withoutMessages copies a status, leaving out the message of each condition, at any depth.
+func withoutMessages(status map[string]any) map[string]any {
+	var strip func(value any)
+	strip = func(value any) {
+		switch value := value.(type) {
+		case []any:
+			for _, item := range value {
+				strip(item)
+			}
+		case map[string]any:
+			if value["type"] != nil && value["status"] != nil {
+				delete(value, "message")
+			}
+			for _, field := range value {
+				strip(field)
+			}
+		}
+	}
+	copied := runtime.DeepCopyJSON(status)
+	strip(copied)
+	return copied
+}
+
 // liveJSON is our part of the live object, in the shape of an output's body.
-func (c *claim) liveJSON() json.RawMessage {
+func (c *comparison) liveJSON() json.RawMessage {
 	if c.live == nil {
 		return nil
 	}
