@@ -66,6 +66,9 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 	if a.projections == nil {
 		a.projections = projection.All()
 	}
+	if err := fold.Check(a.projections); err != nil {
+		return nil, err
+	}
 	var err error
 	if a.store, err = store.Open(c.PostgresURL, store.Writable); err != nil {
 		return nil, err

@@ -21,9 +21,11 @@ import (
 
 const (
 	// quiet is longer than a watcher's heartbeat. After it, the consumer itself is in doubt.
-	quiet     = 3 * time.Second
-	askAgain  = 5 * time.Second
-	dbTimeout = time.Minute
+	quiet    = 3 * time.Second
+	askAgain = 5 * time.Second
+	// askForTimeAgain keeps a dense run of deadlines, or a watcher whose clock is behind, from flooding the stream.
+	askForTimeAgain = 200 * time.Millisecond
+	dbTimeout       = time.Minute
 	// maxHeldBytes bounds the messages that are received and not yet committed.
 	maxHeldBytes = 16 << 20
 )
@@ -43,12 +45,13 @@ type session struct {
 	// progressed is set by the first commit of a watcher's message.
 	progressed atomic.Bool
 
-	room        *semaphore.Weighted
-	sealed      chan *sealed
-	uncommitted atomic.Int32
-	committed   service.Signal
-	asked       string
-	askedAt     time.Time
+	room             *semaphore.Weighted
+	sealed           chan *sealed
+	uncommitted      atomic.Int32
+	committed        service.Signal
+	asked            string
+	askedAt          time.Time
+	heartbeatAskedAt time.Time
 	// stuck is set by a check that found messages waiting, and none arriving.
 	stuck bool
 }
@@ -157,6 +160,8 @@ func (s *session) fold(ctx context.Context, deliveries <-chan *bus.Delivery) err
 	for {
 		var err error
 		select {
+		case <-s.nextDeadline():
+			s.askForHeartbeat()
 		case <-ctx.Done():
 			return nil
 		case first := <-deliveries:
@@ -214,6 +219,21 @@ func (s *session) checkSilence(ctx context.Context, sinceReceived, sinceHeard ti
 	}
 	s.stuck = waiting > 0 && sinceReceived > quiet
 	return err
+}
+
+// nextDeadline fires when a state falls due. Only a watcher's message moves the log's time on, and
+// its heartbeats are seconds apart. Only a watcher with --observe knows how to answer.
+func (s *session) nextDeadline() <-chan time.Time {
+	due := s.sequencer.engine.NextDeadline()
+	if due.IsZero() || s.sequencer.Ask != "" || len(s.sequencer.engine.Settings().Observe) == 0 {
+		return nil
+	}
+	return time.After(max(due.Sub(s.lease.Now()), askForTimeAgain-time.Since(s.heartbeatAskedAt)))
+}
+
+func (s *session) askForHeartbeat() {
+	s.heartbeatAskedAt = time.Now()
+	_ = s.bus.SendControl(s.lease.Cluster, bus.Control{Epoch: s.sequencer.Epoch, Heartbeat: true}) // the next one comes by itself
 }
 
 // sendControls ignores errors: each message is sent again for as long as its cause lasts.

@@ -112,7 +112,7 @@ func (t *Tracker) follow(now *store.Incident, seq int64, at time.Time) {
 		t.save(now.ID, nil)
 	case before == nil:
 		t.save(now.ID, now)
-	case before.Scope != now.Scope, before.Inherited && !now.Inherited:
+	case before.Scope != now.Scope, before.Root.GroupKind != now.Root.GroupKind, before.Inherited && !now.Inherited:
 		// A Pod that takes the place of another is no new root.
 		t.tell(Changed, now, seq, at)
 		t.save(now.ID, now)

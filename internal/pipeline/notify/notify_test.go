@@ -1,0 +1,249 @@
+package notify_test
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/statusfold/statusfold/internal/fold/state"
+	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/internal/pipeline/notify"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/test/testenv"
+)
+
+func TestPeopleAreToldOfAnOpeningANewRootAndAnEnd(t *testing.T) {
+	t.Parallel()
+	webhook := newStandIn(t, nil)
+	h := newHub(t, notify.Config{WebhookURL: webhook.url + "\n"})
+	a, brief := opened("a"), with(opened("brief"), func(i *state.Incident) { i.Opened = time.Time{} })
+	inherited := with(opened("inherited"), func(i *state.Incident) { i.Inherited = true })
+	for _, version := range []state.Incident{
+		brief, a, inherited, opened("b"), opened("lost"),
+		with(a, func(i *state.Incident) { i.Root, i.Message = pod("cart-2"), "again" }),
+		with(a, onNode),
+		with(opened("b"), func(i *state.Incident) { ended(i); i.MergedInto = "a" }), {ID: "b"},
+		with(brief, func(i *state.Incident) { ended(i); i.MergedInto = "a" }), {ID: "brief"},
+		with(inherited, ended), with(with(a, onNode), ended), {ID: "a"},
+	} {
+		h.commit(version)
+		h.drained("webhook")
+		h.takeOver()
+	}
+	delete(h.live, "lost") // by a rebuild
+	h.takeOver()
+	h.drained("webhook", "nats")
+	want := []string{"opened a cart-1", "opened b cart-1", "opened lost cart-1", "changed a worker-1", "closed b cart-1 into a", "closed a worker-1", "closed lost cart-1"}
+	expect(t, "the webhook's events", want, webhook.told(t))
+
+	conn, err := nats.Connect(h.natsURL)
+	must(t, err)
+	defer conn.Close()
+	js, err := jetstream.New(conn)
+	must(t, err)
+	stream, err := js.Stream(t.Context(), bus.IncidentStream)
+	must(t, err)
+	expect(t, "the messages in NATS", uint64(len(want)), stream.CachedInfo().State.Msgs)
+	first, err := stream.GetMsg(t.Context(), 1)
+	must(t, err)
+	_, taken := webhook.seen()
+	e := decode[bus.Envelope[notify.Data]](t, string(first.Data))
+	expect(t, "the subject", "statusfold.incidents.paris.opened", first.Subject)
+	expect(t, "the same event in both", decode[bus.Envelope[notify.Data]](t, taken[0]).ID, e.ID)
+	expect(t, "the link", "https://statusfold.example/ui/incident?cluster=paris&id=a", e.Data.URL)
+}
+
+func TestA429AndAHangLoseNothingAndHoldUpNoOtherTarget(t *testing.T) {
+	t.Parallel()
+	hung := make(chan string, 1)
+	webhook := newStandIn(t, func(attempt int, body string, _ http.ResponseWriter, r *http.Request) bool {
+		if attempt == 1 {
+			hung <- body
+			<-r.Context().Done()
+		}
+		return attempt == 1
+	})
+	slack := newStandIn(t, func(attempt int, _ string, w http.ResponseWriter, _ *http.Request) bool {
+		if attempt == 1 {
+			w.Header().Set("Retry-After", "2")
+			w.WriteHeader(http.StatusTooManyRequests)
+		}
+		return attempt == 1
+	})
+	h := newHub(t, notify.Config{WebhookURL: webhook.url, SlackURL: slack.url})
+	h.commit(opened("a"))
+	first := <-hung
+	h.commit(with(opened("a"), ended))
+	h.drained("nats", "slack")
+	if attempts, _ := slack.seen(); len(attempts) != 3 || attempts[1].Sub(attempts[0]) < 2*time.Second {
+		t.Errorf("Slack was tried at %v", attempts)
+	}
+	if texts := slack.texts(t); len(texts) != 2 || !strings.HasPrefix(texts[0], "*Opened*") || !strings.HasPrefix(texts[1], "*Resolved*") {
+		t.Errorf("Slack got %q", texts)
+	}
+
+	h.drained("webhook")
+	expect(t, "the webhook's events", []string{"opened a cart-1", "closed a cart-1"}, webhook.told(t))
+	_, taken := webhook.seen()
+	expect(t, "the repeated event's id", decode[bus.Envelope[notify.Data]](t, first).ID, decode[bus.Envelope[notify.Data]](t, taken[0]).ID)
+	if log := h.log.String(); strings.Contains(log, "secret-token") || !strings.Contains(log, "target=webhook") {
+		t.Errorf("the log must name the target, and not its URL:\n%s", log)
+	}
+}
+
+func TestAMessageThatNeverGetsThroughBlocksNoOther(t *testing.T) {
+	t.Parallel()
+	webhook := newStandIn(t, func(_ int, body string, w http.ResponseWriter, r *http.Request) bool {
+		for id, status := range map[string]int{"rejected": http.StatusBadRequest, "crashes": http.StatusInternalServerError, "moved": http.StatusFound} {
+			if strings.Contains(body, `"id":"`+id) {
+				http.Redirect(w, r, "/elsewhere", status)
+				return true
+			}
+		}
+		return false
+	})
+	h := newHub(t, notify.Config{WebhookURL: webhook.url})
+	h.commit(opened("rejected"), opened("crashes"), opened("moved"), opened("fine"))
+	testenv.Eventually(t, "the last one", func() error {
+		if h.deliveries.Wake(); len(webhook.told(t)) == 0 {
+			return io.EOF
+		}
+		return nil
+	})
+	expect(t, "the webhook's events", []string{"opened fine cart-1"}, webhook.told(t))
+	kept, err := h.db.Notices(t.Context(), "paris", "webhook", 10)
+	must(t, err)
+	waiting := map[string]bool{}
+	for _, notice := range kept {
+		waiting[notice.Incident.ID] = true
+	}
+	delete(waiting, "fine")
+	expect(t, "what is tried again", map[string]bool{"crashes": true, "moved": true}, waiting)
+
+	_, err = h.db.Pool.Exec(t.Context(), `UPDATE statusfold.notices SET queued_at = now() - interval '8 days'`)
+	must(t, err)
+	h.takeOver()
+	h.drained("webhook")
+}
+
+func TestAStormIsOneSummaryInSlackWhereAClustersTextStaysText(t *testing.T) {
+	t.Parallel()
+	slack := newStandIn(t, nil)
+	h := newHub(t, notify.Config{SlackURL: slack.url})
+	var storm []state.Incident
+	for i := range 200 {
+		storm = append(storm, opened(fmt.Sprint("i", i)))
+	}
+	h.commit(storm...)
+	h.drained("slack")
+	if texts := slack.texts(t); len(texts) != 1 || !strings.Contains(texts[0], "(opened: 200)") || !strings.Contains(texts[0], "and 190 more") {
+		t.Fatalf("Slack got %q", texts)
+	}
+
+	h.commit(with(opened("rude"), func(i *state.Incident) {
+		i.Reason, i.Message = "<!channel>", "@here\n<https://evil.example|click> www.evil.example <@U1> cart@sha256:0"+strings.Repeat("&", 30_000)
+	}))
+	h.drained("slack")
+	text := slack.texts(t)[1]
+	for _, live := range []string{"<!", "@here", "<@", "https://evil", "www.", "<https:\u200b"} {
+		if strings.Contains(text, live) {
+			t.Errorf("%q is live in: %s", live, text)
+		}
+	}
+	for _, kept := range []string{"<https://statusfold.example/ui/incident?cluster=paris&amp;id=rude|rude>", "cart@sha256:0", "Pod shop/cart-1"} {
+		if !strings.Contains(text, kept) {
+			t.Errorf("%q is not in: %s", kept, text)
+		}
+	}
+	if len(text) > 3000 {
+		t.Errorf("the text has %d bytes", len(text))
+	}
+}
+
+func TestABadURLIsRefusedWithoutBeingQuoted(t *testing.T) {
+	for _, config := range []notify.Config{{SlackURL: "hooks.example/secret"}, {WebhookURL: "https://a b/secret"}, {AlertmanagerURLs: []string{"ftp://secret"}}} {
+		if err := config.Check(); err == nil || strings.Contains(err.Error(), "secret") {
+			t.Errorf("%+v gave: %v", config, err)
+		}
+	}
+}
+
+func TestAlertmanagerShowsAnIncidentFiringAndThenResolved(t *testing.T) {
+	t.Parallel()
+	receiver := newStandIn(t, nil)
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "config.yaml"), fmt.Appendf(nil, `
+route: {receiver: test, group_by: [incident], group_wait: 0s, group_interval: 1s}
+receivers: [{name: test, webhook_configs: [{url: %q}]}]`, receiver.url), 0o600))
+	port, err := local.FreePort(t.Context())
+	must(t, err)
+	address := "127.0.0.1:" + port
+	start := func() (stop func()) {
+		server := exec.CommandContext(t.Context(), testenv.Program(t, "alertmanager"), "--config.file=config.yaml", "--storage.path=.",
+			"--web.listen-address="+address, "--cluster.listen-address=")
+		server.Dir, server.Stderr = dir, t.Output()
+		must(t, server.Start())
+		stop = func() { _ = server.Process.Kill(); _ = server.Wait() }
+		t.Cleanup(stop)
+		return stop
+	}
+	type alert struct {
+		Status              any
+		Labels, Annotations map[string]string
+	}
+	describe := func(a alert) string {
+		return fmt.Sprint(a.Labels, " ", a.Annotations["root"])
+	}
+	awaitFiring := func(want ...string) {
+		t.Helper()
+		testenv.EventuallyEqual(t, "the alerts", want, func() (firing []string) {
+			response, err := http.Get("http://" + address + "/api/v2/alerts")
+			if err != nil {
+				return []string{err.Error()}
+			}
+			defer response.Body.Close()
+			body, _ := io.ReadAll(response.Body)
+			for _, a := range decode[[]alert](t, string(body)) {
+				firing = append(firing, describe(a))
+			}
+			return firing
+		})
+	}
+	awaitPage := func(status string) {
+		t.Helper()
+		testenv.EventuallyEqual(t, "the last page", status, func() string {
+			_, taken := receiver.seen()
+			return decode[struct{ Status string }](t, append([]string{"{}"}, taken...)[len(taken)]).Status
+		})
+	}
+
+	stop := start()
+	h := newHub(t, notify.Config{AlertmanagerURLs: []string{"http://" + address}})
+	a := with(opened("a"), func(i *state.Incident) { i.Inherited = true })
+	const labels = "map[alertname:StatusfoldIncident cluster:paris incident:a namespace:shop] "
+	h.commit(a)
+	awaitFiring(labels + "Pod shop/cart-1")
+	h.commit(with(a, onNode))
+	awaitFiring(labels + "Node worker-1")
+	h.drained("alertmanager")
+
+	// Alertmanager keeps alerts in memory. It is told again every minute, and at once after a takeover.
+	stop()
+	start()
+	h.takeOver()
+	awaitFiring(labels + "Node worker-1")
+	awaitPage("firing")
+
+	h.commit(with(with(a, onNode), ended))
+	awaitFiring()
+	awaitPage("resolved")
+}
