@@ -48,7 +48,7 @@ func BenchmarkAggregator(b *testing.B) {
 
 	perSecond := func(rate float64) string { return fmt.Sprintf("%.0f events/s", rate) }
 	report(b, "Aggregator, from a full stream to committed history", fmt.Sprintf("%s (%.2f×)", perSecond(rate), rate/floor),
-		perSecond(floor), "at least 0.25×", rate >= floor/4)
+		perSecond(floor), "at least 0.5×", rate >= floor/2)
 	report(b, "Replay (`verify`), against the aggregator", fmt.Sprintf("%s (%.2f×)", perSecond(replay), replay/rate),
 		perSecond(rate), "at least 3×", replay >= 3*rate)
 	report(b, "Storage for a DNSRecord event, with history and indexes", fmt.Sprintf("%d bytes", each), "", "under 3 KB", each < 3000)
@@ -65,7 +65,13 @@ func streamToCopy(b *testing.B, p *pipeline.Pipeline, cluster string, events int
 	defer conn.Close()
 	js, err := jetstream.New(conn)
 	must(b, err)
-	consumer, err := js.CreateConsumer(ctx, bus.EventStream, jetstream.ConsumerConfig{FilterSubject: bus.EventSubject(cluster),
+	// A work queue takes one consumer for each subject. An aggregator that starts replaces this one, by its name.
+	stream, err := js.Stream(ctx, bus.EventStream)
+	must(b, err)
+	for name := range stream.ConsumerNames(ctx).Name() {
+		must(b, stream.DeleteConsumer(ctx, name))
+	}
+	consumer, err := js.CreateConsumer(ctx, bus.EventStream, jetstream.ConsumerConfig{Durable: cluster + "_floor", FilterSubject: bus.EventSubject(cluster),
 		AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 4 * bus.MaxBatch, MemoryStorage: true})
 	must(b, err)
 	started := time.Now()

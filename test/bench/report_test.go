@@ -19,7 +19,10 @@ var shrink = flag.Int("shrink", 1, "divide every load by this, to try the benchm
 
 func scaled(count int) int { return count / *shrink }
 
-var table []string
+var (
+	table  []string
+	missed int
+)
 
 // report adds a row to the table that the run ends with.
 func report(b *testing.B, measure, result, floor, target string, met bool) {
@@ -27,6 +30,9 @@ func report(b *testing.B, measure, result, floor, target string, met bool) {
 	verdict := map[bool]string{true: "met", false: "**missed**"}[met]
 	row := fmt.Sprintf("| %s | %s | %s | %s | %s |", measure, result, floor, target, verdict)
 	table = append(table, row)
+	if !met {
+		missed++
+	}
 	fmt.Println(row)
 }
 
@@ -50,6 +56,10 @@ func TestMain(m *testing.M) {
 		for _, row := range table {
 			fmt.Println(row)
 		}
+	}
+	if missed > 0 {
+		fmt.Printf("\n%d of %d targets were missed.\n", missed, len(table))
+		status = max(status, 1)
 	}
 	os.Exit(status)
 }

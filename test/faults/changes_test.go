@@ -35,9 +35,10 @@ type changer struct {
 	// seeds are the examples' objects, by kind.
 	seeds map[string][]*unstructured.Unstructured
 	// busy is held during a change, which may take two requests.
-	busy            sync.Mutex
-	tried, accepted atomic.Int64
-	tampered        int
+	busy               sync.Mutex
+	tried, accepted    atomic.Int64
+	tampered, podsMade int
+	births             []birth
 }
 
 // newChanger puts the cluster in the state in which every round starts.
@@ -48,6 +49,7 @@ func newChanger(t *testing.T, c *cluster, random *rand.Rand) *changer {
 			c.Delete(t, kind, strings.TrimPrefix(object.GetNamespace()+"/"+object.GetName(), "/"))
 		}
 	}
+	c.makeRoomForPods(t)
 	objects, err := manifest.ReadFS(examples.FS, "dns.yaml", "ingress.yaml", "placement.yaml", "rollup-dns.yaml")
 	must(t, err)
 	must(t, c.Client.ApplyObjects(t.Context(), local.Overwrite, objects...))
@@ -63,7 +65,7 @@ func newChanger(t *testing.T, c *cluster, random *rand.Rand) *changer {
 // start makes changes until stop is called.
 func (c *changer) start() (stop func()) {
 	changes := []func(context.Context) error{c.node, c.node, c.guardedNode, c.firewall, c.replaceGuard,
-		c.dnsRecord, c.comeAndGo, c.replica, c.decision, c.ingressSet, c.tamper}
+		c.dnsRecord, c.comeAndGo, c.replica, c.decision, c.ingressSet, c.tamper, c.replacePod, c.replacePod, c.replacePod, c.replacePod}
 	stopping, done := make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(done)

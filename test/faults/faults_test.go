@@ -147,6 +147,7 @@ func awaitRise(t *testing.T, process *pipeline.Process, name string) {
 
 func (r *round) restorePostgres() {
 	defer r.expectGap()()
+	r.restored = true
 	ctx, backup := r.t.Context(), r.t.TempDir()
 	r.postgres.Stop()
 	must(r.t, errors.Join(r.postgres.Backup(ctx, backup), r.postgres.Start(ctx)))
@@ -310,6 +311,7 @@ func (r *round) pauseAggregator(marker string, keep int) {
 // clockBehind replaces the watcher with one whose messages are all dated an hour back.
 func (r *round) clockBehind() {
 	defer r.expectGap()()
+	r.backdated = true
 	relay, natsURL := newProxy(r.t, "nats://"+r.toNATS.address)
 	var shifted atomic.Int64
 	relay.locked(func() {

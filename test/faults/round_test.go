@@ -81,6 +81,9 @@ type round struct {
 	aggregators    int
 	etcdRestoredAt []int64
 	stayedGuarded  func() error
+	receiver       *receiver
+	// restored and backdated say that Postgres was, and that the watcher's messages are.
+	restored, backdated bool
 }
 
 func newRound(t *testing.T, s *servers, seed int) *round {
@@ -96,15 +99,15 @@ func newRound(t *testing.T, s *servers, seed int) *round {
 	r.changes = newChanger(t, s.kube, rand.New(rand.NewPCG(uint64(seed), 1)))
 
 	database := r.newDatabase()
-	r.gateway = newGateway(t, s.kube.Config())
+	r.gateway, r.receiver = newGateway(t, s.kube.Config()), newReceiver(t)
 	var natsURL, postgresURL, kubeconfig string
 	r.toNATS, natsURL = newProxy(t, s.nats.URL())
 	r.toPostgres, postgresURL = newProxy(t, database)
 	r.toKube, kubeconfig = s.kube.behindProxy(t, r.gateway.certificatePEM()...)
 
 	r.Pipeline = pipeline.New(t, pipeline.Options{Kube: s.kube.Cluster, PostgresURL: database, NATSURL: s.nats.URL(),
-		Watcher:    []string{"--kubeconfig=" + kubeconfig, "--nats-url=" + natsURL},
-		Aggregator: []string{"--nats-url=" + natsURL},
+		Watcher:    append([]string{"--kubeconfig=" + kubeconfig, "--nats-url=" + natsURL, "--observe=all"}, quickIncidents...),
+		Aggregator: []string{"--nats-url=" + natsURL, r.receiver.flag},
 		Writer:     []string{"--kubeconfig=" + kubeconfig, "--postgres-url=" + postgresURL, "--write=all"}})
 	r.linkAggregator()
 	return r
@@ -154,6 +157,11 @@ func (r *round) run() {
 	r.exec(commitLog)
 	r.stayedGuarded = r.kube.guard(t)
 
+	// One incident lasts through every fault.
+	const lasting = `SELECT ended_at IS NULL FROM audit.incidents WHERE root_name = 'lasting'`
+	r.kube.Apply(t, pod("lasting", "missing"))
+	r.WaitFor(lasting, nil, "true")
+
 	stop := r.changes.start()
 	for _, fault := range r.faults() {
 		// The others strike while the services are still recovering from the last.
@@ -168,16 +176,26 @@ func (r *round) run() {
 	}
 	// Stopping at once leaves no later change to make up for one that the last fault swallowed.
 	stop()
+	if r.backdated {
+		// Nothing falls due while the log's time stands still.
+		r.Watcher.Stop()
+		r.Watcher.Args = append(r.Watcher.Args, "--nats-url=nats://"+r.toNATS.address)
+		r.Watcher.Start()
+	}
 
 	r.converge()
 	r.WaitFor(`SELECT kind, reason FROM audit.gaps WHERE ended_at IS NULL`, nil)
 	r.WaitFor(`SELECT kind, name, sync, sync_detail FROM audit.current_status WHERE sync <> 'synced'`, nil)
-	if err := errors.Join(verified(t, r.Pipeline), undoubled(r.Pipeline, r.etcdRestoredAt...), inOrder(r.Pipeline), r.stayedGuarded()); err != nil {
+	r.Expect(lasting, nil, "true")
+	r.kube.Delete(t, "pods", podSpace+"/lasting")
+	r.WaitFor(lasting, nil, "false")
+	testenv.Eventually(t, "every incident to be stored and told", r.incidentsWhole)
+	if err := errors.Join(verified(t, r.Pipeline), r.everyLossIsAGap(), undoubled(r.Pipeline, r.etcdRestoredAt...), inOrder(r.Pipeline), r.stayedGuarded()); err != nil {
 		t.Error(err)
 	}
 	tried, accepted := r.changes.tried.Load(), r.changes.accepted.Load()
-	t.Logf("%d changes, %d events, %d gaps, %d writes", accepted,
-		count(t, r.Pipeline, "audit.events"), count(t, r.Pipeline, "audit.gaps"), count(t, r.Pipeline, "audit.writes"))
+	t.Logf("%d changes, %d events, %d gaps, %d writes, %d incidents", accepted,
+		count(t, r.Pipeline, "audit.events"), count(t, r.Pipeline, "audit.gaps"), count(t, r.Pipeline, "audit.writes"), count(t, r.Pipeline, "audit.incidents"))
 	if accepted < tried/10 {
 		t.Errorf("only %d of %d changes were made", accepted, tried)
 	}
@@ -240,6 +258,14 @@ func (r *round) sabotage() {
 			t.Errorf("a check should have reported %q, but gave: %v", text, err)
 		}
 	}
+	r.changes.births = []birth{{"unseen", time.Now(), time.Now()}}
+	r.backdated = false
+	expect(r.everyLossIsAGap(), "unseen")
+	r.kube.Apply(t, pod("unnoticed", "missing"))
+	expect(r.incidentsWhole(), "unnoticed has no incident")
+	r.receiver.taken = nil
+	expect(r.incidentsWhole(), "0 events say")
+
 	inNamespace := testenv.FirewallNamespace + "/"
 	r.kube.Patch(t, nodeStates, inNamespace+guarded+"0", "spec: {interfaceIngressRules: {eth0: []}}")
 	r.kube.Delete(t, nodeStates, inNamespace+guarded+"1")

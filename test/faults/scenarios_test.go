@@ -25,15 +25,16 @@ func TestScenarios(t *testing.T) {
 	t.Parallel()
 	east, west := startCluster(t), startCluster(t)
 	for name, scenario := range map[string]func(*testing.T){
-		"rival":             func(t *testing.T) { rivalController(t, east) },
-		"garbage-collector": func(t *testing.T) { replaceFirewall(t, east) },
-		"broken-watch":      func(t *testing.T) { brokenWatch(t, east) },
-		"name-taken":        func(t *testing.T) { nameTaken(t, east, west) },
-		"silent-watcher":    func(t *testing.T) { silentWatcher(t, west) },
-		"leader-election":   func(t *testing.T) { handOver(t, west) },
-		"limits":            func(t *testing.T) { limits(t, west) },
-		"long-name":         func(t *testing.T) { longName(t, east) },
-		"scale-out":         func(t *testing.T) { scaleOut(t, east, west) },
+		"rival":              func(t *testing.T) { rivalController(t, east) },
+		"garbage-collector":  func(t *testing.T) { replaceFirewall(t, east) },
+		"broken-watch":       func(t *testing.T) { brokenWatch(t, east) },
+		"name-taken":         func(t *testing.T) { nameTaken(t, east, west) },
+		"silent-watcher":     func(t *testing.T) { silentWatcher(t, west) },
+		"leader-election":    func(t *testing.T) { handOver(t, west) },
+		"killed-in-mid-send": func(t *testing.T) { killedInMidSend(t, west) },
+		"limits":             func(t *testing.T) { limits(t, west) },
+		"long-name":          func(t *testing.T) { longName(t, east) },
+		"scale-out":          func(t *testing.T) { scaleOut(t, east, west) },
 	} {
 		t.Run(name, func(t *testing.T) { t.Parallel(); scenario(t) })
 	}
