@@ -10,6 +10,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/internal/platform/kube"
 	"github.com/statusfold/statusfold/internal/platform/service"
 )
 
@@ -30,7 +31,7 @@ func (w *Watcher) publish(ctx context.Context, out *outbox) {
 	defer w.health.Set(partNATS, nil)
 	progress, retry := time.Now(), service.Backoff(time.Second)
 	var lastFull time.Time
-	for ctx.Err() == nil {
+	for kube.Leading(ctx) {
 		limit := window
 		// A full stream that frees a slot takes a later message of the window, and so makes a hole. One at a time cannot.
 		if time.Since(lastFull) < caution {

@@ -71,7 +71,9 @@ func (w *Watcher) obey(ctx context.Context, out *outbox) error {
 			return nil
 		case <-w.reconnected:
 			// JetStream syncs its files lazily, so a server that was away may have lost what it acked.
-			out.reopen("the watcher lost its connection to NATS")
+			if kube.Leading(ctx) {
+				out.reopen("the watcher lost its connection to NATS")
+			}
 		case control := <-w.controls:
 			switch {
 			case !out.inEpoch(control.Epoch):
