@@ -152,7 +152,7 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 			expectEqual(t, "the clusters in "+table, []string{"osaka", "paris"}, query[string](t, d.owner, "SELECT DISTINCT cluster FROM "+table+" ORDER BY 1"))
 			expectEqual(t, "the clusters that paris sees in "+table, []string{"paris"}, query[string](t, paris, "SELECT DISTINCT cluster FROM "+table))
 		}
-		expectEqual(t, "the tables that a writer reads", 9, readable)
+		expectEqual(t, "the tables that a writer reads", 11, readable)
 		for _, relation := range append(query[string](t, d.owner, auditViews), "statusfold.log") {
 			expectDenied(t, paris, "SELECT FROM "+relation)
 		}
@@ -177,7 +177,7 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 			// The weakest lock that would keep others from writing.
 			expectDenied(t, paris, "BEGIN; LOCK "+table+" IN SHARE MODE")
 		}
-		expectEqual(t, "the tables that a writer changes", []string{"drift", "sync", "writers", "writes"}, query[string](t, paris, `
+		expectEqual(t, "the tables that a writer changes", []string{"drift", "sync", "unlinked_seals", "writer_checksums", "writers", "writes"}, query[string](t, paris, `
 			SELECT relname::text FROM pg_class WHERE relnamespace = 'statusfold'::regnamespace AND has_any_column_privilege(oid, 'INSERT, UPDATE') ORDER BY 1`))
 		for _, sql := range []string{
 			`SELECT FROM statusfold.clusters FOR UPDATE`,

@@ -23,6 +23,7 @@ type Config struct {
 	PostgresURL string
 	Streams     bus.Limits
 	Retention   Retention
+	Seals       Seals
 	Notify      notify.Config
 	// MaxUnhealthySeries and MaxObjectSeries are per cluster.
 	MaxUnhealthySeries, MaxObjectSeries int
@@ -34,6 +35,7 @@ type Config struct {
 func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	c.NATS.AddFlags(flags)
 	c.Notify.AddFlags(flags)
+	c.Seals.addFlags(flags)
 	flags.StringVar(&c.PostgresURL, "postgres-url", "", "Postgres URL, of a role that may create and own the schemas")
 	flags.Var(&c.Retention, "retention", "delete history that was superseded longer ago than this, or 0 for never (default: 90d on a new database, and never on one from before that default)")
 	flags.IntVar(&c.Streams.Replicas, "stream-replicas", 1, "copies of each JetStream stream")
@@ -57,7 +59,7 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 	if c.MaxUnhealthySeries < 0 || c.MaxObjectSeries < 0 {
 		return nil, errors.New("--max-unhealthy-series and --max-object-series must be at least 0")
 	}
-	if err := c.Notify.Check(); err != nil {
+	if err := errors.Join(c.Notify.Check(), c.Seals.load()); err != nil {
 		return nil, err
 	}
 	a := &Aggregator{config: *c, id: rand.Text(), projections: c.Projections, log: log, metrics: newMetrics(registry),

@@ -34,6 +34,9 @@ func EventSubject(cluster string) string { return eventPrefix + cluster }
 // ControlSubject carries [Control] messages to a cluster's watcher.
 func ControlSubject(cluster string) string { return "statusfold.control." + cluster }
 
+// CheckpointSubject carries the checkpoints of a cluster's seals. No stream keeps them: that is for somebody else to do.
+func CheckpointSubject(cluster string) string { return "statusfold.checkpoints." + cluster }
+
 // WatcherInbox is the prefix of a watcher's reply subjects, so that permissions can confine it to its own.
 func WatcherInbox(cluster string) string { return "_INBOX_statusfold." + cluster }
 
@@ -145,6 +148,11 @@ type Control struct {
 	// Heartbeat asks for one now, as a state has fallen due and only a message moves the log's time on.
 	// A watcher from before --observe would take it for a request for a snapshot, and is never sent it.
 	Heartbeat bool `json:"heartbeat,omitempty"`
+}
+
+// SendCheckpoint does not wait for anybody: the next one covers all that this one does.
+func (c *Conn) SendCheckpoint(cluster string, text []byte) error {
+	return c.nats.Publish(CheckpointSubject(cluster), text)
 }
 
 // SendControl does not wait for anybody: the sender repeats it until it sees the effect.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/seal"
 )
 
 // maxRemembered bounds an Appender's memory. Forgetting only costs inserts that find their row there.
@@ -20,6 +21,7 @@ const maxRemembered = 50_000
 type Appender struct {
 	cluster string
 	stored  map[ID]struct{}
+	sealed  func(seal.Entry)
 }
 
 // NewAppender returns an Appender that remembers nothing.
@@ -33,8 +35,10 @@ func (a *Appender) isNew(id ID) bool {
 	return !stored
 }
 
-// Append writes within tx. Each transition's output, and all of its record's transitions, must be in the same call.
-func (a *Appender) Append(ctx context.Context, tx pgx.Tx, records []event.Record, outputs []fold.Output, transitions []fold.Transition) error {
+// Append writes within tx, and gives the leaf of each row to sealed. Each transition's output, and all of its record's transitions, must be in the same call.
+func (a *Appender) Append(ctx context.Context, tx pgx.Tx, records []event.Record, outputs []fold.Output, transitions []fold.Transition,
+	sealed func(seal.Entry)) error {
+	a.sealed = sealed
 	if len(a.stored) > maxRemembered {
 		clear(a.stored)
 	}
@@ -61,20 +65,12 @@ func (k *keyColumns) add(id ID, key event.Key) {
 	k.namespaces, k.names = append(k.namespaces, key.Namespace), append(k.names, key.Name)
 }
 
-func copyRows(ctx context.Context, tx pgx.Tx, table string, columns []string, count int, row func(i int) ([]any, error)) error {
-	if count == 0 {
-		return nil
-	}
-	_, err := tx.CopyFrom(ctx, pgx.Identifier{"statusfold", table}, columns, pgx.CopyFromSlice(count, row))
-	return err
-}
-
 func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event.Record) error {
 	var fresh keyColumns
 	var roles []string
 	columns := []string{"cluster", "seq", "at", "subject_id", "op", "version", "uid", "generation",
 		"actor", "resource_version", "error", "last_good", "content", "restates", "edit", "edit_fields", "edit_not_before", "edit_namespace"}
-	err := copyRows(ctx, tx, "log", columns, len(records), func(i int) (row []any, err error) {
+	err := a.copyRows(ctx, tx, "log", columns, len(records), func(i int) (row []any, err error) {
 		rec := &records[i]
 		id := subjectID(a.cluster, rec)
 		if a.isNew(id) {
@@ -132,7 +128,7 @@ func (a *Appender) appendVersions(ctx context.Context, tx pgx.Tx, outputs []fold
 	}
 	columns := []string{"cluster", "output_id", "seq", "at", "cause_seq", "changed", "uid", "generation",
 		"body_hash", "notes_hash", "health", "reads", "evidence", "of_health"}
-	err := copyRows(ctx, tx, "versions", columns, len(outputs), func(i int) ([]any, error) {
+	err := a.copyRows(ctx, tx, "versions", columns, len(outputs), func(i int) ([]any, error) {
 		out := &outputs[i]
 		id := OutputID(a.cluster, out.Projection, out.Role, out.ID)
 		if a.isNew(id) {
@@ -169,7 +165,7 @@ func (a *Appender) appendTransitions(ctx context.Context, tx pgx.Tx, transitions
 	var position int32
 	columns := []string{"cluster", "seq", "position", "at", "cause_seq", "output_id", "type", "from_status", "to_status",
 		"reason", "message", "health", "newly_unhealthy"}
-	return copyRows(ctx, tx, "transitions", columns, len(transitions), func(i int) ([]any, error) {
+	return a.copyRows(ctx, tx, "transitions", columns, len(transitions), func(i int) ([]any, error) {
 		t := &transitions[i]
 		if position++; i == 0 || transitions[i-1].Seq != t.Seq {
 			position = 0

@@ -10,6 +10,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/seal"
 )
 
 // channel is notified, with the cluster's name, after each commit.
@@ -50,40 +51,56 @@ type Refusal struct {
 // Commit stores a batch, or none of it. After an error the lease is of no more use.
 func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 	return l.transact(ctx, func(tx pgx.Tx, last *pgx.Batch) error {
-		if err := l.writer.Append(ctx, tx, b.Records, b.Outputs, b.Transitions); err != nil {
+		written := leaves{}
+		if err := l.writer.Append(ctx, tx, b.Records, b.Outputs, b.Transitions, written.add); err != nil {
 			return err
 		}
+		if err := l.storeMishaps(ctx, tx, b, written); err != nil {
+			return err
+		}
+		written.queue(last, l.Cluster, seal.Written)
 		queueLiveSubjects(last, l.Cluster, b.Records)
 		queueLiveOutputs(last, l.Cluster, b.Outputs)
 		b.News.queue(last, l.Cluster)
-		for _, gap := range b.Gaps {
-			if gap.Reason != "" {
-				last.Queue(`INSERT INTO statusfold.gaps VALUES ($1, $2, $3, $4, NULL, $5) ON CONFLICT DO NOTHING`,
-					l.Cluster, gap.Kind.Group, gap.Kind.Kind, gap.At, gap.Reason)
-			} else {
-				last.Queue(`UPDATE statusfold.gaps SET ended_at = greatest($4, started_at)
-					WHERE cluster = $1 AND api_group = $2 AND kind = $3 AND ended_at IS NULL`,
-					l.Cluster, gap.Kind.Group, gap.Kind.Kind, gap.At)
-			}
-		}
-		for _, refusal := range b.Refusals {
-			const excerptBytes = 512
-			excerpt := event.CleanText(string(refusal.Message[:min(len(refusal.Message), excerptBytes)]))
-			last.Queue(`INSERT INTO statusfold.refusals VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
-				l.Cluster, refusal.At, fold.HashOf(refusal.Message), event.Cut(event.CleanText(refusal.Error), excerptBytes), excerpt)
-		}
 		var started time.Time
 		if len(b.Records) > 0 {
 			started = b.Records[0].At
 		}
 		last.Queue(`
-			UPDATE statusfold.clusters SET uid = $2, seq = $3, live_seq = $3, checkpoint = $4, watermark = coalesce($5, watermark),
+			UPDATE statusfold.clusters SET uid = $2, seq = $3, checkpoint = $4, watermark = coalesce($5, watermark),
 				started_at = coalesce(started_at, $6), settings = $7, current = $8, unknown_kinds = $9, lease_until = clock_timestamp() + $10::interval
 			WHERE cluster = $1`,
 			l.Cluster, b.UID, b.Seq, b.Checkpoint, orNull(b.Watermark), orNull(started), b.Settings, b.Current, b.Unknown, LeaseTime)
+		last.Queue(renewClusterChecksum, l.Cluster)
 		last.Queue(`SELECT pg_notify($1, $2)`, channel, l.Cluster)
 		return nil
 	})
+}
+
+// storeMishaps stores a batch's gaps and refused messages.
+func (l *Lease) storeMishaps(ctx context.Context, tx pgx.Tx, b *Batch, written leaves) error {
+	batch := &pgx.Batch{}
+	for _, gap := range b.Gaps {
+		if gap.Reason != "" {
+			batch.Queue(`INSERT INTO statusfold.gaps VALUES ($1, $2, $3, $4, NULL, $5) ON CONFLICT (cluster, api_group, kind) WHERE ended_at IS NULL DO NOTHING RETURNING *`,
+				l.Cluster, gap.Kind.Group, gap.Kind.Kind, gap.At, gap.Reason).Query(newLeaves("gaps", written.add))
+		} else {
+			batch.Queue(`UPDATE statusfold.gaps SET ended_at = greatest($4, started_at)
+				WHERE cluster = $1 AND api_group = $2 AND kind = $3 AND ended_at IS NULL RETURNING *`,
+				l.Cluster, gap.Kind.Group, gap.Kind.Kind, gap.At).Query(newLeaves("gaps", written.add))
+		}
+	}
+	for _, refusal := range b.Refusals {
+		const excerptBytes = 512
+		excerpt := event.CleanText(string(refusal.Message[:min(len(refusal.Message), excerptBytes)]))
+		batch.Queue(`INSERT INTO statusfold.refusals VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING RETURNING *`,
+			l.Cluster, refusal.At, fold.HashOf(refusal.Message), event.Cut(event.CleanText(refusal.Error), excerptBytes), excerpt).
+			Query(newLeaves("refusals", written.add))
+	}
+	if batch.Len() == 0 {
+		return nil
+	}
+	return tx.SendBatch(ctx, batch).Close()
 }
 
 // transact runs work only while the lease holds. What work queues in last is sent in one round trip.
@@ -95,7 +112,7 @@ func (l *Lease) transact(ctx context.Context, work func(tx pgx.Tx, last *pgx.Bat
 		// The row stays locked until the end, so nobody takes over half way. The
 		// name lets whoever waits for that find this session, should it hang.
 		err := tx.QueryRow(ctx, `
-			UPDATE statusfold.clusters SET commits = commits + 1, lease_until = clock_timestamp() + $4::interval
+			UPDATE statusfold.clusters SET commits = commits + 1, allowed_commits = commits + 1, lease_until = clock_timestamp() + $4::interval
 			WHERE cluster = $1 AND lease_token = $2 AND commits = $3
 			RETURNING commits, clock_timestamp(), set_config('application_name', 'statusfold commit ' || md5(lease_token), true),
 				set_config('idle_in_transaction_session_timeout', '5s', true)`,

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
@@ -69,22 +70,27 @@ func (s *Store) ReadHistory(ctx context.Context, cluster string, read func(*Hist
 	return pgx.BeginTxFunc(ctx, s.Pool, Snapshot, func(tx pgx.Tx) error {
 		h := &History{Cluster: cluster, store: s, tx: tx}
 		var retained, upgraded int64
-		var control event.Control
+		var control []byte
+		var sealed bool
 		err := tx.QueryRow(ctx, `
-			SELECT c.seq, c.retained_seq, coalesce(l.seq, 1), coalesce(l.content, '{}'), pg_export_snapshot(),
+			SELECT c.seq, c.retained_seq, coalesce(l.seq, 1), coalesce(l.content, '{}'), c.checksum IS NOT NULL, pg_export_snapshot(),
 				set_config('idle_in_transaction_session_timeout', '0', true)
 			FROM statusfold.clusters c
 			LEFT JOIN LATERAL (SELECT seq, content FROM statusfold.log WHERE subject_id = $2 ORDER BY seq DESC LIMIT 1) l ON true
 			WHERE c.cluster = $1 AND c.seq > 0`, cluster, subjectID(cluster, &event.Record{Op: event.OpVersions})).
-			Scan(&h.Head, &retained, &upgraded, &control, &h.snapshot, nil)
+			Scan(&h.Head, &retained, &upgraded, &control, &sealed, &h.snapshot, nil)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return ErrNoCluster
 		} else if err != nil {
 			return err
+		} else if !sealed {
+			return ErrNotSealed
 		}
-		h.Start, h.Cut, h.Versions = max(retained, upgraded-1), retained >= upgraded, control.Versions
+		var decoded event.Control
+		_ = json.Unmarshal(control, &decoded) // the record's seal shows any damage
+		h.Start, h.Cut, h.Versions = max(retained, upgraded-1), retained >= upgraded, decoded.Versions
 		if err := tx.QueryRow(ctx, `
-			SELECT coalesce((SELECT at FROM statusfold.log WHERE cluster = $1 AND seq <= $2 ORDER BY seq DESC LIMIT 1), started_at)
+			SELECT coalesce((SELECT at FROM statusfold.log WHERE cluster = $1 AND seq <= $2 ORDER BY seq DESC LIMIT 1), started_at, now())
 			FROM statusfold.clusters WHERE cluster = $1`, cluster, h.Start).Scan(&h.StartAt); err != nil {
 			return err
 		}
@@ -122,15 +128,16 @@ func (h *History) Outputs(ctx context.Context) ([]StoredOutput, error) {
 	})
 }
 
-// Records streams the log after Start, decoded for those projections, until ctx ends.
-func (h *History) Records(ctx context.Context, projections []*fold.Projection) *Stream[DecodedRecord] {
+// Records streams the log after Start, decoded for those projections, until ctx ends. It leaves out the records of unsound subjects.
+func (h *History) Records(ctx context.Context, projections []*fold.Projection, unsound []ID) *Stream[DecodedRecord] {
 	return stream(ctx, h, func(row pgx.CollectableRow) (rec DecodedRecord, err error) {
 		rec.Record, err = scanRecord(row)
 		rec.Decoded = fold.Decode(projections, &rec.Record)
 		return rec, err
 	}, `
 		SELECT `+recordColumns+` FROM statusfold.log l JOIN statusfold.subjects s ON s.id = l.subject_id
-		WHERE l.cluster = $1 AND l.seq > $2 AND l.seq <= $3 ORDER BY l.seq`, h.Cluster, h.Start, h.Head)
+		WHERE l.cluster = $1 AND l.seq > $2 AND l.seq <= $3 AND l.subject_id <> ALL (coalesce($4::uuid[], '{}')) ORDER BY l.seq`,
+		h.Cluster, h.Start, h.Head, unsound)
 }
 
 // StoredVersions streams the versions after Start by seq, until ctx ends.
@@ -153,29 +160,6 @@ func (h *History) StoredTransitions(ctx context.Context) *Stream[StoredTransitio
 	}, `
 		SELECT output_id, seq, coalesce(cause_seq, 0), position, at, from_status, to_status, type, reason, message, health, newly_unhealthy
 		FROM statusfold.transitions WHERE cluster = $1 AND seq > $2 ORDER BY seq, position`, h.Cluster, h.Start)
-}
-
-// Unsound returns the documents and outputs that versions after Start refer to, and whose rows
-// are lost or no longer match their hashes. The database hashes them, so that no body is fetched.
-func (h *History) Unsound(ctx context.Context) (map[ID]bool, error) {
-	unsound := map[ID]bool{}
-	return unsound, h.inSnapshot(ctx, func(tx pgx.Tx) error {
-		rows, _ := tx.Query(ctx, `
-			WITH used AS (SELECT DISTINCT output_id, body_hash, notes_hash FROM statusfold.versions WHERE cluster = $1 AND seq > $2)
-			SELECT u.hash FROM (SELECT body_hash FROM used UNION SELECT notes_hash FROM used) u (hash)
-			LEFT JOIN statusfold.documents d ON d.hash = u.hash AND d.cluster = $1
-			WHERE u.hash IS NOT NULL AND uuid_send(u.hash) IS DISTINCT FROM substr(sha256(convert_to(d.document::text, 'UTF8')), 1, 16)
-			UNION ALL
-			SELECT u.output_id FROM (SELECT DISTINCT output_id FROM used) u
-			LEFT JOIN statusfold.outputs o ON o.id = u.output_id
-			WHERE uuid_send(u.output_id) IS DISTINCT FROM (
-				SELECT substr(sha256(string_agg(convert_to(field, 'UTF8') || '\x00'::bytea, '' ORDER BY n)), 1, 16)
-				FROM unnest(ARRAY[o.cluster, o.projection, o.role, o.api_group, o.kind, o.namespace, o.name, o.part]) WITH ORDINALITY f (field, n))`,
-			h.Cluster, h.Start)
-		var id ID
-		_, err := pgx.ForEachRow(rows, []any{&id}, func() error { unsound[id] = true; return nil })
-		return err
-	})
 }
 
 // Describe returns what an output's row says of it, or the zero value if there is none.

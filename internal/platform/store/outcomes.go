@@ -9,6 +9,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/seal"
 )
 
 // Sync says how a target stands to its output.
@@ -62,7 +63,13 @@ type Report struct {
 
 // SaveReport stores a report in one transaction.
 func (s *Store) SaveReport(ctx context.Context, cluster string, report *Report) error {
-	batch := &pgx.Batch{}
+	if len(report.Outcomes) == 0 && len(report.Writes) == 0 && !report.Comparing {
+		return nil
+	}
+	batch, written := &pgx.Batch{}, leaves{}
+	batch.Queue(`SELECT set_config('idle_in_transaction_session_timeout', '5s', true)`)
+	batch.Queue(startWriterChecksums, cluster)
+	batch.Queue(lockWriterChecksums, cluster)
 	// One statement cannot touch a row twice, and a target's outcomes must apply in order.
 	for rest := report.Outcomes; len(rest) > 0; {
 		var round, later []Outcome
@@ -77,7 +84,9 @@ func (s *Store) SaveReport(ctx context.Context, cluster string, report *Report) 
 			taken[id], round = true, append(round, outcome)
 			keys.add(id, outcome.Key)
 		}
-		queueOutcomes(batch, cluster, keys, round)
+		batch.Queue(toggleSyncChecksum, cluster, keys.ids)
+		queueOutcomes(batch, cluster, keys, round).Query(newLeaves("drift", written.add))
+		batch.Queue(toggleSyncChecksum, cluster, keys.ids)
 		rest = later
 	}
 	if len(report.Writes) > 0 {
@@ -89,24 +98,28 @@ func (s *Store) SaveReport(ctx context.Context, cluster string, report *Report) 
 			INSERT INTO statusfold.writes (cluster, api_group, kind, namespace, name, at, verb, outcome, error)
 			SELECT $1, api_group, kind, namespace, name, at, verb, outcome, nullif(error, '')
 			FROM unnest($2::text[], $3::text[], $4::text[], $5::text[], $6::timestamptz[], $7::text[], $8::text[], $9::text[])
-				AS w (api_group, kind, namespace, name, at, verb, outcome, error)`,
+				AS w (api_group, kind, namespace, name, at, verb, outcome, error) RETURNING *`,
 			cluster, keys.groups, keys.kinds, keys.namespaces, keys.names,
 			column(report.Writes, func(w *Write) time.Time { return w.At }),
 			column(report.Writes, func(w *Write) string { return w.Verb }),
 			column(report.Writes, func(w *Write) string { return w.Outcome }),
-			column(report.Writes, func(w *Write) string { return storableText(w.Error) }))
+			column(report.Writes, func(w *Write) string { return storableText(w.Error) })).Query(newLeaves("writes", written.add))
 	}
 	if report.Comparing {
 		batch.Queue(`INSERT INTO statusfold.writers VALUES ($1, now(), coalesce($2::text[], '{}'))
 			ON CONFLICT (cluster) DO UPDATE SET seen_at = excluded.seen_at, writing = excluded.writing`, cluster, report.Writing)
+		batch.Queue(`UPDATE statusfold.writer_checksums SET writers = `+writerChecksum+` WHERE cluster = $1`, cluster)
 	}
-	if batch.Len() == 0 {
-		return nil
-	}
-	return s.Pool.SendBatch(ctx, batch).Close()
+	return pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
+		if err := tx.SendBatch(ctx, batch).Close(); err != nil {
+			return err
+		}
+		return written.store(ctx, tx, cluster, seal.Written)
+	})
 }
 
-func queueOutcomes(batch *pgx.Batch, cluster string, keys keyColumns, outcomes []Outcome) {
+// queueOutcomes returns a query whose rows are the stretches of drift that it closed or opened.
+func queueOutcomes(batch *pgx.Batch, cluster string, keys keyColumns, outcomes []Outcome) *pgx.QueuedQuery {
 	var gone []ID
 	for i := range outcomes {
 		if outcomes[i].Sync == Gone {
@@ -116,7 +129,7 @@ func queueOutcomes(batch *pgx.Batch, cluster string, keys keyColumns, outcomes [
 	if len(gone) > 0 {
 		batch.Queue(`SELECT statusfold.remove_sync($1, $2)`, cluster, gone)
 	}
-	batch.Queue(`
+	return batch.Queue(`
 		WITH outcome AS (
 			SELECT * FROM unnest($2::uuid[], $3::text[], $4::text[], $5::text[], $6::text[], $7::text[], $8::text[],
 				$9::bigint[], $10::text[], $11::text[], $12::json[], $13::timestamptz[], $14::boolean[], $15::json[], $16::boolean[])
@@ -132,12 +145,14 @@ func queueOutcomes(batch *pgx.Batch, cluster string, keys keyColumns, outcomes [
 			UPDATE statusfold.drift d SET valid_to = greatest(o.at, d.valid_from) FROM outcome o
 			WHERE d.output_id = ANY ($2) AND d.output_id = o.id AND d.cluster = $1 AND d.valid_to IS NULL
 				AND (o.agrees OR o.drifting AND d.live::text IS DISTINCT FROM o.live::text)
-			RETURNING d.output_id, d.since, d.valid_to
+			RETURNING d.*
+		), opened AS (
+			INSERT INTO statusfold.drift
+			SELECT o.id, $1, o.projection, o.api_group, o.kind, o.namespace, o.name, o.live, coalesce(closed.since, at), coalesce(closed.valid_to, at)
+			FROM outcome o LEFT JOIN closed ON closed.output_id = o.id WHERE drifting
+			ON CONFLICT (output_id, cluster) WHERE valid_to IS NULL DO NOTHING RETURNING *
 		)
-		INSERT INTO statusfold.drift
-		SELECT id, $1, projection, api_group, kind, namespace, name, live, coalesce(closed.since, at), coalesce(closed.valid_to, at)
-		FROM outcome LEFT JOIN closed ON closed.output_id = id WHERE drifting
-		ON CONFLICT DO NOTHING`,
+		SELECT * FROM closed UNION ALL SELECT * FROM opened`,
 		cluster, keys.ids, keys.groups, keys.kinds, keys.namespaces, keys.names,
 		column(outcomes, func(o *Outcome) string { return o.Projection }),
 		column(outcomes, func(o *Outcome) string { return string(o.Role) }),

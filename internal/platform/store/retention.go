@@ -5,11 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/statusfold/statusfold/internal/platform/seal"
 )
 
 // sweep says which of a table's rows retention deletes. Both conditions are on row r.
@@ -21,13 +22,11 @@ type sweep struct {
 	order string
 	// still is checked again under the lease, where the aggregator may have begun to use the row meanwhile.
 	still string
+	// names loses the names that only the deleted rows used, in the same commit.
+	names *nameTable
 }
 
 const (
-	unusedOutput = `NOT EXISTS (SELECT FROM statusfold.versions WHERE output_id = r.id)
-		AND NOT EXISTS (SELECT FROM statusfold.transitions WHERE output_id = r.id)`
-	unusedSubject = `NOT EXISTS (SELECT FROM statusfold.log WHERE subject_id = r.id)`
-
 	// neededRecords are those that a takeover at the cut-off loads, and those that rows from before it name.
 	// Later rows name no others: their folds could read only what was in force at the cut-off, or came after.
 	neededRecords = `
@@ -40,7 +39,7 @@ const (
 			SELECT cause_seq AS seq FROM statusfold.versions WHERE cluster = @cluster AND seq <= @seq
 			UNION SELECT cause_seq FROM statusfold.transitions WHERE cluster = @cluster AND seq <= @seq
 		), named AS (
-			SELECT seq FROM latest WHERE op <> 'delete' OR seq > @oldest_mark
+			SELECT seq FROM latest WHERE op <> 'delete'
 			UNION SELECT @seq
 			UNION SELECT unnest(reads) FROM statusfold.versions WHERE cluster = @cluster AND seq <= @seq
 			UNION SELECT seq FROM causes
@@ -57,21 +56,19 @@ const (
 
 // sweeps run in order, since what one table keeps decides what the next needs.
 var sweeps = []sweep{
-	{table: "transitions", where: `r.seq <= @seq AND EXISTS (
+	{table: "transitions", names: &outputNames, where: `r.seq <= @seq AND EXISTS (
 		SELECT FROM statusfold.announcements a WHERE a.cluster = r.cluster AND (a.seq, a.position) >= (r.seq, r.position))`},
 	// Besides the version in force, the last that changed the body stays: it dates the status.
-	{table: "versions", order: "ORDER BY r.seq", where: `r.seq <= @seq AND (r.body_hash IS NULL OR EXISTS (
+	{table: "versions", names: &outputNames, order: "ORDER BY r.seq", where: `r.seq <= @seq AND (r.body_hash IS NULL OR EXISTS (
 		SELECT FROM statusfold.versions n
 		WHERE n.output_id = r.output_id AND (n.at, n.seq) > (r.at, r.seq) AND n.at <= @time AND n.seq <= @seq AND (n.changed OR NOT r.changed)))`},
-	{table: "log", order: "ORDER BY r.seq", with: neededRecords, where: `r.seq <= @seq AND NOT EXISTS (SELECT FROM needed WHERE needed.seq = r.seq)`},
+	{table: "log", names: &subjectNames, order: "ORDER BY r.seq", with: neededRecords, where: `r.seq <= @seq AND NOT EXISTS (SELECT FROM needed WHERE needed.seq = r.seq)`},
 	{table: "documents",
 		where: `NOT EXISTS (SELECT FROM statusfold.versions v WHERE v.cluster = @cluster AND v.body_hash = r.hash)
 			AND NOT EXISTS (SELECT FROM statusfold.versions v WHERE v.cluster = @cluster AND v.notes_hash = r.hash)`,
 		still: `NOT EXISTS (
 			SELECT FROM (SELECT unnest(ARRAY[body_hash, notes_hash]) FROM statusfold.versions WHERE cluster = @cluster AND seq > @head) v (hash)
 			WHERE v.hash = r.hash)`},
-	{table: "outputs", where: unusedOutput, still: unusedOutput},
-	{table: "subjects", where: unusedSubject, still: unusedSubject},
 	{table: "gaps", where: `r.ended_at < @time`},
 	{table: "drift", where: `r.valid_to < @time`},
 	{table: "writes", where: `r.at < @time`},
@@ -106,6 +103,9 @@ func (l *Lease) Retain(ctx context.Context, from time.Time) (map[string]int64, e
 	// The cut-off moves first, so that nobody takes what is half deleted for history. It never moves back.
 	if err := l.briefly(ctx, func(tx pgx.Tx) error {
 		_, err := tx.Exec(ctx, `UPDATE statusfold.clusters SET retained_from = $2, retained_seq = $3 WHERE cluster = $1`, l.Cluster, from, seq)
+		if err == nil {
+			_, err = tx.Exec(ctx, sealCutOff, l.Cluster)
+		}
 		return err
 	}); err != nil {
 		return deleted, fmt.Errorf("moving the cut-off: %w", err)
@@ -114,19 +114,19 @@ func (l *Lease) Retain(ctx context.Context, from time.Time) (map[string]int64, e
 	if err != nil {
 		return deleted, err
 	}
-	marks := marksOf(seq, frozen)
-	args := pgx.NamedArgs{"cluster": l.Cluster, "time": from, "seq": seq, "marks": marks, "oldest_mark": slices.Min(marks)}
+	args := pgx.NamedArgs{"cluster": l.Cluster, "time": from, "seq": seq, "marks": marksOf(seq, frozen)}
 	for _, s := range sweeps {
 		if err := l.sweep(ctx, s, args, deleted); err != nil {
 			return deleted, fmt.Errorf("deleting from %s: %w", s.table, err)
 		}
 	}
-	return deleted, nil
+	// Linking frees the seals of what was deleted.
+	_, err = l.store.Checkpoint(ctx, l.Cluster)
+	return deleted, err
 }
 
 // sweep searches without the lease, and takes it only to delete. The search's snapshot keeps each ctid meaning the same row.
 func (l *Lease) sweep(ctx context.Context, s sweep, args pgx.NamedArgs, deleted map[string]int64) error {
-	remove := `DELETE FROM statusfold.` + s.table + ` r WHERE r.ctid = ANY (@rows::tid[]) AND ` + cmp.Or(s.still, "true")
 	return pgx.BeginTxFunc(ctx, l.store.Pool, Snapshot, func(search pgx.Tx) error {
 		var head int64
 		if err := search.QueryRow(ctx, `SELECT seq, set_config('idle_in_transaction_session_timeout', '0', true)
@@ -139,18 +139,40 @@ func (l *Lease) sweep(ctx context.Context, s sweep, args pgx.NamedArgs, deleted 
 			pgx.QueryExecModeDescribeExec, args)
 		return inBatches(rows, pgx.RowTo[pgtype.TID], func(batch []pgtype.TID) error {
 			args["rows"] = batch
-			return l.briefly(ctx, func(tx pgx.Tx) error {
-				tag, err := tx.Exec(ctx, remove, pgx.QueryExecModeDescribeExec, args)
-				if tag.RowsAffected() > 0 {
-					deleted[s.table] += tag.RowsAffected()
-					if s.still != "" {
-						l.writer = NewAppender(l.Cluster)
-					}
-				}
-				return err
-			})
+			return l.briefly(ctx, func(tx pgx.Tx) error { return l.remove(ctx, tx, s, args, deleted) })
 		})
 	})
+}
+
+func (l *Lease) remove(ctx context.Context, tx pgx.Tx, s sweep, args pgx.NamedArgs, deleted map[string]int64) error {
+	found := ` FROM statusfold.` + s.table + ` r WHERE r.ctid = ANY (@rows::tid[]) AND ` + cmp.Or(s.still, "true")
+	exec := func(table, sql string, args ...any) error {
+		tag, err := tx.Exec(ctx, sql, args...)
+		if tag.RowsAffected() > 0 {
+			deleted[table] += tag.RowsAffected()
+			l.writer = NewAppender(l.Cluster)
+		}
+		return err
+	}
+	if s.table == "documents" {
+		return exec(s.table, `DELETE`+found, pgx.QueryExecModeDescribeExec, args)
+	}
+	var names []ID
+	if s.names != nil {
+		if err := tx.QueryRow(ctx, `SELECT array_agg(DISTINCT `+s.names.column+`)`+found, pgx.QueryExecModeDescribeExec, args).Scan(&names); err != nil {
+			return err
+		}
+	}
+	retired := leaves{}
+	rows, _ := tx.Query(ctx, `DELETE`+found+` RETURNING *`, pgx.QueryExecModeDescribeExec, args)
+	if err := allLeaves(s.table, retired.add)(rows); err != nil || len(retired) == 0 {
+		return err
+	}
+	deleted[s.table] += rows.CommandTag().RowsAffected()
+	if err := retired.store(ctx, tx, l.Cluster, seal.Retired); err != nil || s.names == nil {
+		return err
+	}
+	return exec(s.names.table, `DELETE FROM statusfold.`+s.names.table+` n WHERE id = ANY ($1) AND `+s.names.unused, pgx.QueryExecModeDescribeExec, names)
 }
 
 // briefly is transact for work that folding must not suffer from: its waits are short, and its failure leaves the lease good.

@@ -10,11 +10,12 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/seal"
 )
 
 // Repair is a set of changes to a cluster's folded rows. The drops come first.
 type Repair struct {
-	// Unsound are documents and outputs whose rows go. Outputs brings back those that it uses.
+	// Unsound are documents and names whose rows go. Outputs brings back those that it uses.
 	Unsound      []ID
 	DropVersions []VersionKey
 	// DropTransitions are seqs whose transitions all go.
@@ -51,6 +52,10 @@ type Rewriter struct {
 	cluster  string
 	tx       pgx.Tx
 	appender *Appender
+	// changed counts each leaf's rows that were added, less those that were removed.
+	changed        map[seal.Entry]int
+	touched        []ID
+	droppedUnsound bool
 }
 
 // Rewrite calls work while nothing else can append to the cluster's log or trim it. Others see all
@@ -60,7 +65,7 @@ func (s *Store) Rewrite(ctx context.Context, cluster string, work func(*Rewriter
 		// The timeout frees the cluster of a command that was suspended, or cut off.
 		var head int64
 		err := tx.QueryRow(ctx, `
-			UPDATE statusfold.clusters SET revision = revision + 1, commits = commits + 1, lease_token = '', lease_until = '-infinity'
+			UPDATE statusfold.clusters SET revision = revision + 1, commits = commits + 1, allowed_commits = commits + 1, lease_token = '', lease_until = '-infinity'
 			WHERE cluster = $1 RETURNING seq, set_config('idle_in_transaction_session_timeout', '10min', true)`, cluster).Scan(&head, nil)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return ErrNoCluster
@@ -78,7 +83,7 @@ func (s *Store) Rewrite(ctx context.Context, cluster string, work func(*Rewriter
 			ON CONFLICT (cluster) DO UPDATE SET seq = excluded.seq, position = excluded.position`, cluster, head, math.MaxInt32); err != nil {
 			return err
 		}
-		if err := work(&Rewriter{cluster: cluster, tx: tx, appender: NewAppender(cluster)}); err != nil {
+		if err := work(&Rewriter{cluster: cluster, tx: tx, appender: NewAppender(cluster), changed: map[seal.Entry]int{}}); err != nil {
 			return err
 		}
 		if err := refreshLive(ctx, tx, cluster); err != nil {
@@ -94,26 +99,29 @@ func (w *Rewriter) Apply(ctx context.Context, r *Repair) error {
 	touched := column(r.DropVersions, func(k *VersionKey) ID { return k.Output })
 	batch := &pgx.Batch{}
 	if len(r.Unsound) > 0 {
+		w.droppedUnsound = true
 		batch.Queue(`DELETE FROM statusfold.documents WHERE cluster = $1 AND hash = ANY ($2)`, w.cluster, r.Unsound)
-		batch.Queue(`DELETE FROM statusfold.outputs WHERE id = ANY ($1)`, r.Unsound)
+		for _, n := range nameTables {
+			batch.Queue(`DELETE FROM statusfold.`+n.table+` WHERE id = ANY ($1)`, r.Unsound)
+		}
 	}
 	batch.Queue(`
 		DELETE FROM statusfold.versions v USING unnest($1::uuid[], $2::timestamptz[], $3::bigint[]) k (id, at, seq)
-		WHERE (v.output_id, v.at, v.seq) = (k.id, k.at, k.seq)`, touched,
-		column(r.DropVersions, func(k *VersionKey) time.Time { return k.At }), column(r.DropVersions, func(k *VersionKey) int64 { return k.Seq }))
-	batch.Queue(`DELETE FROM statusfold.transitions WHERE cluster = $1 AND seq = ANY ($2)`, w.cluster, r.DropTransitions)
-	// The rows stay for their written_types. One that a writer has locked, it records anew when it reloads.
-	batch.Queue(`
-		UPDATE statusfold.sync SET seq = 0, state = 'pending', detail = '' WHERE cluster = $1 AND output_id IN (
-			SELECT output_id FROM statusfold.sync WHERE cluster = $1 AND output_id = ANY ($2::uuid[] || $3::uuid[]) FOR UPDATE SKIP LOCKED)`,
-		w.cluster, touched, column(r.Outputs, func(out *fold.Output) ID { return OutputID(w.cluster, out.Projection, out.Role, out.ID) }))
+		WHERE (v.output_id, v.at, v.seq) = (k.id, k.at, k.seq) RETURNING v.*`, touched,
+		column(r.DropVersions, func(k *VersionKey) time.Time { return k.At }), column(r.DropVersions, func(k *VersionKey) int64 { return k.Seq })).
+		Query(allLeaves("versions", w.removed))
+	batch.Queue(`DELETE FROM statusfold.transitions WHERE cluster = $1 AND seq = ANY ($2) RETURNING *`, w.cluster, r.DropTransitions).
+		Query(allLeaves("transitions", w.removed))
+	w.touched = append(append(w.touched, touched...),
+		column(r.Outputs, func(out *fold.Output) ID { return OutputID(w.cluster, out.Projection, out.Role, out.ID) })...)
 	for _, gap := range r.Gaps {
-		batch.Queue(`INSERT INTO statusfold.gaps VALUES ($1, $2, $3, $4, $5, $6)`, w.cluster, gap.Kind.Group, gap.Kind.Kind, gap.From, gap.To, gap.Reason)
+		batch.Queue(`INSERT INTO statusfold.gaps VALUES ($1, $2, $3, $4, $5, $6) RETURNING *`,
+			w.cluster, gap.Kind.Group, gap.Kind.Kind, gap.From, gap.To, gap.Reason).Query(allLeaves("gaps", w.added))
 	}
 	if len(r.Records) > 0 {
 		// A record that has lost only its subject still holds its seq.
-		batch.Queue(`DELETE FROM statusfold.log WHERE cluster = $1 AND seq = ANY ($2)`,
-			w.cluster, column(r.Records, func(rec *event.Record) int64 { return rec.Seq }))
+		batch.Queue(`DELETE FROM statusfold.log WHERE cluster = $1 AND seq = ANY ($2) RETURNING *`,
+			w.cluster, column(r.Records, func(rec *event.Record) int64 { return rec.Seq })).Query(allLeaves("log", w.removed))
 		// Only a snapshot can bring back what the lost records said of the present, so have the aggregator ask for one.
 		batch.Queue(`UPDATE statusfold.clusters SET checkpoint = checkpoint::jsonb || jsonb_build_object('ask', checkpoint -> 'epoch')
 			WHERE cluster = $1`, w.cluster)
@@ -121,5 +129,5 @@ func (w *Rewriter) Apply(ctx context.Context, r *Repair) error {
 	if err := w.tx.SendBatch(ctx, batch).Close(); err != nil {
 		return err
 	}
-	return w.appender.Append(ctx, w.tx, r.Records, r.Outputs, r.Transitions)
+	return w.appender.Append(ctx, w.tx, r.Records, r.Outputs, r.Transitions, w.added)
 }

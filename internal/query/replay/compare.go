@@ -77,6 +77,7 @@ func (r *replay) compareVersion(ctx context.Context, stored *store.StoredVersion
 	differ.check("health", stored.Health == string(want.Health))
 	differ.check("evidence", slices.Equal(stored.Reads, want.Evidence.Reads) && bytes.Equal(stored.Evidence, evidence))
 	if len(differ) > 0 {
+		r.reported[stored.Output], r.reported[want.BodyHash], r.reported[want.NotesHash] = true, true, true
 		r.found(about(want, Wrong, RowVersion, differ.String()))
 		r.repair.DropVersions, r.repair.Outputs = append(r.repair.DropVersions, key), append(r.repair.Outputs, *want)
 	}

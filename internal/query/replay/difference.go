@@ -35,7 +35,13 @@ const (
 	RowTransition = "transition"
 	RowRecord     = "record"
 	RowCurrent    = "current row"
+	// RowOther is a row of any other table, or one that only its seal speaks for. Detail names the table.
+	RowOther      = "row"
+	RowSeal       = "seal"
+	RowCheckpoint = "checkpoint"
 )
+
+var tableOfRow = map[string]string{RowVersion: "versions", RowTransition: "transitions", RowRecord: "log"}
 
 // Difference is one row that is not as the replay has it.
 type Difference struct {
@@ -62,7 +68,14 @@ func (d Difference) String() string {
 	if d.Part != "" {
 		text += ", part " + d.Part
 	}
-	text += fmt.Sprintf(" at seq %d (%s)", d.Seq, d.At.Local().Format(time.RFC3339))
+	switch at := d.At.Local().Format(time.RFC3339); {
+	case d.Seq != 0 && d.At.IsZero():
+		text += fmt.Sprint(" at seq ", d.Seq)
+	case d.Seq != 0:
+		text += fmt.Sprintf(" at seq %d (%s)", d.Seq, at)
+	case !d.At.IsZero():
+		text += " at " + at
+	}
 	if d.Detail != "" {
 		text += ": " + d.Detail
 	}

@@ -79,7 +79,12 @@ func (c *cluster) takeOver() {
 // commit stores the script's new records.
 func (c *cluster) commit() {
 	c.t.Helper()
-	batch := &store.Batch{Seq: int64(len(c.Records)), Checkpoint: []byte(`{"epoch": "one"}`), Watermark: foldtest.Start}
+	c.commitWith(store.Batch{})
+}
+
+func (c *cluster) commitWith(batch store.Batch) {
+	c.t.Helper()
+	batch.Seq, batch.Checkpoint, batch.Watermark = int64(len(c.Records)), []byte(`{"epoch": "one"}`), foldtest.Start
 	for _, rec := range c.Records[c.stored:] {
 		if rec.Control != nil {
 			rec.Control = new(*rec.Control)
@@ -89,7 +94,7 @@ func (c *cluster) commit() {
 		batch.Transitions = append(batch.Transitions, changes.Transitions...)
 	}
 	batch.Settings, batch.Current, batch.Unknown = c.engine.Settings(), c.engine.Current(), c.engine.UnknownKinds()
-	check(c.t, c.lease.Commit(c.ctx, batch))
+	check(c.t, c.lease.Commit(c.ctx, &batch))
 	c.stored = len(c.Records)
 }
 

@@ -5,7 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
 	"github.com/statusfold/statusfold/internal/platform/store"
 )
@@ -13,13 +12,14 @@ import (
 func TestForgetRemovesEveryRowOfOneCluster(t *testing.T) {
 	c := newStory(t, newDatabase(t))
 	neighbour := newStory(t, c.db)
-	check(t, c.db.SaveReport(t.Context(), c.name, &store.Report{Comparing: true, Writes: []store.Write{{At: foldtest.Start}},
-		Outcomes: []store.Outcome{{Role: fold.RoleStatus, Sync: store.Drifted, Drifting: true, At: foldtest.Start}}}))
-	check(t, c.lease.Commit(t.Context(), &store.Batch{Seq: int64(c.stored), Checkpoint: []byte("{}"), Current: []string{}, Unknown: []fold.UnknownKind{},
-		Gaps: []store.GapChange{{At: foldtest.Start, Reason: "lost"}}, Refusals: []store.Refusal{{At: foldtest.Start}}}))
+	c.mishaps(foldtest.Start)
+	c.checkpoint()
+	c.commitWith(store.Batch{News: store.News{Incidents: map[string]*store.Incident{"one": {}}, Notices: []store.Notice{{}}}})
+	c.mishaps(foldtest.Start)
 	// Tables come from the catalog, so that a new one cannot be overlooked. A role's grant is no data of the cluster's.
 	tables := c.rows(`SELECT table_name FROM information_schema.columns
-		WHERE table_schema = 'statusfold' AND column_name = 'cluster' AND table_name <> 'writer_roles' AND $1 <> ''`)
+		WHERE table_schema = 'statusfold' AND column_name = 'cluster' AND table_name <> 'writer_roles' AND $1 <> ''
+		AND table_name IN (SELECT tablename FROM pg_tables)`)
 	filled := func() (names []string) {
 		for _, table := range tables {
 			if len(c.rows(`SELECT 1 FROM statusfold.`+strings.Trim(table, "()")+` WHERE cluster = $1 LIMIT 1`)) > 0 {

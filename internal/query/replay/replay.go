@@ -12,6 +12,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/seal"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection"
 )
@@ -23,16 +24,21 @@ const (
 	lostReason = "records of the log were lost"
 )
 
-// ErrHole stops a rebuild that would forget what lost records caused.
-var ErrHole = errors.New("the log has a hole")
+// These stop a rebuild that would forget what lost records caused, or take altered ones for true.
+var (
+	ErrHole    = errors.New("the log has a hole")
+	ErrAltered = errors.New("the log is not as it was sealed")
+)
 
 // Options says what to replay.
 type Options struct {
 	Cluster string
 	// Projections is nil for those of this build.
 	Projections []*fold.Projection
-	// AcceptLoss lets a rebuild go on past a hole in the log.
+	// AcceptLoss lets a rebuild go on past a hole in the log, and accept rows that are not as they were sealed.
 	AcceptLoss bool
+	// Checkpoints are of this cluster.
+	Checkpoints []seal.Checkpoint
 	// Found is called for each difference, and Progress now and then. Either may be nil.
 	Found    func(Difference)
 	Progress func(done, total int64)
@@ -47,23 +53,30 @@ type Summary struct {
 	Versions    int64     `json:"versions"`
 	Transitions int64     `json:"transitions"`
 	Differences int64     `json:"differences"`
+	// Remaining counts the differences that a rebuild cannot repair without AcceptLoss.
+	Remaining int `json:"remaining,omitempty"`
+	// SealedSince is when the first row was sealed.
+	SealedSince time.Time     `json:"sealedSince,omitzero"`
+	Remarks     []seal.Remark `json:"remarks,omitempty"`
 }
 
-// Verify compares the stored rows with a replay. It writes nothing, and stops at a hole in the log.
+// Verify compares the stored rows with their seals, and with a replay, which stops at a hole in the log. It writes nothing.
 func Verify(ctx context.Context, db *store.Store, options Options) (Summary, error) {
 	options.AcceptLoss = false
-	summary, err := run(ctx, db, options, func(context.Context, *store.Repair) error { return nil })
-	if errors.Is(err, ErrHole) {
-		err = nil // it is among the differences
+	r := newReplay(options, nil)
+	err := db.ReadHistory(ctx, r.Cluster, func(h *store.History) error { return r.check(ctx, h) })
+	if errors.Is(err, store.ErrNoCluster) {
+		err = r.checkAbsent(ctx, db)
 	}
-	return summary, err
+	return r.summary, err
 }
 
 // Rebuild rewrites the stored rows that differ from a replay, all at once or not at all.
 func Rebuild(ctx context.Context, db *store.Store, options Options) (summary Summary, err error) {
 	err = db.Rewrite(ctx, options.Cluster, func(w *store.Rewriter) error {
-		summary, err = run(ctx, db, options, w.Apply)
-		return err
+		r := newReplay(options, w)
+		defer func() { summary = r.summary }()
+		return db.ReadHistory(ctx, r.Cluster, func(h *store.History) error { return r.check(ctx, h) })
 	})
 	return summary, err
 }
@@ -83,24 +96,21 @@ type replay struct {
 	// expected is compareVersions' scratch space.
 	expected map[store.ID]*fold.Output
 
+	// reported has the unsound rows, and the tables, that a difference has accounted for.
+	reported       map[store.ID]bool
+	reportedTables map[string]bool
+
 	repair store.Repair
-	apply  func(context.Context, *store.Repair) error
+	// rewriter is nil if nothing is to be written.
+	rewriter *store.Rewriter
 }
 
-func run(ctx context.Context, db *store.Store, options Options, apply func(context.Context, *store.Repair) error) (Summary, error) {
+func newReplay(options Options, rewriter *store.Rewriter) *replay {
 	if options.Projections == nil {
 		options.Projections = projection.All()
 	}
-	r := &replay{Options: options, apply: apply, expected: map[store.ID]*fold.Output{}}
-	err := db.ReadHistory(ctx, options.Cluster, func(h *store.History) error {
-		r.history, r.seq, r.at = h, h.Start, h.StartAt
-		r.summary = Summary{Cluster: h.Cluster, Since: h.StartAt}
-		if built := fold.Versions(r.Projections); h.Versions != nil && !maps.Equal(h.Versions, built) {
-			return otherVersions(h.Versions, built)
-		}
-		return r.run(ctx)
-	})
-	return r.summary, err
+	return &replay{Options: options, rewriter: rewriter, summary: Summary{Cluster: options.Cluster}, expected: map[store.ID]*fold.Output{},
+		unsound: map[store.ID]bool{}, reported: map[store.ID]bool{}, reportedTables: map[string]bool{}}
 }
 
 func otherVersions(logged, built map[string]int) error {
@@ -121,15 +131,15 @@ func otherVersions(logged, built map[string]int) error {
 	return fmt.Errorf("the log was folded by another build (%s): use the statusfold of the aggregator's release", strings.Join(others, "; "))
 }
 
-func (r *replay) run(ctx context.Context) (err error) {
+func (r *replay) run(ctx context.Context) error {
+	if built := fold.Versions(r.Projections); r.history.Versions != nil && !maps.Equal(r.history.Versions, built) {
+		return otherVersions(r.history.Versions, built)
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	records := r.history.Records(ctx, r.Projections)
+	records := r.history.Records(ctx, r.Projections, slices.Collect(maps.Keys(r.unsound)))
 	r.versions, r.transitions = r.history.StoredVersions(ctx), r.history.StoredTransitions(ctx)
 	r.progress()
-	if r.unsound, err = r.history.Unsound(ctx); err != nil {
-		return fmt.Errorf("checking the documents: %w", err)
-	}
 	if err := r.restore(ctx); err != nil {
 		return err
 	}
@@ -203,21 +213,14 @@ func (r *replay) finish(ctx context.Context) error {
 	if err := r.compare(ctx, pastTheEnd, &fold.Changes{}); err != nil {
 		return err
 	}
-	// The current rows are held to the history, so this would only repeat what is wrong there. A rebuild renews them anyway.
-	if r.summary.Differences == 0 {
-		if err := r.history.StaleRows(ctx, r.stale); err != nil {
-			return fmt.Errorf("comparing the current state: %w", err)
-		}
-	}
 	return r.flush(ctx)
 }
 
-func (r *replay) stale(row store.StaleRow) {
-	r.found(Difference{Problem: problemOf(row.Due, row.Stored), Row: RowCurrent, Key: row.Key, Seq: row.Seq, At: r.at, Detail: "in " + row.Table})
-}
-
 func (r *replay) flush(ctx context.Context) error {
-	err := r.apply(ctx, &r.repair)
+	var err error
+	if r.rewriter != nil {
+		err = r.rewriter.Apply(ctx, &r.repair)
+	}
 	r.repair = store.Repair{}
 	r.progress()
 	return err
@@ -231,6 +234,7 @@ func (r *replay) progress() {
 
 func (r *replay) found(d Difference) {
 	r.summary.Differences++
+	r.reportedTables[tableOfRow[d.Row]] = true
 	if r.Found != nil {
 		r.Found(d)
 	}

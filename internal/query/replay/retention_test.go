@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/query/replay"
 )
 
 // after is a time between a record and the next.
@@ -81,14 +83,10 @@ func TestRetentionLeavesOnlyWhatIsNeeded(t *testing.T) {
 	c.commit()
 	c.announceAll()
 	old, cutOff := foldtest.Start, after(c.stored)
-	for _, at := range []time.Time{old, cutOff.Add(time.Hour)} {
-		c.exec(`INSERT INTO statusfold.gaps VALUES ($1, '', 'Node', $2, $2, 'closed')`, at)
-		c.exec(`INSERT INTO statusfold.refusals VALUES ($1, $2, gen_random_uuid(), '', '')`, at)
-		c.exec(`INSERT INTO statusfold.writes VALUES ($2, $1, '', 'Node', '', 'n', 'update', 'ok')`, at)
-		c.exec(`INSERT INTO statusfold.drift VALUES (gen_random_uuid(), $1, '', '', 'Node', '', 'n', NULL, $2, $2, $2)`, at)
-	}
-	c.exec(`INSERT INTO statusfold.gaps VALUES ($1, '', 'Node', $2, NULL, 'open')`, old)
-	c.exec(`INSERT INTO statusfold.drift VALUES (gen_random_uuid(), $1, '', '', 'Node', '', 'n', NULL, $2, $2, NULL)`, old)
+	c.mishaps(old)
+	c.mishaps(cutOff.Add(time.Hour))
+	c.commitWith(store.Batch{Gaps: []store.GapChange{{At: old, Reason: "open"}}})
+	check(t, c.db.SaveReport(c.ctx, c.name, &store.Report{Outcomes: []store.Outcome{{Sync: store.Drifted, Drifting: true, At: old}}}))
 	neighbour := newStory(t, c.db)
 	untouched := neighbour.window(old)
 
@@ -194,7 +192,14 @@ func TestWhatCannotBeRecoveredIsComputedAgain(t *testing.T) {
 				c.commit()
 				moveStart(c)
 				before := c.rows(current)
-				c.expectRepair(t, d)
+				c.exec(d.sql)
+				expectText(t, "verify", strings.Join(c.verify(), "\n"), d.want)
+				summary, err := replay.Rebuild(c.ctx, c.db, c.options(new([]string)))
+				check(t, err)
+				expectEqual(t, "whether damage remains", len(c.verify()) > 0, summary.Remaining > 0)
+				expectEqual(t, "the statuses, without times", before, c.rows(current))
+				c.acceptLoss()
+				c.expectSound()
 				expectEqual(t, "the statuses, without times", before, c.rows(current))
 				c.takeOver()
 			})

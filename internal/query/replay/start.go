@@ -47,6 +47,7 @@ func (r *replay) restore(ctx context.Context) (err error) {
 		out := repairs[id]
 		r.repair.DropVersions = append(r.repair.DropVersions, store.VersionKey{Output: id, At: out.At, Seq: out.Seq})
 		r.repair.Outputs = append(r.repair.Outputs, *out)
+		r.reported[id], r.reported[out.BodyHash], r.reported[out.NotesHash] = true, true, true
 		if s.stored[id] = out; out.Body == nil {
 			delete(s.stored, id)
 		}

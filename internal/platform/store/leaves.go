@@ -1,0 +1,166 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/statusfold/statusfold/internal/platform/seal"
+)
+
+// sealedTable holds history. Column start dates a row. A row may get an end later, which has a leaf of its own.
+type sealedTable struct{ name, start, end string }
+
+// A leaf names its table by the place in this list, so the list may only grow at its end. Versions and
+// transitions are here since a replay cannot check those from before an upgrade, or from before the cut-off.
+var sealedTables = []sealedTable{
+	{name: "log", start: "at"},
+	{name: "versions", start: "at"},
+	{name: "transitions", start: "at"},
+	{name: "gaps", start: "started_at", end: "ended_at"},
+	{name: "refusals", start: "at"},
+	{name: "drift", start: "valid_from", end: "valid_to"},
+	{name: "writes", start: "at"},
+}
+
+// hasher makes the leaves of rows that are in Postgres's binary format.
+type hasher struct {
+	table      byte
+	columns    []string
+	byName     []int
+	start, end int
+	scratch    []byte
+}
+
+func newHasher(table string, columns []string) *hasher {
+	number := slices.IndexFunc(sealedTables, func(t sealedTable) bool { return t.name == table })
+	h := &hasher{table: byte(number), columns: columns,
+		start: slices.Index(columns, sealedTables[number].start), end: slices.Index(columns, sealedTables[number].end)}
+	for i := range columns {
+		h.byName = append(h.byName, i)
+	}
+	slices.SortFunc(h.byName, func(a, b int) int { return strings.Compare(columns[a], columns[b]) })
+	return h
+}
+
+func (h *hasher) ended(row [][]byte) bool { return h.end >= 0 && row[h.end] != nil }
+
+// opening is the leaf of a row without its end.
+func (h *hasher) opening(row [][]byte) seal.Entry { return h.entry(row, h.start, h.end) }
+
+// latest is the leaf that the row's last change added.
+func (h *hasher) latest(row [][]byte) seal.Entry {
+	if h.ended(row) {
+		return h.entry(row, h.end, -1)
+	}
+	return h.opening(row)
+}
+
+func (h *hasher) entry(row [][]byte, dated, skipped int) seal.Entry {
+	h.scratch = h.scratch[:0]
+	for _, c := range h.byName {
+		if row[c] != nil && c != skipped {
+			h.scratch = append(append(h.scratch, h.columns[c]...), 0)
+			h.scratch = append(binary.BigEndian.AppendUint32(h.scratch, uint32(len(row[c]))), row[c]...)
+		}
+	}
+	sum := sha256.Sum256(h.scratch)
+	entry := seal.Entry{Period: timeOf(row[dated]).Truncate(seal.Period), Leaf: seal.Leaf{h.table}}
+	copy(entry.Leaf[1:], sum[:])
+	return entry
+}
+
+func timeOf(value []byte) time.Time {
+	return time.UnixMicro(int64(binary.BigEndian.Uint64(value)) + postgresEpoch).UTC()
+}
+
+// eachRow reads whole rows of a sealed table, and closes them.
+func eachRow(rows pgx.Rows, table string, take func(h *hasher, row [][]byte) error) error {
+	defer rows.Close()
+	var h *hasher
+	for rows.Next() {
+		if h == nil {
+			fields := rows.FieldDescriptions()
+			h = newHasher(table, column(fields, func(f *pgconn.FieldDescription) string { return f.Name }))
+			if h.start < 0 || fields[h.start].Format != pgx.BinaryFormatCode {
+				return errors.New("seals need rows in binary form: take default_query_exec_mode out of --postgres-url")
+			}
+		}
+		if err := take(h, rows.RawValues()); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+// newLeaves reads the rows that a statement inserted without an end, or gave their end.
+func newLeaves(table string, take func(seal.Entry)) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		return eachRow(rows, table, func(h *hasher, row [][]byte) error { take(h.latest(row)); return nil })
+	}
+}
+
+// allLeaves reads the rows that a statement deleted, or inserted whole.
+func allLeaves(table string, take func(seal.Entry)) func(pgx.Rows) error {
+	return func(rows pgx.Rows) error {
+		return eachRow(rows, table, func(h *hasher, row [][]byte) error {
+			if take(h.opening(row)); h.ended(row) {
+				take(h.latest(row))
+			}
+			return nil
+		})
+	}
+}
+
+// leaves gathers those of one transaction, by period.
+type leaves map[time.Time][]byte
+
+func (l leaves) add(e seal.Entry) { l[e.Period] = append(l[e.Period], e.Leaf[:]...) }
+
+// queue has the leaves stored, and forgets them.
+func (l leaves) queue(batch *pgx.Batch, cluster string, kind seal.Kind) {
+	for period, joined := range l {
+		batch.Queue(`INSERT INTO statusfold.unlinked_seals (cluster, kind, period, leaves) VALUES ($1, $2, $3, $4)`, cluster, string(kind), period, joined)
+	}
+	clear(l)
+}
+
+func (l leaves) store(ctx context.Context, tx pgx.Tx, cluster string, kind seal.Kind) error {
+	if len(l) == 0 {
+		return nil
+	}
+	batch := &pgx.Batch{}
+	l.queue(batch, cluster, kind)
+	return tx.SendBatch(ctx, batch).Close()
+}
+
+// These are checksums: of clusters c, and of cluster $1's rows in writers and in sync.
+const (
+	clusterChecksum = `statusfold.checksum(ROW(c.uid, c.seq, extract(epoch FROM c.watermark), extract(epoch FROM c.started_at),
+		c.settings, c.current, c.unknown_kinds)::text)`
+	writerChecksum = `coalesce((SELECT statusfold.checksum(ROW(extract(epoch FROM seen_at), writing)::text) FROM statusfold.writers WHERE cluster = $1), 0)`
+	syncChecksum   = `SELECT coalesce(bit_xor(statusfold.checksum(s::text)), 0) FROM statusfold.sync s WHERE cluster = $1`
+
+	renewClusterChecksum = `UPDATE statusfold.clusters c SET checksum = ` + clusterChecksum + ` WHERE cluster = $1`
+	// startWriterChecksums takes, at a writer's first report, what an older release left as it is found.
+	startWriterChecksums = `
+		WITH first AS (
+			INSERT INTO statusfold.writer_checksums SELECT $1, (` + syncChecksum + `), ` + writerChecksum + `
+			WHERE NOT EXISTS (SELECT FROM statusfold.writer_checksums WHERE cluster = $1) ON CONFLICT DO NOTHING RETURNING cluster)
+		INSERT INTO statusfold.unlinked_seals (cluster, kind, period)
+		SELECT cluster, 'writer', coalesce((SELECT seen_at FROM statusfold.writers WHERE cluster = $1), 'epoch') FROM first`
+	lockWriterChecksums = `SELECT FROM statusfold.writer_checksums WHERE cluster = $1 FOR UPDATE`
+	// toggleSyncChecksum takes the rows with ids $2 out of the checksum before they change, and puts them back after.
+	toggleSyncChecksum = `UPDATE statusfold.writer_checksums SET sync = sync # (` + syncChecksum + ` AND output_id = ANY ($2)) WHERE cluster = $1`
+
+	// sealCutOff puts cluster $1's retention cut-off in the chain.
+	sealCutOff = `INSERT INTO statusfold.unlinked_seals (cluster, kind, period)
+		SELECT cluster, 'retention', retained_from FROM statusfold.clusters WHERE cluster = $1 AND retained_from IS NOT NULL`
+)
