@@ -68,12 +68,16 @@ func (p *Projection) StatusOf(kind event.GroupKind) target.Status {
 			return generator.Status
 		}
 	}
+	var ofAnyKind target.Status
 	for _, status := range p.Statuses {
-		if status.Resource.GroupKind == kind {
+		switch status.Resource.GroupKind {
+		case kind:
 			return status.Status
+		case event.GroupKind{}:
+			ofAnyKind = status.Status
 		}
 	}
-	return target.Status{}
+	return ofAnyKind
 }
 
 // RunsUnder reports whether the settings turn the projection on.

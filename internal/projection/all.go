@@ -14,6 +14,7 @@ import (
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
 	"github.com/statusfold/statusfold/internal/projection/health"
+	"github.com/statusfold/statusfold/internal/projection/health/healthrule"
 	"github.com/statusfold/statusfold/internal/projection/ingress"
 	"github.com/statusfold/statusfold/internal/projection/placement"
 	"github.com/statusfold/statusfold/internal/projection/rollup"
@@ -28,7 +29,7 @@ var All = sync.OnceValue(func() []*fold.Projection {
 		ingress.New(),
 		conditions.New(),
 	}
-	return append(builtIn, rollup.New(builtIn...), health.New())
+	return append(builtIn, rollup.New(builtIn...), health.New(), healthrule.New())
 })
 
 // Named returns a projection or, for one that this build lacks, one that declares nothing.
@@ -41,11 +42,13 @@ func Named(name string) *fold.Projection {
 	return &fold.Projection{Name: name}
 }
 
-// Names lists the projections that --projections and --write can name.
-func Names() []string {
+// Names lists the projections that --projections can name.
+func Names() []string { return namesOf(func(p *fold.Projection) bool { return p.Runs == nil }) }
+
+func namesOf(listed func(*fold.Projection) bool) []string {
 	var names []string
 	for _, p := range All() {
-		if p.Runs == nil {
+		if listed(p) {
 			names = append(names, p.Name)
 		}
 	}
@@ -53,17 +56,24 @@ func Names() []string {
 	return names
 }
 
-// Choose turns a flag's list, which may say "all" or "none", into sorted projection names.
-func Choose(list []string) ([]string, error) {
+// Choose turns the list of --projections, which may say "all" or "none", into sorted projection names.
+func Choose(list []string) ([]string, error) { return choose(list, Names()) }
+
+// ChooseWritten is [Choose] for --write.
+func ChooseWritten(list []string) ([]string, error) {
+	return choose(list, namesOf((*fold.Projection).Writes))
+}
+
+func choose(list, names []string) ([]string, error) {
 	chosen := []string{}
 	for _, name := range list {
 		switch name = strings.ToLower(strings.TrimSpace(name)); {
 		case name == "all":
-			chosen = append(chosen, Names()...)
-		case slices.Contains(Names(), name):
+			chosen = append(chosen, names...)
+		case slices.Contains(names, name):
 			chosen = append(chosen, name)
 		case name != "" && name != "none":
-			return nil, fmt.Errorf("unknown projection %q: choose from %s, or all", name, strings.Join(Names(), ", "))
+			return nil, fmt.Errorf("unknown projection %q: choose from %s, or all", name, strings.Join(names, ", "))
 		}
 	}
 	slices.Sort(chosen)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -48,7 +49,7 @@ func TestRollup(t *testing.T) {
 	const anyFields, widget, tenantKind = "x-kubernetes-preserve-unknown-fields: true", "apiVersion: example.com/v1, kind: Widget", "apiVersion: example.com/v1, kind: Tenant"
 	kube := sharedKube(t)
 	ns := kube.Namespace(t)
-	kubeconfig := limitedUser(t, kube, `- {apiGroups: [statusfold.io, example.com], resources: ["*"], verbs: [list, watch]}`)
+	kubeconfig := limitedUser(t, kube, `- {apiGroups: [statusfold.io, example.com, apps, batch], resources: ["*"], verbs: [list, watch]}`)
 	options := only(kube, "rollup")
 	options.Watcher = append(options.Watcher, "--kubeconfig="+kubeconfig)
 	p := pipeline.Start(t, options)
@@ -126,6 +127,32 @@ func TestRollup(t *testing.T) {
 		p.WaitFor(`SELECT sync, sync_detail LIKE '%prune%' FROM audit.current_status WHERE name = 'rigid'`, nil, "failed true")
 		p.Folded()
 		p.Expect(`SELECT count(*) FROM audit.writes WHERE name = 'rigid'`, nil, "1")
+	})
+
+	s.run("a rollup on a Deployment or a Job settles, and in shadow mode is no drift", func(t *testing.T) {
+		const pod = `{metadata: {labels: {app: a}}, spec: {containers: [{name: a, image: a}]`
+		onKind := func(name, apiVersion, kind string) string {
+			return strings.Replace(rollupYAML(name, kind, widget, "Counted", "size(items) == 0"), "example.com/v1", apiVersion, 1)
+		}
+		kube.Apply(t, fmt.Sprintf("{apiVersion: apps/v1, kind: Deployment, metadata: {name: app, namespace: %[1]s}, spec: {selector: {matchLabels: {app: a}}, template: %[2]s}}}}\n---\n"+
+			"{apiVersion: batch/v1, kind: Job, metadata: {name: app, namespace: %[1]s}, spec: {template: %[2]s, restartPolicy: Never}}}}", ns, pod))
+		const syncs = `SELECT kind, sync, sync_detail LIKE '%shadow mode' IS TRUE FROM audit.current_status WHERE namespace = $1 AND name = 'app' ORDER BY 1`
+		p.Writer.Stop()
+		shadow := pipeline.New(t, pipeline.Options{Kube: kube, PostgresURL: p.PostgresURL, NATSURL: p.NATSURL}).Writer
+		shadow.Start()
+		kube.Apply(t, onKind("deployments", "apps/v1", "Deployment")+onKind("jobs", "batch/v1", "Job"))
+		p.WaitFor(syncs, []any{ns}, "Deployment pending true", "Job pending true")
+		p.WaitFor(`SELECT sync, sync_detail LIKE '%shadow mode' FROM audit.current_status WHERE name = 'jobs'`, nil, "pending true")
+		p.Expect(`SELECT name FROM audit.drift WHERE name IN ('app', 'deployments', 'jobs')`, nil)
+
+		shadow.Stop()
+		p.Writer.Start()
+		p.WaitFor(syncs, []any{ns}, "Deployment synced false", "Job synced false")
+		expectField(t, kube, "job", ns+"/app", condition("Counted", "status"), "True")
+		p.Expect(`SELECT kind, outcome FROM audit.writes WHERE namespace = $1 AND name = 'app' ORDER BY 1`, []any{ns}, "Deployment ok", "Job ok")
+		kube.Delete(t, "statusrollup", "deployments")
+		kube.Delete(t, "statusrollup", "jobs")
+		waitField(t, kube, "deployment", ns+"/app", types, "")
 	})
 
 	s.run("deleting a rollup removes its condition, even while the writer is down", func(t *testing.T) {

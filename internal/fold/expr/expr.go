@@ -11,8 +11,6 @@ import (
 	"github.com/google/cel-go/cel"
 	"github.com/google/cel-go/checker"
 	"github.com/google/cel-go/common"
-	"github.com/google/cel-go/common/ast"
-	"github.com/google/cel-go/common/overloads"
 	"github.com/google/cel-go/common/types"
 	"github.com/google/cel-go/common/types/ref"
 	"github.com/google/cel-go/ext"
@@ -64,7 +62,10 @@ func (e *Error) Error() string {
 func Check(env *cel.Env, source string, results ...*cel.Type) (*cel.Ast, *Error) {
 	checked, issues := env.Parse(source)
 	if issues.Err() == nil {
-		loosenKeys(checked.NativeRep())
+		loosenTypes(checked.NativeRep())
+		if problem := checkSize(checked.NativeRep()); problem != nil {
+			return nil, problem
+		}
 		checked, issues = env.Check(checked)
 	}
 	if issues.Err() != nil {
@@ -75,34 +76,6 @@ func Check(env *cel.Env, source string, results ...*cel.Type) (*cel.Ast, *Error)
 		return nil, &Error{At: common.NoLocation, Message: fmt.Sprintf("it gives %s, and must give one of %s", result, results)}
 	}
 	return checked, checkLiterals(checked.NativeRep())
-}
-
-// checkLiterals finds a pattern that is wrong or too costly, and refuses protobuf messages, which no object holds.
-func checkLiterals(tree *ast.AST) (problem *Error) {
-	m := newMeter()
-	ast.PreOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if problem != nil {
-			return
-		}
-		if e.Kind() == ast.StructKind {
-			problem = &Error{At: tree.SourceInfo().GetStartLocation(e.ID()), Message: "messages cannot be built here: use a map"}
-		}
-		if e.Kind() != ast.CallKind || e.AsCall().FunctionName() != overloads.Matches {
-			return
-		}
-		if source := Arguments(e.AsCall())[1]; source.Kind() == ast.LiteralKind {
-			at := tree.SourceInfo().GetStartLocation(source.ID())
-			defer func() {
-				if recover() != nil {
-					problem = &Error{At: at, TooCostly: true, Message: "this pattern is too large"}
-				}
-			}()
-			if err := m.compile(textOf(source.AsLiteral())).err; err != nil {
-				problem = &Error{At: at, Message: "invalid matches argument: " + err.Error()}
-			}
-		}
-	}))
-	return problem
 }
 
 // Program runs an expression. It is safe for concurrent use.

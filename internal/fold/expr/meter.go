@@ -16,7 +16,7 @@ import (
 
 // One unit of cost buys about 100 nanoseconds, or 100 bytes.
 const (
-	bytesPerUnit       = 32
+	bytesPerUnit       = 16
 	comparisonsPerUnit = 256
 	maxNesting         = 200
 	// A time zone is read from its file at each call.

@@ -9,6 +9,9 @@ import (
 	"github.com/google/cel-go/common/types/ref"
 )
 
+// matchesPerUnit counts one instruction tried on one byte.
+const matchesPerUnit = 32
+
 // pattern is a regular expression, compiled and paid for once in a run.
 type pattern struct {
 	compiled *regexp.Regexp
@@ -27,7 +30,7 @@ func (m *meter) matches(text, source ref.Val) ref.Val {
 		}
 		m.patterns[textOf(source)] = p
 	}
-	m.spend(textLength(source)/bytesPerUnit + (1+textLength(text))*p.size/bytesPerUnit)
+	m.spend(textLength(source)/bytesPerUnit + (1+textLength(text))*p.size/matchesPerUnit)
 	if p.err != nil {
 		return types.WrapErr(p.err)
 	}

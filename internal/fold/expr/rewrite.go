@@ -190,20 +190,3 @@ func Arguments(call ast.CallExpr) []ast.Expr {
 	}
 	return slices.Clone(call.Args())
 }
-
-// loosenKeys hides the type of each computed key. Otherwise each {a: a} in a chain would double the checker's work.
-func loosenKeys(tree *ast.AST) {
-	r := newRewriter(tree)
-	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
-		if e.Kind() != ast.MapKind {
-			return
-		}
-		entries := slices.Clone(e.AsMap().Entries())
-		for i, entry := range entries {
-			if pair := entry.AsMapEntry(); pair.Key().Kind() != ast.LiteralKind {
-				entries[i] = r.NewMapEntry(entry.ID(), r.NewCall(r.id(), overloads.TypeConvertDyn, pair.Key()), pair.Value(), pair.IsOptional())
-			}
-		}
-		e.SetKindCase(r.NewMap(e.ID(), entries))
-	}))
-}

@@ -20,6 +20,10 @@ type Status struct {
 	Conditions []string
 	// Normalize rewrites a copy of a status, in place, so that equivalent ones are equal. It may be nil.
 	Normalize func(status map[string]any)
+	// AnyKind says that a target's conditions may have no room for observedGeneration, as a Deployment's and a Job's have not.
+	AnyKind bool
+	// New says that no controller writes this unless we do. In shadow mode, its absence is then no drift.
+	New bool
 }
 
 // Merge returns the live status with our part replaced by the wanted one, and
@@ -48,7 +52,7 @@ func (s Status) Merge(live, want map[string]any) (merged map[string]any, differs
 		wanted, isWanted := unseen[name]
 		delete(unseen, name)
 		switch {
-		case isWanted && Equivalent(timeless(liveByType[name]), timeless(wantByType[name])):
+		case isWanted && s.agree(liveByType[name], wantByType[name]):
 			conditions = append(conditions, condition)
 		case isWanted:
 			conditions, conditionsDiffer = append(conditions, keepTime(condition, wanted)), true
@@ -70,6 +74,30 @@ func (s Status) Merge(live, want map[string]any) (merged map[string]any, differs
 		}
 	}
 	return merged, differs || conditionsDiffer
+}
+
+func (s Status) agree(live, want map[string]any) bool {
+	live, want = timeless(live), timeless(want)
+	if s.AnyKind && live["observedGeneration"] == nil {
+		delete(want, "observedGeneration")
+	}
+	return Equivalent(live, want)
+}
+
+// Unwritten reports whether a New status differs from the wanted one only by what it lacks.
+func (s Status) Unwritten(live, want map[string]any) bool {
+	if !s.New {
+		return false
+	}
+	for _, field := range s.Fields {
+		if live[field] != nil && !Equivalent(live[field], want[field]) {
+			return false
+		}
+	}
+	wanted := byType(want)
+	return !slices.ContainsFunc(conditionsOf(s.Ours(live, want)), func(condition map[string]any) bool {
+		return !s.agree(condition, wanted[typeOf(condition)])
+	})
 }
 
 // Ours returns the part of a live status that Merge compares.

@@ -38,7 +38,7 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 	log = log.With("cluster", c.Kube.Cluster)
 	w := &Writer{cluster: c.Kube.Cluster, log: log, health: service.NewHealth(log, kube.Part), metrics: newMetrics(registry, c.Kube.Cluster)}
 	var err error
-	if w.writing, err = projection.Choose(c.Write); err != nil {
+	if w.writing, err = projection.ChooseWritten(c.Write); err != nil {
 		return nil, fmt.Errorf("--write: %w", err)
 	}
 	if c.QPS > 0 && c.Burst < 1 {

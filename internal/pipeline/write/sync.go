@@ -93,6 +93,10 @@ func (l *leader) decide(c *comparison) bool {
 	switch {
 	case c.waiting != "":
 		l.record(c, store.Pending, c.waiting, false)
+	case !writing && c.ours.Unwritten(statusOf(c.live), statusOf(c.want)):
+		// Nothing on the target contradicts us, which ends any drift.
+		c.differs, m.differsSince = false, time.Time{}
+		l.record(c, store.Pending, "only statusfold would write this, and it is in shadow mode", false)
 	case !writing && now.Sub(m.differsSince) < grace:
 		l.queue.AddAfter(c.queued, grace)
 	case !writing:

@@ -87,16 +87,25 @@ func TestEveryChangeOfStatus(t *testing.T) {
 		{"removed", "unknown", "good", "", "unknown"},
 		{"removed", "unknown", "good", "unknown", ""},
 	}
+	neutral := [][]string{
+		{"", "good", "good", "good", "good"},
+		{"removed", "", "good", "good", "good"},
+		{"removed", "good", "", "good", "good"},
+		{"removed", "good", "good", "", "good"},
+		{"removed", "good", "good", "good", ""},
+	}
 	for _, c := range []struct {
 		kind  event.GroupKind
 		types string
 		table [][]string
 	}{
 		{resourceKind, "ResourcesApplied ResourcesHealthy DiskPressure", positive},
-		{resourceKind, "ReplicaFailure Degraded", negative},
+		{resourceKind, "ReplicaFailure Degraded Failed FailureTarget Stalled ComparisonError NotReady", negative},
+		{resourceKind, "Suspended Reconciling Issuing ScalingLimited", neutral},
+		{nodeKind, "EtcdIsVoter RebootScheduled", neutral},
 		{resourceKind, "ResourcesProgressing", progressing},
 		{nodeKind, "Ready", positive},
-		{nodeKind, "MemoryPressure DiskPressure PIDPressure NetworkUnavailable", negative},
+		{nodeKind, "MemoryPressure DiskPressure PIDPressure NetworkUnavailable KernelDeadlock FrequentKubeletRestart", negative},
 	} {
 		for name := range strings.FieldsSeq(c.types) {
 			for i, from := range statuses {
@@ -110,6 +119,21 @@ func TestEveryChangeOfStatus(t *testing.T) {
 						t.Errorf("%s %s from %s to %s: got %q, want %q", c.kind, name, from, to, got, want)
 					}
 				}
+			}
+		}
+	}
+}
+
+func TestANestedTypeCountsOnceAtItsWorst(t *testing.T) {
+	for _, list := range []string{"parents", "listeners", "ancestors"} {
+		nested := func(first, second string) string {
+			return withStatus(resourceKind, fmt.Sprintf("{%s: [{conditions: [{type: Accepted, status: %q}]}, {conditions: [{type: Accepted, status: %q}]}]}", list, first, second))
+		}
+		log := newLog(t)
+		log.Apply(nested("True", "True"))
+		for _, step := range [][3]string{{"True", "False", "Accepted True>False bad newly"}, {"False", "Unknown", ""}, {"True", "Unknown", "Accepted False>Unknown unknown"}} {
+			if got := spelt(log.Apply(nested(step[0], step[1]))); got != step[2] {
+				t.Errorf("%s, %v: got %q", list, step, got)
 			}
 		}
 	}

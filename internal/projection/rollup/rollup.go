@@ -109,8 +109,8 @@ func New(builtIn ...*fold.Projection) *fold.Projection {
 		return nil
 	})
 
-	fold.Status(objects, target.Status{}, fold.Assembly{}, t.parentStatus, t.grants, t.verdicts)
-	fold.Status(rollups, target.Status{Fields: []string{"observedGeneration"}, Conditions: []string{Ready}}, fold.Assembly{}, t.ownStatus, t.grants, t.waits, t.verdicts)
+	fold.Status(objects, target.Status{AnyKind: true, New: true}, fold.Assembly{}, t.parentStatus, t.grants, t.verdicts)
+	fold.Status(rollups, target.Status{Fields: []string{"observedGeneration"}, Conditions: []string{Ready}, New: true}, fold.Assembly{}, t.ownStatus, t.grants, t.waits, t.verdicts)
 	return p
 }
 

@@ -97,11 +97,18 @@ func TestExpressions(t *testing.T) {
 		rule         rule
 		record, want string
 	}{
-		"ready":              {rule{}, having("Ready", "True"), "DNSReady=True RolledUp: "},
-		"not ready":          {rule{}, having("Ready", "False"), "=False"},
-		"no status":          {rule{message: `"<" + records[0].condition("Ready") + ">"`}, "", "=False RolledUp: <>"},
-		"behind":             {rule{}, "status: {observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]}", "=False"},
-		"caught up":          {rule{}, "status: {observedGeneration: 2, conditions: [{type: Ready, status: 'True'}]}", "=True"},
+		"ready":                     {rule{}, having("Ready", "True"), "DNSReady=True RolledUp: "},
+		"not ready":                 {rule{}, having("Ready", "False"), "=False"},
+		"no status":                 {rule{message: `"<" + records[0].condition("Ready") + ">"`}, "", "=False RolledUp: <>"},
+		"behind":                    {rule{}, "status: {observedGeneration: 1, conditions: [{type: Ready, status: 'True'}]}", "=False"},
+		"caught up":                 {rule{}, "status: {observedGeneration: 2, conditions: [{type: Ready, status: 'True'}]}", "=True"},
+		"behind, by a string":       {rule{}, "status: {observedGeneration: '1', conditions: [{type: Ready, status: 'True'}]}", "=False"},
+		"a hash is no generation":   {rule{}, "status: {observedGeneration: 7bcdbf7bd9, conditions: [{type: Ready, status: 'True'}]}", "=True"},
+		"behind on a condition":     {rule{}, "status: {observedGeneration: 2, conditions: [{type: Ready, status: 'True', observedGeneration: 1}]}", "=False"},
+		"Ready speaks for the rest": {rule{}, "status: {conditions: [{type: Ready, status: 'True', observedGeneration: 2}, {type: Released, observedGeneration: 1}]}", "=True"},
+		"behind for one parent":     {rule{status: "records[0].current()"}, "status: {parents: [{conditions: [{type: Accepted, observedGeneration: 1}]}]}", "=False"},
+		"nested, at its worst": {rule{message: `records[0].reason("Ready") + records[0].message("Ready")`},
+			"status: {listeners: [{conditions: [{type: Ready, status: 'True'}]}, {conditions: [{type: Ready, status: 'False', reason: R, message: M}]}]}", "=False RolledUp: RM"},
 		"a string":           {rule{status: `"Unknown"`, reason: `"Why"`, message: "parent.metadata.name"}, "", "=Unknown Why: acme"},
 		"another string":     {rule{status: `"yes"`}, "", failed + `status: "yes" is not`},
 		"a number":           {rule{status: "records[0].spec.size"}, "spec: {size: 1}", failed + "status: it gave a value of type int"},
@@ -206,6 +213,26 @@ func TestTheCostLimitShowsOnTheParentAndTheRollup(t *testing.T) {
 	expect(t, log, own("dns"), "Ready=False CostLimitExceeded: On Tenant acme")
 	log.Delete(acme)
 	expect(t, log, own("dns"), "Ready=True")
+}
+
+func TestDoublingStopsAtTheCostLimit(t *testing.T) {
+	for _, double := range []string{"a + a", "[a, a]", "{a: a}"} {
+		status := "[parent.spec.seed]" + strings.Repeat(".map(a, "+double+")", 40) + ".all(a, a == a)"
+		for _, seed := range []string{"x", "[x]"} {
+			log := newLog(t, rule{status: status}.String(), object("Tenant", "acme", "", "spec: {seed: "+seed+"}"))
+			if got := said(log, own("dns")) + said(log, acme); !strings.Contains(got, "CostLimitExceeded") && !strings.Contains(got, "EvaluationError") {
+				t.Errorf("%s on %s: %s", double, seed, got)
+			}
+		}
+	}
+}
+
+func TestAWatcherOfAnEarlierReleaseDoesNotStallARollup(t *testing.T) {
+	log := newLog(t, rule{}.String(), object("Tenant", "acme", "", ""), object("Record", "www", ofAcme, having("Ready", "True")))
+	log.SetKindState(recordKind, event.KindState{Status: event.Served, Version: "v1",
+		Paths: []string{"apiVersion", "kind", "metadata", "status.conditions.status", "status.conditions.type", "status.observedGeneration"}})
+	log.Apply(object("Record", "www", ofAcme, having("Ready", "False")))
+	expect(t, log, acme, "DNSReady=False")
 }
 
 func TestOrdinaryExpressionsAreNotRefusedForTheirCost(t *testing.T) {

@@ -42,7 +42,7 @@ Lease, and writes only with --write.`,
 			case !writeGiven && config.Kubeconfig == "":
 				config.Write = []string{"all"}
 			}
-			if config.Write, err = projection.Choose(config.Write); err != nil {
+			if config.Write, err = projection.ChooseWritten(config.Write); err != nil {
 				return fmt.Errorf("--write: %w", err)
 			}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -91,7 +91,7 @@ var (
 var (
 	quietGroups = english.Set(`networking.istio.io security.istio.io telemetry.istio.io traefik.io traefik.containo.us
 		crd.projectcalico.org k8s.cni.cncf.io wgpolicyk8s.io`)
-	quietKinds = english.Set(`ServiceMonitor PodMonitor Probe PrometheusRule ScrapeConfig AlertmanagerConfig ReferenceGrant
+	quietKinds = english.Set(`StatusRollup ServiceMonitor PodMonitor Probe PrometheusRule ScrapeConfig AlertmanagerConfig ReferenceGrant
 		AppProject Composition CompositionRevision EnvironmentConfig DeploymentRuntimeConfig ProviderConfig ClusterProviderConfig
 		ProviderConfigUsage VolumeSnapshotClass PlacementBinding CiliumIdentity`)
 )

@@ -23,12 +23,26 @@ import (
 
 // Resource is the kind in which users write their own rules.
 var Resource = event.Resource{
-	GroupKind: event.GroupKind{Group: "statusfold.io", Kind: "HealthRule"},
+	GroupKind: event.HealthRuleKind,
 	Plural:    "healthrules", Versions: []string{"v1alpha1"},
 }
 
 // ReasonRuleError is the reason of an object on which its rule could not be evaluated.
 const ReasonRuleError = "RuleError"
+
+// ReasonActive is the reason of a HealthRule that compiles.
+const ReasonActive = "Active"
+
+// ReasonOf gives an error of [Compile] the reason that a rollup would have.
+func ReasonOf(err error) string {
+	switch problem, inExpression := errors.AsType[*expr.Error](err); {
+	case !inExpression:
+		return "Invalid"
+	case problem.TooCostly:
+		return "CostLimitExceeded"
+	}
+	return "CompileError"
+}
 
 const (
 	selfVariable = "self"

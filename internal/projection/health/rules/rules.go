@@ -30,6 +30,13 @@ type Result struct {
 // Judge applies the kind's built-in rule, and where that does not decide, the general one.
 // negative lists further condition types for which False is healthy.
 func Judge(kind event.GroupKind, object json.RawMessage, negative []string) Result {
+	if kind == Resource.GroupKind {
+		// In shadow mode it has no status to read.
+		if _, err := Compile(object); err != nil {
+			return verdict(state.Degraded, ReasonOf(err), err.Error())
+		}
+		return verdict(state.Healthy, ReasonActive, "")
+	}
 	decoded, err := decode(object)
 	if err != nil {
 		return unreadable(err)
