@@ -39,27 +39,38 @@ type Loaded struct {
 // million events have 1,000 nodes, 4,000 DNS policies, 1,000 ManagedResources, and 40 root Policies on 100 clusters.
 func Load(tb testing.TB, postgresURL string, events int) Loaded {
 	tb.Helper()
-	const span = 30 * 24 * time.Hour
-	end := time.Now().Truncate(time.Second)
-	f := &fleet{Log: New(tb, postgresURL, Cluster, end.Add(-span)), random: rand.New(rand.NewPCG(1, 2)), step: span / time.Duration(events),
-		nodes: max(events/1000, 2), sites: max(events/250, 2), resources: max(events/1000, 1), roots: max(events/25_000, 1)}
-	f.commits.SetLimit(1)
+	f := newFleet(tb, postgresURL, events)
 	f.populate()
 	for f.events < events {
 		f.churn()
 	}
+	return f.finish()
+}
+
+const span = 30 * 24 * time.Hour
+
+func newFleet(tb testing.TB, postgresURL string, events int) *fleet {
+	end := time.Now().Truncate(time.Second)
+	f := &fleet{Log: New(tb, postgresURL, Cluster, end.Add(-span)), random: rand.New(rand.NewPCG(1, 2)), step: span / time.Duration(events), end: end,
+		nodes: max(events/1000, 2), sites: max(events/250, 2), resources: max(events/1000, 1), roots: max(events/25_000, 1)}
+	f.commits.SetLimit(1)
+	return f
+}
+
+func (f *fleet) finish() Loaded {
 	f.check(f.commits.Wait())
-	f.Now = time.Now()
+	f.Wait(time.Since(f.Now))
 	f.Close()
-	_, err := f.Store.Pool.Exec(tb.Context(), "VACUUM ANALYZE") // as autovacuum would have, over a month
+	_, err := f.Store.Pool.Exec(f.tb.Context(), "VACUUM ANALYZE") // as autovacuum would have, over a month
 	f.check(err)
-	return Loaded{Log: f.Log, Start: end.Add(-span), End: end}
+	return Loaded{Log: f.Log, Start: f.end.Add(-span), End: f.end}
 }
 
 type fleet struct {
 	*Log
 	random                         *rand.Rand
 	step                           time.Duration
+	end                            time.Time
 	nodes, sites, resources, roots int
 	events, flaps                  int
 	// commits stores one batch while the next is folded.
@@ -71,12 +82,17 @@ const managedClusters = 100
 var roles = []string{"worker", "database", "edge"}
 
 func (f *fleet) put(actor string, o *unstructured.Unstructured) {
-	const batchSize = 5000
 	if !f.Put(actor, o) {
 		return
 	}
 	f.Now = f.Now.Add(f.step)
-	if f.events++; f.events%batchSize == 0 {
+	f.events++
+	f.commitIfFull()
+}
+
+func (f *fleet) commitIfFull() {
+	const batchSize = 5000
+	if len(f.batch.Records) >= batchSize {
 		batch := f.flush()
 		f.commits.Go(func() error { return f.lease.Commit(f.tb.Context(), batch) })
 	}

@@ -3,6 +3,7 @@
 package biglog
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/edit"
 	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
@@ -80,10 +82,23 @@ func (l *Log) check(err error) {
 	}
 }
 
+// Wait moves Now on, and logs the moments until then that a fold was waiting for.
+func (l *Log) Wait(d time.Duration) {
+	l.Now = l.Now.Add(max(d, 0))
+	for due := l.engine.NextDeadline(); !due.IsZero() && !due.After(l.Now); due = l.engine.NextDeadline() {
+		l.append(event.Record{Op: event.OpTime, Control: &event.Control{}}, due)
+	}
+}
+
 // Append gives a record its seq and time, and folds it.
 func (l *Log) Append(rec event.Record) {
+	l.Wait(0)
+	l.append(rec, l.Now)
+}
+
+func (l *Log) append(rec event.Record, at time.Time) {
 	l.seq++
-	rec.Seq, rec.At = l.seq, l.Now.Truncate(time.Microsecond)
+	rec.Seq, rec.At = l.seq, at.Truncate(time.Microsecond)
 	changes := l.engine.Apply(&rec)
 	if len(changes.Faults) > 0 {
 		l.tb.Fatalf("record %d: %v", rec.Seq, changes.Faults)
@@ -100,7 +115,11 @@ func (l *Log) Put(actor string, object *unstructured.Unstructured) bool {
 	if change.Actor = actor; l.engine.Holds(&change) {
 		return false
 	}
-	l.Append(event.Record{Op: event.OpUpsert, Change: change})
+	step := edit.Step{After: &change, Controlled: trim.Controlled(object.Object), Judged: l.engine.Kinds()[kind].Judged}
+	if held := l.engine.Object(change.Key); held != nil {
+		step.Before = &held.Change
+	}
+	l.Append(event.Record{Op: event.OpUpsert, Change: change, Edit: edit.Of(step)})
 	return true
 }
 
@@ -115,7 +134,8 @@ func (l *Log) Apply(actor, manifests string) {
 // Delete logs the deletion of an object that exists.
 func (l *Log) Delete(key event.Key) {
 	held := l.engine.Object(key)
-	l.Append(event.Record{Op: event.OpDelete, Change: event.Change{Key: key, Version: held.Version, UID: held.UID}})
+	step := edit.Step{Before: &held.Change, Controlled: bytes.Contains(held.Object, []byte(`"controller":true`))}
+	l.Append(event.Record{Op: event.OpDelete, Change: event.Change{Key: key, Version: held.Version, UID: held.UID}, Edit: edit.Of(step)})
 }
 
 // SetProjections logs a change of --projections.

@@ -35,7 +35,7 @@ func Node(name, role string) *unstructured.Unstructured {
 	if role != "" {
 		labels += fmt.Sprintf(`,"role":%q`, role)
 	}
-	return object("v1", "Node", "", name, `,"labels":{`+labels+`}`, "")
+	return object("v1", "Node", "", name, `,"labels":{`+labels+`}`, `,"status":{"conditions":[{"type":"Ready","status":"True","reason":"KubeletReady"}]}`)
 }
 
 // Rule is a firewall's rule on TCP ports.
