@@ -7,6 +7,8 @@ import (
 	"iter"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/statusfold/statusfold/internal/event"
 )
 
@@ -22,6 +24,9 @@ type Module struct {
 	// Failing reports whether a condition fails `plan --check`. Without it, Accepted=False
 	// does, and Ready=False for a reason other than Pending.
 	Failing func(Condition) bool
+	// Admit stands in for the API server's validation in `plan`. It is asked about the manifests
+	// whose status the projection computes, and about the members of its [target.Set]s.
+	Admit func(*unstructured.Unstructured) error
 	// Summary says in a line what a generated object has, from its [Result.Detail].
 	Summary func(detail json.RawMessage) string
 	// Spell shortens a value of its own for a diff. It returns "" for any other.
@@ -87,6 +92,11 @@ func (p *Projection) HealthOf(kind event.GroupKind, c Condition, negative []stri
 
 // Writes reports whether the projection has anything for the writer.
 func (p *Projection) Writes() bool { return len(p.Statuses)+len(p.Generators) > 0 }
+
+// Describes reports whether the projection computes the status of one of its input kinds.
+func (p *Projection) Describes(kind event.GroupKind) bool {
+	return slices.ContainsFunc(p.Statuses, func(s StatusTarget) bool { return s.Resource.GroupKind == kind })
+}
 
 // MayRead reports whether a kind can matter to the projection.
 func (p *Projection) MayRead(kind event.GroupKind) bool {

@@ -47,3 +47,6 @@ type Refusal struct {
 	Name       string `json:"name"`
 	Message    string `json:"message"`
 }
+
+// RefusedField is the field of an owner's status that holds a [Refusal].
+const RefusedField = "refused"

@@ -8,7 +8,6 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	networkingv1beta1 "k8s.io/api/networking/v1beta1"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	strictjson "sigs.k8s.io/json"
 )
 
 // The versions of an Ingress.
@@ -47,11 +46,7 @@ func decodeStrictly(version string, document json.RawMessage, spec any) error {
 	if len(document) == 0 {
 		return errors.New("it has no spec")
 	}
-	unknown, err := strictjson.UnmarshalStrict(document, spec)
-	if err == nil && len(unknown) > 0 {
-		err = unknown[0]
-	}
-	if err != nil {
+	if err := recodeStrictly(document, spec); err != nil {
 		return fmt.Errorf("its spec does not parse as %s: %w", version, err)
 	}
 	return nil

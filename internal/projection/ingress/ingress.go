@@ -63,6 +63,7 @@ func New() *fold.Projection {
 	p := &fold.Projection{Name: Name, Version: 1, Module: fold.Module{
 		Healthy: map[string]string{Ready: fold.True},
 		Failing: func(c fold.Condition) bool { return c.Status == fold.False && c.Reason != ReasonPending },
+		Admit:   admit,
 		Summary: summary,
 	}}
 	t := &tables{

@@ -3,6 +3,7 @@ package manifest
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,46 +31,58 @@ var (
 
 // Decode reads one stream of YAML or JSON documents, and opens its lists. name is for messages.
 func Decode(name string, stream io.Reader) ([]Object, error) {
+	var files Files
+	if err := files.addStream(name, stream); err != nil || len(files.Repeats) > 0 {
+		return nil, cmp.Or(append(files.Repeats, err)...)
+	}
+	return files.Objects, nil
+}
+
+func (f *Files) addStream(name string, stream io.Reader) error {
 	text, err := readText(stream)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s: %w", name, err)
 	}
-	return decode(name, text)
+	return f.addText(name, text)
 }
 
-func decode(name string, text []byte) ([]Object, error) {
+// addText adds all of a file's objects, or none.
+func (f *Files) addText(name string, text []byte) error {
 	if valid, _, err := transform.Bytes(encoding.UTF8Validator, text); err != nil {
-		return nil, fmt.Errorf("%s: line %d is not UTF-8: save the file as UTF-8", name, bytes.Count(valid, []byte("\n"))+1)
+		return fmt.Errorf("%s: line %d is not UTF-8: save the file as UTF-8", name, bytes.Count(valid, []byte("\n"))+1)
 	}
-	objects, err := decodeDocuments(name, text)
-	switch {
-	case err != nil && isKustomization(name):
-		return nil, fmt.Errorf("%s: %w", name, errKustomize)
-	case err != nil && helmAction.Match(text):
-		return nil, fmt.Errorf("%w; %w", err, errTemplate)
+	d := decoder{name: name, aliasBudget: MaxAliasBytes}
+	switch err := d.decode(text); {
+	case err == nil:
+		f.Objects, f.Repeats = append(f.Objects, d.objects...), append(f.Repeats, d.repeats...)
+		return nil
+	case isKustomization(name):
+		return fmt.Errorf("%s: %w", name, errKustomize)
+	case helmAction.Match(text):
+		return fmt.Errorf("%w; %w", err, errTemplate)
+	default:
+		return cmp.Or(append(d.repeats, err)...)
 	}
-	return objects, err
 }
 
-func decodeDocuments(name string, text []byte) ([]Object, error) {
-	d := decoder{name: name, aliasBudget: MaxAliasBytes}
+func (d *decoder) decode(text []byte) error {
 	sections := kyaml.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
 	for {
 		section, err := sections.Read()
 		if errors.Is(err, io.EOF) {
-			return d.objects, nil
+			return nil
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", d.origin(), err)
+			return fmt.Errorf("%s: %w", d.origin(), err)
 		}
 		documents, syntaxErr := d.toJSON(section)
 		for _, document := range documents {
 			if err := d.take(document); err != nil {
-				return nil, err
+				return err
 			}
 		}
 		if syntaxErr != nil {
-			return nil, fmt.Errorf("%s: %w", d.origin(), syntaxErr)
+			return fmt.Errorf("%s: %w", d.origin(), syntaxErr)
 		}
 		d.lines += bytes.Count(section, []byte("\n")) + 1 // and the "---"
 	}
@@ -78,6 +91,7 @@ func decodeDocuments(name string, text []byte) ([]Object, error) {
 type decoder struct {
 	name    string
 	objects []Object
+	repeats []error
 	// documents and lines count what came before. Empty documents do not count.
 	documents, lines int
 	aliasBudget      int

@@ -45,17 +45,15 @@ func (f *Files) addFolder(d folder, root string) error {
 			return fmt.Errorf("%s: %w", shown, err)
 		}
 		if patches[name] {
-			f.Patches = append(f.Patches, shown)
+			f.Patches = append(f.Patches, Unbuilt{Path: shown, Kinds: kindsIn(text)})
 			continue
 		}
 		if d.inChart(name) && bytes.Contains(text, []byte("{{")) {
-			f.Templates = append(f.Templates, Template{Path: shown, Kinds: kindsIn(text)})
+			f.Templates = append(f.Templates, Unbuilt{Path: shown, Kinds: kindsIn(text)})
 			continue
 		}
-		objects, err := decode(shown, text)
-		switch {
+		switch err := f.addText(shown, text); {
 		case err == nil:
-			f.Objects = append(f.Objects, objects...)
 		case name != root && (errors.Is(err, errKustomize) || d.isValues(name) || !resemblesManifest(text)):
 			f.Skipped = append(f.Skipped, shown)
 		default:

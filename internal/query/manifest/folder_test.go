@@ -46,7 +46,7 @@ func TestAFolderMayHoldOtherFiles(t *testing.T) {
 	}
 	want := []string{
 		"skipped 8 files with no Kubernetes object: d/ansible.yml, d/base/kustomization.yaml, d/chart/Chart.yaml and 5 more",
-		"skipped 2 patch files that Kustomize applies: d/prod/a.yaml, d/prod/b.yaml; run 'kubectl kustomize' and read its output with -f -",
+		"skipped 2 Kustomize patch files, such as d/prod/a.yaml: run 'kubectl kustomize' and read its output with -f -",
 		"skipped 1 Helm template, such as d/chart/templates/node.yaml: run 'helm template' and read its output with -f -",
 	}
 	if diff := cmp.Diff(want, files.Notices()); diff != "" {
@@ -117,5 +117,15 @@ func TestLogsDoNotCountTowardsTheLimit(t *testing.T) {
 	}
 	if objects, err := manifest.Decode("f", io.MultiReader(append(parts, strings.NewReader(end+jsonB))...)); err != nil || len(objects) != 2 {
 		t.Errorf("got %v, %v", objects, err)
+	}
+}
+
+func TestOfARepeatedKeyTheLastCounts(t *testing.T) {
+	files, err := manifest.Load(strings.NewReader(nodeA+"metadata: {name: b}\n"), "-")
+	if err != nil || files.Objects[0].GetName() != "b" || len(files.Repeats) != 1 || len(files.Notices()) != 1 {
+		t.Errorf("got %+v, %v", files, err)
+	}
+	if _, err := manifest.Load(strings.NewReader(nodeA+nodeB), "-"); err == nil {
+		t.Error("an object was lost for want of a separator")
 	}
 }

@@ -32,15 +32,16 @@ type Object struct {
 // Files is what was found in the paths that a user named.
 type Files struct {
 	Objects []Object
+	// Repeats are the keys that a mapping has twice. The last counts, as it does for kubectl.
+	Repeats []error
 	// Skipped has the files in folders that are plainly no Kubernetes objects.
 	Skipped []string
 	// Patches and Templates are those of Kustomize and Helm. What they would change or make is missing from Objects.
-	Patches   []string
-	Templates []Template
+	Patches, Templates []Unbuilt
 }
 
-// Template is a file of a Helm chart.
-type Template struct {
+// Unbuilt is a file that a tool must turn into manifests first.
+type Unbuilt struct {
 	Path string
 	// Kinds are as it spells them, so they may be templates too.
 	Kinds []string
@@ -109,20 +110,21 @@ func (f *Files) add(stdin io.Reader, path string) error {
 		}
 		name, stream = path, file
 	}
-	objects, err := Decode(name, stream)
-	f.Objects = append(f.Objects, objects...)
-	return err
+	return f.addStream(name, stream)
 }
 
 // Notices says what was left out.
 func (f *Files) Notices() (lines []string) {
 	const named = 3
+	for _, repeat := range f.Repeats[:min(len(f.Repeats), named)] {
+		lines = append(lines, repeat.Error())
+	}
 	if len(f.Skipped) > 0 {
 		lines = append(lines, fmt.Sprintf("skipped %s with no Kubernetes object: %s", words.Plural(len(f.Skipped), "file"), words.FirstFew(f.Skipped, named)))
 	}
 	if len(f.Patches) > 0 {
-		lines = append(lines, fmt.Sprintf("skipped %s that Kustomize applies: %s; run 'kubectl kustomize' and read its output with -f -",
-			words.Plural(len(f.Patches), "patch file"), words.FirstFew(f.Patches, named)))
+		lines = append(lines, fmt.Sprintf("skipped %s, such as %s: run 'kubectl kustomize' and read its output with -f -",
+			words.Plural(len(f.Patches), "Kustomize patch file"), f.Patches[0].Path))
 	}
 	if len(f.Templates) > 0 {
 		lines = append(lines, fmt.Sprintf("skipped %s, such as %s: %s", words.Plural(len(f.Templates), "Helm template"), f.Templates[0].Path, renderFirst))

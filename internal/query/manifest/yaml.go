@@ -96,8 +96,12 @@ func (d *decoder) checkKeys(node *yaml.Node) error {
 			continue
 		}
 		if first, repeated := lines[key.Value]; repeated {
-			return fmt.Errorf(`line %d: key %q is already on line %d: remove one, or put "---" between two objects`,
+			err := fmt.Errorf(`line %d: key %q is already on line %d: remove one, or put "---" between two objects`,
 				d.lines+key.Line, key.Value, d.lines+first)
+			if key.Value == "kind" {
+				return err // a whole object would be lost
+			}
+			d.repeats = append(d.repeats, fmt.Errorf("%s: %w", d.origin(), err))
 		}
 		lines[key.Value] = key.Line
 	}

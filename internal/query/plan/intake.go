@@ -15,6 +15,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/demand"
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/manifest"
 )
@@ -27,8 +28,14 @@ type intake struct {
 	engine    *fold.Engine
 	objects   []manifest.Object
 	namespace string
-	kinds     map[event.GroupKind]*kind
-	warnings  []string
+	kinds     demand.Set
+	given     map[event.GroupKind]given
+	// defined has the kinds of the CRDs among the manifests, and whether each is namespaced.
+	defined map[event.GroupKind]bool
+	// meant has, for each kind that is ignored, the one that it may be a slip for.
+	meant map[event.GroupKind]event.GroupKind
+	// doubts are warnings that keep a check from passing.
+	warnings, doubts []string
 	// live says that the engine holds a real cluster, of which the manifests are only a part.
 	live bool
 }
@@ -38,9 +45,10 @@ type change struct {
 	origin string
 }
 
-func newIntake(engine *fold.Engine, objects []manifest.Object, namespace string) *intake {
-	in := &intake{engine: engine, objects: objects, namespace: namespace, kinds: map[event.GroupKind]*kind{}}
-	in.findKinds()
+func newIntake(engine *fold.Engine, projections []*fold.Projection, objects []manifest.Object, namespace string) *intake {
+	in := &intake{engine: engine, objects: objects, namespace: namespace,
+		given: map[event.GroupKind]given{}, defined: map[event.GroupKind]bool{}, meant: map[event.GroupKind]event.GroupKind{}}
+	in.findKinds(projections)
 	return in
 }
 
@@ -56,7 +64,7 @@ func (in *intake) changes() ([]change, error) {
 		name, version := kindOf(object)
 		k := in.kinds[name]
 		if k == nil {
-			in.warnIfMisspelt(object)
+			in.doubtIfMisspelt(object)
 			continue
 		}
 		upsert, err := in.upsert(object.DeepCopy(), k, trimmers[name])
@@ -79,7 +87,7 @@ func (in *intake) changes() ([]change, error) {
 	return changes, nil
 }
 
-func (in *intake) upsert(object *unstructured.Unstructured, k *kind, trimmer *trim.Trimmer) (event.Change, error) {
+func (in *intake) upsert(object *unstructured.Unstructured, k *demand.Kind, trimmer *trim.Trimmer) (event.Change, error) {
 	if err := checkIdentity(object); err != nil {
 		return event.Change{}, err
 	}
@@ -101,16 +109,22 @@ func (in *intake) upsert(object *unstructured.Unstructured, k *kind, trimmer *tr
 	if err := fillIn(object, in.engine.Object(key)); err != nil {
 		return event.Change{}, err
 	}
+	rejection := admit(k.GroupKind, object)
 	upsert := trimmer.Change(object)
 	if upsert.Error != "" {
 		return event.Change{}, errors.New(upsert.Error)
 	}
-	for _, source := range k.sources {
+	for _, source := range k.Sources {
 		if err := source.CheckTypes(upsert.Object); err != nil {
 			return event.Change{}, err
 		}
 	}
-	return upsert, nil
+	if rejection != nil {
+		upsert.Object, upsert.Error = nil, rejection.Error()
+		return upsert, nil
+	}
+	err := outliveRejection(&upsert, in.engine.Object(key))
+	return upsert, err
 }
 
 // checkIdentity refuses what unstructured's getters would take for an absent field.

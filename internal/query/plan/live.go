@@ -24,6 +24,8 @@ type Preview struct {
 	Notices []string
 	// Stalled names the projections that read the manifests but stand still, so that their changes are missing.
 	Stalled []string
+	// Doubts are the other notices that keep a check from passing.
+	Doubts []string
 }
 
 // Change is an output that would differ. Before is nil if it would start, and After if it would end.
@@ -74,13 +76,14 @@ func (c Change) Fields() []string {
 
 // Live lays the objects over a cluster's stored state.
 func Live(state fold.State, objects []manifest.Object, namespace string) (*Preview, error) {
-	engine, err := fold.Restore(projection.All(), state)
+	state.Outputs = slices.DeleteFunc(slices.Clone(state.Outputs), func(out fold.Output) bool { return !projection.Named(out.Projection).Writes() })
+	engine, err := fold.Restore(writing(), state)
 	if err != nil {
 		return nil, err
 	}
 	c := over(engine, state.Seq, state.Outputs)
 	before := maps.Clone(c.outputs)
-	in := newIntake(engine, objects, namespace)
+	in := newIntake(engine, writing(), objects, namespace)
 	in.live = true
 	result, err := c.lay(in)
 	if err != nil {
@@ -97,8 +100,8 @@ func Live(state fold.State, objects []manifest.Object, namespace string) (*Previ
 	})); err != nil {
 		return nil, err
 	}
-	preview := &Preview{Changes: pair(old.Items, result.Items)}
-	preview.judge(engine, objects)
+	preview := &Preview{Changes: pair(old.Items, result.Items), Doubts: result.Doubts}
+	preview.judge(engine, in.given)
 	preview.Notices = append(preview.Notices, result.Notices()...)
 	preview.Impacts, err = impacts(objects, before, c.outputs)
 	return preview, err
@@ -146,13 +149,13 @@ func differing(before, after map[outputID]fold.Output) map[outputID]bool {
 
 // pair leaves out the targets whose items are alike: they differ only in times, or in notes that nobody sees.
 func pair(before, after []Item) []Change {
-	idOf := func(item *Item) outputID { return outputID{projection: item.Projection, ID: fold.ID{Key: item.Key}} }
+	itemID := func(item *Item) outputID { return outputID{projection: item.Projection, ID: fold.ID{Key: item.Key}} }
 	pairs := map[outputID]Change{}
 	for i := range before {
-		pairs[idOf(&before[i])] = Change{Before: &before[i]}
+		pairs[itemID(&before[i])] = Change{Before: &before[i]}
 	}
 	for i := range after {
-		pairs[idOf(&after[i])] = Change{Before: pairs[idOf(&after[i])].Before, After: &after[i]}
+		pairs[itemID(&after[i])] = Change{Before: pairs[itemID(&after[i])].Before, After: &after[i]}
 	}
 	changes := slices.DeleteFunc(slices.Collect(maps.Values(pairs)), func(c Change) bool {
 		return c.Before != nil && c.After != nil && len(c.Fields()) == 0 && slices.Equal(c.Before.Notes.Conditions, c.After.Notes.Conditions)
@@ -164,19 +167,18 @@ func pair(before, after []Item) []Change {
 }
 
 // judge notes where the stored state cannot tell what would happen.
-func (p *Preview) judge(engine *fold.Engine, objects []manifest.Object) {
+func (p *Preview) judge(engine *fold.Engine, kinds map[event.GroupKind]given) {
 	notice := func(format string, args ...any) { p.Notices = append(p.Notices, fmt.Sprintf(format, args...)) }
-	given := map[event.GroupKind]bool{}
-	for _, object := range objects {
-		kind, _ := kindOf(object)
-		given[kind] = true
-	}
-	for _, pr := range projection.All() {
-		concerned := slices.ContainsFunc(pr.Inputs, func(in *fold.Source) bool { return given[in.GroupKind] })
+	names := slices.Collect(maps.Keys(kinds))
+	for _, pr := range writing() {
+		concerned := slices.ContainsFunc(pr.Inputs, func(in *fold.Source) bool { return slices.Contains(names, in.GroupKind) })
 		switch logged := engine.Versions()[pr.Name]; {
 		case !concerned:
 		case !pr.RunsUnder(engine.Settings()) || logged == 0:
 			notice("projection %s is off on this cluster, so it says nothing of these manifests", pr.Name)
+			if slices.ContainsFunc(names, pr.Describes) {
+				p.Doubts = append(p.Doubts, p.Notices[len(p.Notices)-1])
+			}
 		case !slices.Contains(engine.Current(), pr.Name):
 			p.Stalled = append(p.Stalled, pr.Name)
 			notice("projection %s is stalled until its kinds are known, so its changes are not shown", pr.Name)

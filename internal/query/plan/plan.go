@@ -26,14 +26,19 @@ type Options struct {
 func Fold(objects []manifest.Object, options Options) (*Result, error) {
 	settings := options.Settings
 	settings.Projections = projection.Names()
-	c := over(fold.New(projection.All()), 0, nil)
-	c.apply(event.Record{Op: event.OpVersions, Control: &event.Control{Versions: fold.Versions(projection.All())}})
+	c := over(fold.New(writing()), 0, nil)
+	c.apply(event.Record{Op: event.OpVersions, Control: &event.Control{Versions: fold.Versions(writing())}})
 	c.apply(event.Record{Op: event.OpSettings, Control: &event.Control{Settings: &settings}})
-	result, err := c.lay(newIntake(c.engine, objects, options.Namespace))
+	result, err := c.lay(newIntake(c.engine, writing(), objects, options.Namespace))
 	if err != nil {
 		return nil, err
 	}
 	return result, result.collect(slices.Collect(maps.Values(c.outputs)))
+}
+
+// writing returns the projections that a plan is about. The others only record.
+func writing() []*fold.Projection {
+	return slices.DeleteFunc(slices.Clone(projection.All()), func(p *fold.Projection) bool { return !p.Writes() })
 }
 
 // cluster is a scratch copy of a cluster's state.
@@ -48,6 +53,10 @@ type outputID struct {
 	projection string
 	role       fold.Role
 	fold.ID
+}
+
+func idOf(out *fold.Output) outputID {
+	return outputID{projection: out.Projection, role: out.Role, ID: out.ID}
 }
 
 // over takes an engine, which it will change, with its last seq and the outputs in force then.
@@ -65,6 +74,7 @@ func (c *cluster) lay(in *intake) (*Result, error) {
 	}
 	// Objects go before kinds, so that a projection which waits for its kinds folds them all at once.
 	var refused []Refusal
+	start := c.seq
 	for _, change := range changes {
 		if reason := c.apply(event.Record{Op: event.OpUpsert, Change: change.Change}).Error; reason != "" {
 			refused = append(refused, Refusal{Key: change.Key, Origin: change.origin, Reason: reason})
@@ -75,10 +85,13 @@ func (c *cluster) lay(in *intake) (*Result, error) {
 			c.apply(event.Record{Op: event.OpKind, Change: event.Change{Key: name.Key("", "")}, Control: &event.Control{Kind: &state}})
 		}
 	}
+	if err := c.dryRun(start); err != nil {
+		c.faults = append(c.faults, err)
+	}
 	if len(c.faults) > 0 {
 		return nil, fmt.Errorf("this is a bug in statusfold: %w", errors.Join(c.faults...))
 	}
-	return &Result{Refused: refused, Warnings: in.warnings}, nil
+	return &Result{Refused: refused, Warnings: in.warnings, Doubts: in.doubts}, nil
 }
 
 func (c *cluster) apply(rec event.Record) event.Record {
@@ -92,7 +105,7 @@ func (c *cluster) apply(rec event.Record) event.Record {
 
 func (c *cluster) keep(outputs []fold.Output) {
 	for _, out := range outputs {
-		id := outputID{projection: out.Projection, role: out.Role, ID: out.ID}
+		id := idOf(&out)
 		if out.Body == nil {
 			delete(c.outputs, id)
 		} else {

@@ -69,7 +69,7 @@ func TestFold(t *testing.T) {
 			want: []string{"IngressNodeFirewall a"}, notice: "f: document 2: IngressNodeFirewall a replaces the one in f: document 1"},
 		"invalid is a result": {documents: []string{node, firewall("name: a", "nonsense", "Allow")},
 			want: []string{"IngressNodeFirewall a in error"}, notice: "f: document 2: IngressNodeFirewall a is invalid: "},
-		"other kinds need no name": {documents: []string{"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}",
+		"other kinds need no name": {documents: []string{"{apiVersion: skaffold/v4, kind: Config}",
 			"{apiVersion: kyverno.io/v1, kind: Policy, metadata: {name: a}}"}},
 		"a misspelt kind": {documents: []string{"{apiVersion: v1, kind: node, metadata: {name: a}}"},
 			notice: "f: document 1: kind node of v1 is ignored: did you mean Node?"},

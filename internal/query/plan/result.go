@@ -19,6 +19,8 @@ type Result struct {
 	Holds    []Hold
 	Refused  []Refusal
 	Warnings []string
+	// Doubts are the reasons why the result may lack something that the manifests say.
+	Doubts []string
 }
 
 // Item is one output.
@@ -49,7 +51,7 @@ func (i Item) InError() bool {
 	return slices.ContainsFunc(i.Notes.Conditions, projection.Named(i.Projection).Fails)
 }
 
-// Notices returns a line for each refusal, hold and warning.
+// Notices returns a line for each refusal, hold, doubt and warning.
 func (r *Result) Notices() []string {
 	var lines []string
 	for _, refusal := range r.Refused {
@@ -62,7 +64,7 @@ func (r *Result) Notices() []string {
 		}
 		lines = append(lines, fmt.Sprintf("nothing would be written for %s: %s", held, hold.Reason))
 	}
-	return append(lines, r.Warnings...)
+	return slices.Concat(lines, r.Doubts, r.Warnings)
 }
 
 // wholeOf names what an output, with its parts, says about a target.
@@ -82,7 +84,7 @@ func (r *Result) collect(outputs []fold.Output) error {
 		}
 	}
 	for _, out := range outputs {
-		if out.Role == fold.RolePart || out.Role == fold.RoleObserved {
+		if out.Role == fold.RolePart {
 			continue
 		}
 		if err := r.add(&out, parts[wholeOf(&out)]); err != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -66,12 +67,15 @@ func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
 		return err
 	}
 	objects := files.Objects
+	if len(files.Repeats) > 0 {
+		return errors.New("a key is given twice, and the API server rejects that")
+	}
 	// A command that fails upstream in a pipe must not open the gate.
 	if p.check && len(objects) == 0 {
 		return errors.New("there is nothing to check: the input has no objects")
 	}
 	if p.live {
-		return p.runLive(cmd, objects)
+		return p.runLive(cmd, files)
 	}
 	result, err := plan.Fold(objects, p.options)
 	if err != nil {
@@ -81,7 +85,7 @@ func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
 		warn(cmd, notice)
 	}
 	if len(result.Items) == 0 {
-		warn(cmd, fmt.Sprintf("no projection has an output for these manifests (objects read: %d)", len(objects)))
+		warn(cmd, fmt.Sprintf("statusfold computes no status for these manifests (objects read: %d)", len(objects)))
 	}
 	if err := p.print(cmd, result.Items); err != nil {
 		return err
@@ -89,7 +93,15 @@ func (p *planCommand) run(cmd *cobra.Command, morePaths []string) error {
 	if !p.check {
 		return nil
 	}
-	return inError(result.Items)
+	return cmp.Or(inError(result.Items), cannotCheck(files, result.Doubts))
+}
+
+// cannotCheck returns an error for the first thing that the manifests say, and the plan may have missed.
+func cannotCheck(files *manifest.Files, doubts []string) error {
+	if doubts = slices.Concat(doubts, plan.Unread(files)); len(doubts) > 0 {
+		return errors.New("cannot check: " + doubts[0])
+	}
+	return nil
 }
 
 // readFiles reads what -f names, and says what it left out.

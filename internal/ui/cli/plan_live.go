@@ -33,7 +33,7 @@ type previewChange struct {
 	Before       any              `json:"before,omitempty"`
 }
 
-func (p *planCommand) runLive(cmd *cobra.Command, objects []manifest.Object) error {
+func (p *planCommand) runLive(cmd *cobra.Command, files *manifest.Files) error {
 	ignored := []string{"negative-polarity"}
 	for _, declaring := range projection.All() {
 		for _, setting := range declaring.Settings {
@@ -49,7 +49,7 @@ func (p *planCommand) runLive(cmd *cobra.Command, objects []manifest.Object) err
 	if err != nil {
 		return err
 	}
-	preview, err := plan.Live(state, objects, p.options.Namespace)
+	preview, err := plan.Live(state, files.Objects, p.options.Namespace)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (p *planCommand) runLive(cmd *cobra.Command, objects []manifest.Object) err
 	case !extent.Fresh():
 		return errors.New("cannot check against a stale state")
 	}
-	return nil
+	return cannotCheck(files, preview.Doubts)
 }
 
 func (p *planCommand) loadState(ctx context.Context) (state fold.State, extent store.Extent, err error) {

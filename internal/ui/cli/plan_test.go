@@ -35,7 +35,7 @@ func TestPlanExitStatuses(t *testing.T) {
 		"invalid":          {invalid, "-f -", 0, "Synchronized=False", "document 6: IngressNodeFirewall ssh is invalid"},
 		"invalid, checked": {invalid, "-f - --check", 1, "198.51.100.0/99", "in error: IngressNodeFirewall ssh"},
 		"polarity":         {string(firewalls), "-f - -o csv --negative-polarity A,Synchronized", 0, "ssh,bad,Synchronized=True", ""},
-		"nothing":          {"", "-f - -o json", 0, `"items": []`, "no projection has an output"},
+		"nothing":          {"", "-f - -o json", 0, `"items": []`, "computes no status"},
 		"nothing, checked": {"", "-f - --check", 2, "", "there is nothing to check"},
 		"unreadable":       {string(firewalls) + "---\na: [", "-f -", 2, "", "error: standard input: document 9: yaml"},
 		"escapes":          {`{apiVersion: v1, kind: Node, metadata: {name: "\e[2J", uid: 1}}`, "-f -", 2, "", `Node \x1b[2J: metadata.uid`},
