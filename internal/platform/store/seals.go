@@ -87,7 +87,7 @@ func (s *Seals) checkChecksums(ctx context.Context, tx pgx.Tx, chain *seal.Chain
 		SELECT c.checksum = `+clusterChecksum+` AND c.retained_from IS NOT DISTINCT FROM $2
 				AND coalesce((SELECT at < c.retained_from FROM statusfold.log WHERE cluster = $1 AND seq = c.retained_seq), c.retained_seq = 0) IS TRUE
 				AND NOT EXISTS (SELECT FROM statusfold.log WHERE cluster = $1 AND seq = 1 AND at <> c.started_at),
-			coalesce(w.sync = (`+syncChecksum+`), NOT $3), coalesce(w.writers = `+writerChecksum+` AND $3, NOT $3),
+			coalesce(w.sync = (`+syncChecksum+`), NOT $3), coalesce(w.writers = `+writerChecksum+`, true) AND (w.cluster IS NOT NULL) = $3,
 			coalesce((SELECT seen_at FROM statusfold.writers WHERE cluster = $1), 'epoch')
 		FROM statusfold.clusters c LEFT JOIN statusfold.writer_checksums w USING (cluster) WHERE cluster = $1`,
 		chain.Cluster, orNull(chain.CutOff), chain.HasWriter).Scan(&sound[0], &sound[1], &sound[2], &seen); err != nil {
