@@ -1,16 +1,14 @@
+# The files that "make image" packs, for docker compose and others that build with a container engine.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
-COPY go.mod go.sum ./
-RUN --mount=type=cache,target=/go/pkg/mod go mod download
 COPY . .
-ARG TARGETOS TARGETARCH
+ARG TARGETARCH
 ARG VERSION=dev
 RUN --mount=type=cache,target=/go/pkg/mod --mount=type=cache,target=/root/.cache/go-build \
-    CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-    -ldflags "-s -w -X github.com/statusfold/statusfold/internal/platform/service.version=$VERSION" -o /out/ ./cmd/...
+    go run ./deploy/release --unpack --out=/out --platforms=linux/$TARGETARCH --version=$VERSION
 
-FROM gcr.io/distroless/static-debian12:nonroot
-COPY --from=build /out/ /usr/local/bin/
-# A number, since runAsNonRoot cannot judge a name.
+FROM scratch
+COPY --from=build /out/ /
 USER 65532:65532
+ENV PATH=/usr/local/bin
 CMD ["statusfold", "--help"]

@@ -1,6 +1,6 @@
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: run build test soak lint manifests
+.PHONY: run build test soak lint manifests reference image release
 
 # Starts the whole stack on local servers. ARGS go to "statusfold up".
 run:
@@ -20,6 +20,7 @@ SEEDS ?= 20
 soak:
 	mkdir -p .statusfold
 	go test -count=1 -timeout 0 -v -artifacts -outputdir $(CURDIR)/.statusfold ./test/faults -run '^TestFaults$$' -seed $(SEED) -seeds $(SEEDS) $(ARGS)
+	go test -count=1 -timeout 0 ./internal/fold/expr -expressions=3000
 
 lint:
 	go vet ./...
@@ -28,6 +29,18 @@ lint:
 # Renders the chart into deploy/manifests. "make test" checks that they are current.
 manifests:
 	go test -count=1 ./test/deploy -run TestManifestsAreCurrent -update
+
+# Writes the tables of docs/reference.md from the code. "make test" checks that they are current.
+reference:
+	go test -count=1 ./test/docs -run TestTheReferenceIsCurrent -update
+
+# Build the image, with no container engine, and push it if PUSH names a repository.
+# A release adds archives of the programs, and their checksums.
+VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+PLATFORMS ?= linux/amd64,linux/arm64
+DIST ?= dist
+image release:
+	go run ./deploy/release --version=$(VERSION) --platforms=$(PLATFORMS) --out=$(DIST) --push=$(PUSH) $(if $(filter release,$@),--archives)
 
 # Prints the first table of docs/performance.md. It wants a quiet Linux machine.
 .PHONY: bench
