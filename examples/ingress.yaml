@@ -44,3 +44,14 @@ spec:
               paths:
                 - path: /
                   backend: {serviceName: admin, servicePort: http}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: admin
+  namespace: web
+spec:
+  type: ExternalName
+  externalName: admin.internal.example
+  ports:
+    - {name: http, port: 80}

@@ -1,6 +1,5 @@
 # Tells each Service that has a selector whether a Deployment with those labels
-# is available. The local cluster runs no controllers, so the Deployment's
-# status is given here.
+# is available. The Deployment's status is given here, so that "plan" has one.
 apiVersion: statusfold.io/v1alpha1
 kind: StatusRollup
 metadata:

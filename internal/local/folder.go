@@ -90,3 +90,9 @@ func tryPort(ctx context.Context, port string) error {
 const loopback = "127.0.0.1"
 
 func address(port string) string { return net.JoinHostPort(loopback, port) }
+
+// KeepKey makes a random key at path, unless there is one.
+func KeepKey(path string) error {
+	_, err := remember(path, func() ([]byte, error) { return []byte(rand.Text() + rand.Text()), nil })
+	return err
+}

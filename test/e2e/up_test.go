@@ -2,21 +2,36 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/local/stack"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
 )
 
-// up runs the command until it has printed its overview, which it returns.
-func up(t *testing.T, args ...string) (printed string, stop func()) {
+func eventuallyHas(t *testing.T, text func() string, want string) {
+	t.Helper()
+	testenv.Eventually(t, want, func() error {
+		if got := text(); !strings.Contains(got, want) {
+			return fmt.Errorf("so far: %s", got)
+		}
+		return nil
+	})
+}
+
+// up runs the command until it has printed its overview.
+func up(t *testing.T, args ...string) (printed func() string, stop func()) {
 	t.Helper()
 	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
 	if err != nil {
@@ -29,13 +44,11 @@ func up(t *testing.T, args ...string) (printed string, stop func()) {
 		status = cli.Run(ctx, append([]string{"up", "--listen=127.0.0.1:0"}, args...), nil, output, output)
 	}()
 	t.Cleanup(func() { <-done; _ = output.Close() })
-	testenv.Eventually(t, "up prints what to try", func() error {
-		text, err := os.ReadFile(output.Name())
-		if printed = string(text); err == nil && !strings.Contains(printed, "Ctrl-C") {
-			return fmt.Errorf("so far: %s", printed)
-		}
-		return err
-	})
+	printed = func() string {
+		text, _ := os.ReadFile(output.Name()) // it was just created
+		return string(text)
+	}
+	eventuallyHas(t, printed, "Ctrl-C")
 	return printed, func() {
 		cancel()
 		if <-done; status != 0 {
@@ -71,9 +84,21 @@ func TestUp(t *testing.T) {
 		return stdout.String()
 	}
 
+	asking := func(args ...string) func() string {
+		return func() string {
+			var out strings.Builder
+			cli.Run(t.Context(), args, nil, &out, &out)
+			return out.String()
+		}
+	}
+
 	enter()
 	printed, stop := up(t)
-	contains(t, printed, "shop/web", "worker-1", "synced")
+	contains(t, printed(), "A stand-in plays the kubelets", "healthy", "why ingress/store")
+	if application := run(0, "get", "-n", "store", "deployment,statefulset,service,ingress,pod,pvc"); regexp.MustCompile("degraded|unknown").MatchString(application) {
+		t.Errorf("the example application starts as\n%s", application)
+	}
+	contains(t, run(0, "get", "-A"), "shop/web", "worker-1", "synced")
 	contains(t, run(cli.ExitError, "up"), "in use")
 	history := run(0, "history", "dnspolicy/web", "-o", "json") // with no flag for the database
 	stop()
@@ -81,22 +106,73 @@ func TestUp(t *testing.T) {
 		t.Error("the stack is still advertised")
 	}
 
-	_, stop = up(t)
+	printed, stop = up(t)
 	defer stop()
 	if diff := cmp.Diff(history, run(0, "history", "dnspolicy/web", "-o", "json")); diff != "" {
 		t.Errorf("history changed on resuming: %s", diff)
 	}
 
-	// With node states wanted in another namespace, there would be something to write.
-	kubeconfig, err := filepath.Glob(filepath.Join(stack.DefaultDir, "local", "kube", "*config*"))
-	if err != nil || len(kubeconfig) != 1 {
-		t.Fatal(kubeconfig, err)
-	}
-	if kubeconfig[0], err = filepath.Abs(kubeconfig[0]); err != nil {
+	// A server dies.
+	lockFile, err := os.ReadFile(filepath.Join(stack.DefaultDir, "local", "postgres", "data", "postmaster.pid"))
+	var pid int
+	_, notNumber := fmt.Sscan(string(lockFile), &pid)
+	if err := errors.Join(err, notNumber); err != nil {
 		t.Fatal(err)
 	}
+	if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	eventuallyHas(t, printed, "postgres ended (signal: killed). Restarting it")
+	kube, reader := readOnlyKubeconfig(t, filepath.Join(stack.DefaultDir, "local", "kube", "kubeconfig"))
+	kube.Patch(t, "deployment", "store/api", `spec: {template: {spec: {containers: [{name: main, image: "api:missing"}]}}}`)
+	eventuallyHas(t, asking("get", "deployment/api", "-n", "store"), "degraded")
+
+	// The same cluster, as a user's own. With node states wanted in another namespace, there would be something to write.
 	enter()
-	printed, stopOwn := up(t, "--kubeconfig", kubeconfig[0], "--firewall-namespace", "default")
+	printed, stopOwn := up(t, "--kubeconfig", reader, "--firewall-namespace", "default", "--incident-after=0s")
 	defer stopOwn()
-	contains(t, printed, "default/worker-1", "drifted", "shadow mode")
+	contains(t, printed(), "degraded", "Nothing is written")
+	if strings.Contains(printed(), "not settled") {
+		t.Errorf("up printed\n%s", printed())
+	}
+	contains(t, run(0, "get", "-A"), "default/worker-1", "drifted")
+	contains(t, run(0, "why", "ingress/store", "-n", "store"), "Pod store/api-", "api:missing")
+	eventuallyHas(t, asking("incidents", "--open"), "api:missing")
+	logs, err := filepath.Glob(filepath.Join(stack.DefaultDir, "cluster-*", "statusfold.log"))
+	if err != nil || len(logs) != 1 {
+		t.Fatal(logs, err)
+	}
+	if log, err := os.ReadFile(logs[0]); err != nil || strings.Contains(string(log), "forbidden") {
+		t.Errorf("it asked for more than list and watch: %v\n%s", err, log)
+	}
+}
+
+// readOnlyKubeconfig returns the cluster, and the path of a kubeconfig that may only list and watch.
+func readOnlyKubeconfig(t *testing.T, admin string) (*testenv.Cluster, string) {
+	config, err := clientcmd.BuildConfigFromFlags("", admin)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client, err := local.NewClient(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	kube := &testenv.Cluster{Client: client}
+	kube.Apply(t, `
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: looks}
+rules: [{apiGroups: ["*"], resources: ["*"], verbs: [list, watch]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: looks}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: looks}
+subjects: [{kind: ServiceAccount, namespace: default, name: default}]`)
+	config.BearerToken = kube.Token(t, "default", "default")
+	path := filepath.Join(t.TempDir(), "kubeconfig")
+	if err := local.WriteKubeconfig(path, config, "default"); err != nil {
+		t.Fatal(err)
+	}
+	return kube, path
 }

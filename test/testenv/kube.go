@@ -83,9 +83,8 @@ func (c *Cluster) ApplyFS(tb testing.TB, fsys fs.FS, paths ...string) {
 	check(tb, c.Client.Apply(context.Background(), local.Overwrite, fsys, paths...))
 }
 
-// ServiceAccount returns a configuration, and the path of a kubeconfig, with a
-// token of an existing ServiceAccount.
-func (c *Cluster) ServiceAccount(tb testing.TB, namespace, name string) (config *rest.Config, kubeconfig string) {
+// Token returns a token of an existing ServiceAccount.
+func (c *Cluster) Token(tb testing.TB, namespace, name string) string {
 	tb.Helper()
 	request := &unstructured.Unstructured{}
 	request.SetAPIVersion("authentication.k8s.io/v1")
@@ -93,10 +92,16 @@ func (c *Cluster) ServiceAccount(tb testing.TB, namespace, name string) (config 
 	request.SetName(name)
 	reply, err := c.Resource(tb, "serviceaccount", namespace).Create(tb.Context(), request, metav1.CreateOptions{}, "token")
 	check(tb, err)
-
-	config = c.Config()
-	config.BearerToken, _, err = unstructured.NestedString(reply.Object, "status", "token")
+	token, _, err := unstructured.NestedString(reply.Object, "status", "token")
 	check(tb, err)
+	return token
+}
+
+// ServiceAccount returns a configuration, and the path of a kubeconfig, with such a token.
+func (c *Cluster) ServiceAccount(tb testing.TB, namespace, name string) (config *rest.Config, kubeconfig string) {
+	tb.Helper()
+	config = c.Config()
+	config.BearerToken = c.Token(tb, namespace, name)
 	kubeconfig = filepath.Join(tb.TempDir(), "kubeconfig")
 	check(tb, local.WriteKubeconfig(kubeconfig, config, namespace))
 	return config, kubeconfig

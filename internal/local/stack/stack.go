@@ -1,4 +1,4 @@
-// Package stack runs the three services in one process, on local servers.
+// Package stack runs the three services in one process: on local servers for "up", and in a Pod for "compact".
 package stack
 
 import (
@@ -10,33 +10,27 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/spf13/pflag"
 	"golang.org/x/sync/errgroup"
 	"k8s.io/klog/v2"
 
-	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/pipeline/aggregate"
-	"github.com/statusfold/statusfold/internal/pipeline/watch"
-	"github.com/statusfold/statusfold/internal/pipeline/write"
+	"github.com/statusfold/statusfold/internal/local/standin"
 	"github.com/statusfold/statusfold/internal/platform/kube"
 	"github.com/statusfold/statusfold/internal/platform/service"
 )
 
-// Config describes a stack.
+// Config describes a stack. With no Kubeconfig, a local cluster is started and given the examples.
 type Config struct {
+	*Services
 	Dir string
-	// Kubeconfig names the user's own cluster. If empty, a local one is started and given the examples.
-	Kubeconfig string
-	Cluster    string
-	Settings   event.Settings
-	Write      []string
-	Progress   io.Writer
+	// Progress is told of installations, and of servers that had to be restarted.
+	Progress io.Writer
 }
 
 func (c Config) tools() local.Tools {
@@ -59,8 +53,7 @@ type Stack struct {
 
 // Start returns once the servers are up and the services have been started.
 func Start(ctx context.Context, config Config) (_ *Stack, err error) {
-	s := &Stack{Running: Running{Cluster: config.Cluster}, Kubeconfig: config.Kubeconfig,
-		Metrics: prometheus.NewRegistry(), failed: make(chan error, 1)}
+	s := newStack(config.Services, nil)
 	defer func() {
 		if err != nil {
 			s.Close()
@@ -81,7 +74,13 @@ func Start(ctx context.Context, config Config) (_ *Stack, err error) {
 	if err := s.startServers(ctx, config, dir); err != nil {
 		return nil, err
 	}
-	if err := s.startServices(ctx, config); err != nil {
+	if key := config.digestKey.Value; key.String() == "" {
+		path := filepath.Join(dir, "digest-key")
+		if err := errors.Join(local.KeepKey(path), key.Set(path)); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.startServices(ctx, config.Services); err != nil {
 		return nil, err
 	}
 	return s, s.advertise(ctx, config)
@@ -125,15 +124,11 @@ func (s *Stack) startServers(ctx context.Context, config Config, dir string) err
 	adopt := func(server *local.Server) {
 		mu.Lock()
 		defer mu.Unlock()
-		closed := make(chan struct{})
-		s.onClose(func() { close(closed); _ = server.Close() })
-		go func() {
-			select {
-			case err := <-server.Crashed():
-				s.fail(err)
-			case <-closed:
-			}
-		}()
+		s.onClose(func() { _ = server.Close() })
+		watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+		var restarts sync.WaitGroup
+		restarts.Go(func() { s.keepRunning(watching, server, config.Progress) })
+		s.onClose(func() { stop(); restarts.Wait() })
 	}
 	group, starting := errgroup.WithContext(ctx)
 	group.Go(func() error {
@@ -160,53 +155,35 @@ func (s *Stack) startServers(ctx context.Context, config Config, dir string) err
 			}
 			adopt(cluster.Server)
 			s.Kubeconfig = cluster.Kubeconfig()
-			return applyExamples(starting, cluster)
+			pace := standin.Options{MaxBackoff: 10 * time.Second, Log: s.Log.With("service", "stand-in")}
+			if err := cluster.StartWorkloads(starting, local.Workloads{Options: pace}); err != nil {
+				return err
+			}
+			return local.InstallExamples(starting, cluster.Config())
 		})
 	}
 	return group.Wait()
 }
 
-func applyExamples(ctx context.Context, cluster *local.Kube) error {
-	client, err := local.NewClient(cluster.Config())
-	if err != nil {
-		return err
-	}
-	if err := client.InstallCRDs(ctx); err != nil {
-		return err
-	}
-	return client.Apply(ctx, local.KeepExisting, examples.FS)
-}
-
-func withDefaults[C service.Config](config C) C {
-	config.AddFlags(pflag.NewFlagSet("", pflag.ContinueOnError))
-	return config
-}
-
-func (s *Stack) startServices(ctx context.Context, config Config) error {
-	// The state folder's lock stands in for a Lease.
-	cluster := kube.Config{Kubeconfig: s.Kubeconfig, Cluster: config.Cluster}
-	aggregator, watcher, writer := withDefaults(&aggregate.Config{}), withDefaults(&watch.Config{}), withDefaults(&write.Config{})
-	aggregator.NATS.URL, aggregator.PostgresURL = s.NATSURL, s.PostgresURL
-	watcher.NATS.URL, watcher.Kube, watcher.Settings = s.NATSURL, cluster, config.Settings
-	writer.PostgresURL, writer.Kube, writer.Write = s.PostgresURL, cluster, config.Write
-
-	s.Metrics.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	running, stop := context.WithCancel(context.WithoutCancel(ctx))
-	var group sync.WaitGroup
-	s.onClose(func() { stop(); group.Wait() })
-	for name, c := range map[string]service.Config{"aggregator": aggregator, "watcher": watcher, "writer": writer} {
-		built, err := c.Build(s.Log.With("service", name), s.Metrics)
-		if err != nil {
-			return err
+// keepRunning starts a server again whenever it dies. One that will not start fails the stack.
+func (s *Stack) keepRunning(ctx context.Context, server *local.Server, progress io.Writer) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case cause := <-server.Crashed():
+			s.Log.Error("a server died", "error", cause)
+			summary, _, _ := strings.Cut(cause.Error(), ";") // the end of its log follows
+			fmt.Fprintf(progress, "%s. Restarting it; the end of its log is in %s.\n", summary, s.LogFile)
 		}
-		s.services = append(s.services, built)
-		group.Go(func() {
-			if err := built.Run(running); err != nil {
-				s.fail(fmt.Errorf("the %s stopped: %w", name, err))
-			}
-		})
+		if !service.Sleep(ctx, time.Second, nil) {
+			return
+		}
+		if err := server.Start(ctx); err != nil {
+			s.fail(err)
+			return
+		}
 	}
-	return nil
 }
 
 // Ready returns nil when all three services are.

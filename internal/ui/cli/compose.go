@@ -2,23 +2,29 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
+	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/internal/local/standin"
 )
 
 // newCompose has what docker-compose.yaml would do with a shell, if the image had one.
 func newCompose() *cobra.Command {
 	cmd := &cobra.Command{Use: "compose", Short: "The jobs and health checks of docker-compose.yaml", Hidden: true}
-	cmd.AddCommand(newComposeCredentials(), newComposeExamples(), newComposeProbe())
+	cmd.AddCommand(newComposeCredentials(), newComposeKey(), newComposeExamples(), newComposeKubelets(), newComposeProbe())
 	return cmd
 }
 
@@ -42,14 +48,43 @@ func newComposeCredentials() *cobra.Command {
 	return cmd
 }
 
+func newComposeKey() *cobra.Command {
+	var file string
+	cmd := &cobra.Command{
+		Use:   "key",
+		Short: "Make a digest key, once",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			// The watcher is not root, and the volume itself is out of other users' reach.
+			return errors.Join(local.KeepKey(file), os.Chmod(file, 0o644))
+		},
+	}
+	cmd.Flags().StringVar(&file, "file", "", "where to keep it")
+	cobra.CheckErr(cmd.MarkFlagRequired("file"))
+	return cmd
+}
+
 func newComposeExamples() *cobra.Command {
+	return onTrialCluster("examples", "Give a trial cluster stand-ins for other projects' CRDs, and the examples", local.InstallExamples)
+}
+
+func newComposeKubelets() *cobra.Command {
+	return onTrialCluster("kubelets", "Play the kubelets of a trial cluster", func(ctx context.Context, admin *rest.Config) error {
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		return standin.Run(ctx, admin, standin.Options{MaxBackoff: 10 * time.Second, Log: slog.Default()})
+	})
+}
+
+// onTrialCluster returns a command that waits for a trial cluster, and then acts on it.
+func onTrialCluster(name, summary string, act func(context.Context, *rest.Config) error) *cobra.Command {
 	var kubeconfig string
 	cmd := &cobra.Command{
-		Use:   "examples",
-		Short: "Wait for a trial cluster, then give it stand-ins for other projects' CRDs, and the examples",
+		Use:   name,
+		Short: summary,
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			// Only the named file counts: the stand-ins would replace a real cluster's CRDs.
+			// Only the named file counts: the stand-ins would wreck a real cluster.
 			file, err := clientcmd.LoadFromFile(kubeconfig)
 			if err != nil {
 				return err
@@ -65,14 +100,7 @@ func newComposeExamples() *cobra.Command {
 			if err := local.AwaitKube(cmd.Context(), config); err != nil {
 				return err
 			}
-			client, err := local.NewClient(config)
-			if err != nil {
-				return err
-			}
-			if err := client.InstallCRDs(cmd.Context()); err != nil {
-				return err
-			}
-			return client.Apply(cmd.Context(), local.KeepExisting, examples.FS)
+			return act(cmd.Context(), config)
 		},
 	}
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "the kubeconfig that 'compose credentials' made")

@@ -41,6 +41,9 @@ func databaseFlag(cmd *cobra.Command) *connection {
 func (c *connection) open(ctx context.Context) (*store.Store, error) {
 	if c.url == "" {
 		running, found := stack.Find()
+		if throughKubernetes(c.cmd, found) {
+			return c.openTunnel(ctx)
+		}
 		if !found {
 			return nil, errors.New("no database to ask: set --postgres-url or STATUSFOLD_POSTGRES_URL, or start 'statusfold up' in this folder")
 		}

@@ -30,7 +30,7 @@ loopback, or put an authenticating proxy in front.`,
 		Example: "  statusfold serve\n  statusfold serve --listen 127.0.0.1:9000 --allow-host status.example.com",
 		Args:    cobra.NoArgs,
 	}
-	database, pages := databaseFlag(cmd), pageFlags(cmd)
+	database, pages, kubectl := databaseFlag(cmd), pageFlags(cmd), kubectlFlags(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
@@ -48,6 +48,9 @@ loopback, or put an authenticating proxy in front.`,
 			return err
 		}
 		site := &web.Site{DB: db, Modules: modulePages(), Log: slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)), Hosts: pages.hosts}
+		if err := kubectl.start(ctx, site.Log, asItself(db)); err != nil {
+			return err
+		}
 		site.Probes = service.Endpoints(prometheus.DefaultGatherer, site.Ready)
 		fmt.Fprintln(cmd.OutOrStdout(), "The web pages are at", browseAt(listener))
 		_ = site.Ready() // it logs the cause, so that a wrong URL shows at once

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/statusfold/statusfold/internal/local/stack"
-	"github.com/statusfold/statusfold/internal/pipeline/watch"
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection"
@@ -22,16 +21,18 @@ import (
 )
 
 func newUp() *cobra.Command {
-	var config stack.Config
+	config := stack.Config{Services: &stack.Services{}}
 	var pages *pageOptions
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Run the whole stack in one process, on local servers",
-		Long: `Runs watcher, aggregator and writer until Ctrl-C, with NATS, Postgres and a
-Kubernetes API server on loopback. It applies the examples, and writes every projection.
+		Long: `Runs statusfold until Ctrl-C, with NATS and Postgres on loopback.
 
-With --kubeconfig it uses that cluster instead: it applies nothing, takes no
-Lease, and writes only with --write.`,
+With --kubeconfig it follows that cluster. It needs only to list and watch, installs
+nothing there, and writes only with --write.
+
+Otherwise it starts a cluster with the examples, and writes every projection. The API
+server, controllers and scheduler are real. A stand-in plays the kubelets.`,
 		Example: "  statusfold up\n  statusfold up --kubeconfig ~/.kube/config\n  statusfold up --kubeconfig ~/.kube/config --write dnspolicy",
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			switch writeGiven := cmd.Flags().Changed("write"); {
@@ -57,10 +58,9 @@ Lease, and writes only with --write.`,
 	flags := cmd.Flags()
 	flags.StringVar(&config.Dir, "state-dir", stack.DefaultDir, "where to keep the servers' data, and resume from")
 	flags.StringVar(&config.Kubeconfig, "kubeconfig", "", "use this cluster in place of a local one")
-	flags.StringVar(&config.Cluster, "cluster", "local", "the cluster's name in the log")
 	flags.StringSliceVar(&config.Write, "write", nil, "projections to write (default: all on the local cluster, none with --kubeconfig)")
 	flags.Lookup("write").NoOptDefVal = "all"
-	watch.AddSettingsFlags(flags, &config.Settings)
+	config.AddFlags(flags)
 	return cmd
 }
 
@@ -96,8 +96,15 @@ func up(ctx context.Context, cmd *cobra.Command, config stack.Config, pages *pag
 	} else if err != nil {
 		warn(cmd, fmt.Sprintf("not settled after %s, and still trying: %v", patience, err))
 	}
-	fmt.Fprintln(stdout)
-	Run(ctx, []string{"get", "--all-namespaces", "--postgres-url", running.PostgresURL, "--cluster", running.Cluster}, nil, stdout, stderr)
+	show := func(title string, args ...string) {
+		fmt.Fprintf(stdout, "\n%s\n\n", title)
+		Run(ctx, append(args, "--postgres-url", running.PostgresURL, "--cluster", running.Cluster), nil, stdout, stderr)
+	}
+	if config.Kubeconfig == "" {
+		show("The controllers and the scheduler are real. A stand-in plays the kubelets, so no container runs.\nThe example application:",
+			"get", "deployment,statefulset,ingress", "--namespace", "store")
+	}
+	show("What is unhealthy now:", "get", "--all-namespaces", "--unhealthy")
 	fmt.Fprintln(stdout, "\nThe web pages are at", browseAt(listener))
 	printNextSteps(stdout, running, config)
 
@@ -120,22 +127,20 @@ func printNextSteps(w io.Writer, running *stack.Stack, config stack.Config) {
 		if len(config.Write) > 0 {
 			mode = "Writing " + strings.Join(config.Write, ", ") + " to the cluster."
 		}
-		fmt.Fprintf(w, "  %[1]s status\n  %[1]s get -A --unhealthy\n  %[1]s diff\n\n%s", self, mode)
+		fmt.Fprintf(w, "  %[1]s incidents\n  %[1]s why deployment/NAME -n NAMESPACE\n  %[1]s changes --since 1h\n  %[1]s status\n\n%s", self, mode)
 	} else {
 		fmt.Fprintf(w, `
-  # Break a DNS record, and ask why its policy changed
-  kubectl -n shop patch dnsrecord storefront-www --subresource status --type json \
-    -p '[{"op": "replace", "path": "/status/conditions/0/status", "value": "False"}]'
-  %[1]s why dnspolicy/web -n shop
+  # Release a bad image, and ask why the site is down
+  kubectl -n store set image deployment/api main=registry.example/store/api:missing
+  %[1]s wait deployment/api -n store
+  %[1]s why ingress/store -n store
 
-  # Relabel a node, and see it get a firewall
-  kubectl label node build-1 role=worker --overwrite
-  %[1]s history ingressnodefirewallnodestate/build-1
+  # Repair it. The history stays
+  kubectl -n store rollout undo deployment/api
+  %[1]s wait deployment/api -n store
+  %[1]s history deployment/api -n store
 
-  # Query the audit trail
-  psql "$STATUSFOLD_POSTGRES_URL" -c 'SELECT h.valid_from, h.kind, h.name, e.kind AS cause, e.name, e.actor
-    FROM audit.status_history h JOIN audit.events e ON (e.cluster, e.seq) = (h.cluster, h.cause_seq)
-    ORDER BY h.seq DESC LIMIT 5'
+docs/tour.md has more ways to break it.
 `, self)
 	}
 	fmt.Fprintf(w, "\nThe services log to %s. Ctrl-C stops everything.\n", running.LogFile)

@@ -1,0 +1,82 @@
+package testenv
+
+import (
+	"context"
+	_ "embed"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+//go:embed unpack.sh
+var unpackScript string
+
+//go:embed environment.yaml
+var environment []byte
+
+// Program finds or installs a program that is not ours: a server's, or one of those below.
+func Program(tb testing.TB, name string) string {
+	tb.Helper()
+	tools := Options(tb).Tools
+	switch name {
+	case "chromium":
+		return chromium(tb)
+	case "promtool":
+		return promtool(tb)
+	case "helm", "docker-compose", "jq":
+		tools.Environment = environment
+	}
+	path, err := tools.Path(context.Background(), name)
+	check(tb, err)
+	return path
+}
+
+// chromium returns the browser that STATUSFOLD_CHROMIUM names, or one on PATH, or else Debian's.
+func chromium(tb testing.TB) string {
+	tb.Helper()
+	if chosen := os.Getenv("STATUSFOLD_CHROMIUM"); chosen != "" {
+		return chosen
+	}
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	return fromDebian(tb, "usr/lib/chromium/chromium", "chromium", "fonts-dejavu-core")
+}
+
+// promtool returns the one on PATH, or else Debian's, as conda-forge's prometheus leaves it out.
+func promtool(tb testing.TB) string {
+	tb.Helper()
+	if path, err := exec.LookPath("promtool"); err == nil {
+		return path
+	}
+	// It has a package of its own only from Debian 13.
+	return fromDebian(tb, "usr/bin/promtool", "?or(?exact-name(promtool),?exact-name(prometheus))")
+}
+
+// fromDebian unpacks packages among the tools, and returns a script that runs their program.
+// It needs no root, and changes nothing else on the machine.
+func fromDebian(tb testing.TB, program string, packages ...string) string {
+	tb.Helper()
+	tools := Options(tb).Tools.Dir
+	check(tb, os.MkdirAll(tools, 0o755))
+	dir := filepath.Join(tools, "debian-"+filepath.Base(program))
+	lock := flock.New(dir + ".lock")
+	_, err := lock.TryLockContext(tb.Context(), 100*time.Millisecond)
+	check(tb, err)
+	defer lock.Close()
+	script := filepath.Join(dir, "run")
+	if _, err := os.Stat(script); err == nil {
+		return script
+	}
+	unpack := exec.CommandContext(context.Background(), "sh", append([]string{"-c", unpackScript, "unpack", dir, program}, packages...)...)
+	if out, err := unpack.CombinedOutput(); err != nil {
+		tb.Fatalf("put %s on PATH, since it could not be fetched from Debian's packages: %v\n%s", filepath.Base(program), err, out)
+	}
+	return script
+}
