@@ -22,12 +22,16 @@ services:
   credentials: !reset null
   etcd: !reset null
   kube-apiserver: !reset null
+  kube-controller-manager: !reset null
+  kube-scheduler: !reset null
+  kubelets: !reset null
   examples: !reset null
 
   watcher:
     <<: *reads-kubeconfig
-    volumes: !override [*kubeconfig]
+    volumes: !override [*kubeconfig, "key:/key:ro"]
     depends_on: !override
+      digest-key: {condition: service_completed_successfully}
       aggregator: {condition: service_healthy}
 
   writer:

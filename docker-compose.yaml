@@ -25,6 +25,14 @@ x-service: &service
     <<: *health
     test: [CMD, statusfold, compose, probe, "http://127.0.0.1:8080/readyz"]
 
+x-controller: &controller
+  user: "0"
+  restart: unless-stopped
+  volumes:
+    - credentials:/credentials:ro
+  depends_on:
+    kube-apiserver: {condition: service_started}
+
 x-owner-url: &owner-url postgres://statusfold:${POSTGRES_PASSWORD:-trial-owner}@postgres:5432/statusfold?sslmode=disable
 
 services:
@@ -106,13 +114,46 @@ services:
     depends_on:
       etcd: {condition: service_healthy}
 
+  kube-controller-manager:
+    <<: *controller
+    image: registry.k8s.io/kube-controller-manager:v1.34.3
+    command:
+      - kube-controller-manager
+      - --kubeconfig=/credentials/kubeconfig
+      - --leader-elect=false
+      - --secure-port=0
+      - --root-ca-file=/credentials/certificate.pem
+      - --flex-volume-plugin-dir=/credentials/none
+      - --node-monitor-grace-period=20s
+
+  kube-scheduler:
+    <<: *controller
+    image: registry.k8s.io/kube-scheduler:v1.34.3
+    command: [kube-scheduler, --kubeconfig=/credentials/kubeconfig, --leader-elect=false, --secure-port=0]
+
+  # A stand-in, which runs no container.
+  kubelets:
+    <<: [*statusfold, *controller]
+    command: [statusfold, compose, kubelets, --kubeconfig=/credentials/kubeconfig]
+
   examples:
     <<: *statusfold
     command: [statusfold, compose, examples, --kubeconfig=/credentials/kubeconfig]
     volumes:
       - credentials:/credentials:ro
     depends_on:
-      kube-apiserver: {condition: service_started}
+      kube-controller-manager: {condition: service_started}
+      kube-scheduler: {condition: service_started}
+      kubelets: {condition: service_started}
+
+  digest-key:
+    build: .
+    # Root, to write to a new volume.
+    user: "0"
+    network_mode: none
+    command: [statusfold, compose, key, --file=/key/digest-key]
+    volumes:
+      - key:/key
 
   nats:
     image: nats:2.15.3-alpine
@@ -164,17 +205,24 @@ services:
 
   watcher:
     <<: *service
-    command: [watcher, --listen=0.0.0.0:8080, --kubeconfig=/credentials/kubeconfig, --leader-elect=false]
+    command: [watcher, --listen=0.0.0.0:8080, --kubeconfig=/credentials/kubeconfig, --leader-elect=false, --digest-key-file=/key/digest-key]
     environment:
       STATUSFOLD_NATS_URL: nats://watcher:${NATS_WATCHER_PASSWORD:-trial-watcher}@nats:4222
+      STATUSFOLD_OBSERVE: ${STATUSFOLD_OBSERVE-all}
       # With no value, a variable is passed on if you have set it.
+      STATUSFOLD_IGNORE:
+      STATUSFOLD_PATIENCE:
+      STATUSFOLD_INCIDENT_AFTER:
+      STATUSFOLD_INCIDENT_QUIET:
       STATUSFOLD_PROJECTIONS:
       STATUSFOLD_CONDITIONS:
       STATUSFOLD_NEGATIVE_POLARITY:
       STATUSFOLD_FIREWALL_NAMESPACE:
     volumes:
       - credentials:/credentials:ro
+      - key:/key:ro
     depends_on:
+      digest-key: {condition: service_completed_successfully}
       examples: {condition: service_completed_successfully}
       aggregator: {condition: service_healthy}
 
@@ -184,6 +232,10 @@ services:
     environment:
       STATUSFOLD_NATS_URL: nats://aggregator:${NATS_AGGREGATOR_PASSWORD:-trial-aggregator}@nats:4222
       STATUSFOLD_POSTGRES_URL: *owner-url
+      STATUSFOLD_ALERTMANAGER_URL:
+      STATUSFOLD_SLACK_URL:
+      STATUSFOLD_WEBHOOK_URL:
+      STATUSFOLD_EXTERNAL_URL:
     depends_on:
       nats: {condition: service_healthy}
       postgres: {condition: service_healthy}
@@ -244,6 +296,7 @@ services:
 volumes:
   credentials:
   etcd:
+  key:
   nats:
   postgres:
   prometheus:

@@ -1,33 +1,55 @@
-# hub: watcher, aggregator and writer.
-# member: only watcher and writer, which use a hub's NATS and Postgres.
+# hub: watcher, aggregator and writer. member: watcher and writer, on a hub's NATS and Postgres.
+# compact: one Pod that only reads the cluster.
 mode: hub
-
 # This cluster's name in the log: a DNS label that no other cluster has.
 cluster: local
 
-# The projections that run here: dnspolicy, firewall, ingress, placement, rollup, or all.
-projections: [all]
-# Those that are written to the cluster. The others are only compared (shadow mode).
-write: []
+# Resources whose objects get a state, or all. With mode compact, empty means all.
+observe: []
+# Resources to leave out of all.
+ignore: []
+# The Secret with the digest key. If empty, the chart makes one.
+digestKey: {secret: "", key: digest-key}
+# A Secret with any of alertmanager-url, slack-url and webhook-url.
+notifications: {secret: ""}
+# The web pages' address, for links and for OIDC.
+externalURL: ""
+# A Secret with token, tls.crt and tls.key. It turns the audit webhook on.
+auditWebhook: {secret: ""}
+# The Secret with the key that signs checkpoints.
+signingKey: {secret: "", key: signing-key}
 
-# Resources whose condition changes are recorded, as plural.group. The watcher is allowed to read them.
+login:
+  # The Secret holds client-secret.
+  oidc: {issuerURL: "", clientID: "", secret: ""}
+  # Networks of proxies whose user headers are believed.
+  trustedProxies: []
+  # The rules of the access file.
+  access: []
+
+# Any of dnspolicy, firewall, ingress, placement and rollup, or all.
+projections: [all]
+# Those that are written to the cluster. The others are only compared.
+write: []
+# Resources whose condition changes are recorded, as plural.group.
 conditions: [managedresources.resources.gardener.cloud]
 # Condition types for which False is healthy.
 negativePolarity: []
 # Where node states live. It must exist before firewall is written.
 firewallNamespace: ingress-node-firewall-system
 
-# Further kinds, each as {apiGroups: [apps], resources: [deployments]}. Secrets and wildcards are refused.
 rbac:
-  # The watcher reads these: the children of rollups.
+  # API groups that observe may read, besides those of files/observed.yaml.
+  observeGroups: []
+  # The children of rollups, each as {apiGroups: [apps], resources: [deployments]}.
   read: []
-  # Watcher and writer read these. With rollup in write, the writer patches their status.
+  # Their parents, likewise. With rollup in write, the writer patches their status.
   rollupParents: []
 
-# No image is published: build the Dockerfile, and push it to a registry of yours.
+# None is published: "make image" builds it. An empty tag is the chart's appVersion.
 image:
   repository: statusfold
-  tag: "" # the chart's appVersion
+  tag: ""
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -36,6 +58,18 @@ logLevel: info
 # A connection names the Secret, and the key in it, that holds its URL. filesSecret is mounted at
 # /etc/statusfold/nats or /etc/statusfold/postgres. For NATS, files gives its keys for ca, cert, key
 # and creds. For Postgres, name them in the URL: ?sslrootcert=/etc/statusfold/postgres/ca.crt.
+
+compact:
+  # With no secret, the trial's Postgres is installed.
+  postgres: {secret: "", key: postgres-url, filesSecret: ""}
+  # How long history is kept.
+  retention: 30d
+  # Lets "kubectl statusfold" in.
+  kubectl: true
+  extraArgs: []
+  resources:
+    requests: {cpu: 250m, memory: 512Mi}
+
 watcher:
   replicas: 2 # one works, and the others stand by
   nats: {secret: statusfold-watcher, key: nats-url, filesSecret: "", files: {}}
@@ -62,25 +96,28 @@ writer:
   resources:
     requests: {cpu: 100m, memory: 256Mi}
 
-# The web pages. They have no login: see networkPolicy.serveFrom.
 serve:
+  # The web pages, on a reader's postgres-url.
   enabled: false
-  replicas: 1
+  # Lets "kubectl statusfold" in.
+  kubectl: false
+  replicas: 1 # OIDC sessions are in one Pod's memory
   postgres: {secret: statusfold-serve, key: postgres-url, filesSecret: ""}
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 64Mi}
 
-# For every pod.
 nodeSelector: {}
 tolerations: []
 priorityClassName: ""
 podLabels: {}
 podAnnotations: {}
 
-# One NATS and one Postgres, with no TLS and no backup, in place of the connections above.
 trial:
+  # One NATS and one Postgres, with no TLS and no backup.
   enabled: false
+  # Their UID: a number, none if the platform assigns it, or auto: none on OpenShift, else each image's own.
+  uid: auto
   storageClassName: "" # the cluster's default
   nats: {image: "nats:2.15.3-alpine", storage: 2Gi}
   postgres: {image: "postgres:18.6-alpine", storage: 10Gi}
@@ -91,17 +128,20 @@ networkPolicy:
   metricsFrom:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
-  # Peers that may reach the web pages, such as an authenticating proxy. kubectl port-forward needs none.
+  # Peers that may reach the web pages. kubectl port-forward needs none.
   serveFrom: []
-  # Where pods may connect. With an empty "to", that is any address, on these ports.
+  # Peers that may reach the audit webhook and kubectl's port, which ask for a token. Empty means any.
+  apiServerFrom: []
   dns: {ports: [53, 5353], to: []}
-  kubernetes: {ports: [443, 6443], to: []}
+  # Where Pods may connect. An empty "to" is any address.
+  kubernetes: {ports: [443, 6443, 8443, 16443], to: []}
   nats: {ports: [4222], to: []}
   postgres: {ports: [5432], to: []}
+  # Receivers of notifications, and the OIDC issuer.
+  http: {ports: [443, 80, 9093], to: []}
 
+# The first two need the Prometheus operator, and the labels that it selects. The third is for Grafana's sidecar.
 monitoring:
-  # These two need the Prometheus operator, and the labels that its selectors ask for.
   serviceMonitor: {enabled: false, interval: 30s, labels: {}}
   prometheusRule: {enabled: false, labels: {}}
-  # A ConfigMap for Grafana's sidecar.
   dashboard: {enabled: false, labels: {grafana_dashboard: "1"}}

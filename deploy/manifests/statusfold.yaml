@@ -346,11 +346,12 @@ spec:
       app.kubernetes.io/component: watcher
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{port: http}]
-      from:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: monitoring
+    - from:
+      - namespaceSelector:
+          matchLabels:
+            kubernetes.io/metadata.name: monitoring
+      ports:
+      - port: http
   egress:
     - ports: # dns
         - {port: 53, protocol: TCP}
@@ -360,6 +361,8 @@ spec:
     - ports: # kubernetes
         - {port: 443, protocol: TCP}
         - {port: 6443, protocol: TCP}
+        - {port: 8443, protocol: TCP}
+        - {port: 16443, protocol: TCP}
     - ports: # nats
         - {port: 4222, protocol: TCP}
 ---
@@ -381,11 +384,12 @@ spec:
       app.kubernetes.io/component: writer
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{port: http}]
-      from:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: monitoring
+    - from:
+      - namespaceSelector:
+          matchLabels:
+            kubernetes.io/metadata.name: monitoring
+      ports:
+      - port: http
   egress:
     - ports: # dns
         - {port: 53, protocol: TCP}
@@ -395,6 +399,8 @@ spec:
     - ports: # kubernetes
         - {port: 443, protocol: TCP}
         - {port: 6443, protocol: TCP}
+        - {port: 8443, protocol: TCP}
+        - {port: 16443, protocol: TCP}
     - ports: # postgres
         - {port: 5432, protocol: TCP}
 ---
@@ -416,11 +422,12 @@ spec:
       app.kubernetes.io/component: aggregator
   policyTypes: [Ingress, Egress]
   ingress:
-    - ports: [{port: http}]
-      from:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: monitoring
+    - from:
+      - namespaceSelector:
+          matchLabels:
+            kubernetes.io/metadata.name: monitoring
+      ports:
+      - port: http
   egress:
     - ports: # dns
         - {port: 53, protocol: TCP}
@@ -832,7 +839,7 @@ spec:
             - --cluster=local
             - --projections=dnspolicy,firewall,ingress,placement,rollup
             - --conditions=managedresources.resources.gardener.cloud
-            - "--negative-polarity="
+            - --negative-polarity=
             - --firewall-namespace=ingress-node-firewall-system
           env:
             - name: STATUSFOLD_NATS_URL

@@ -137,8 +137,9 @@ func TestComposeUp(t *testing.T) {
 	p := up(t, composeConfig(t, nil))
 	awaitSync(t, p.database, "local", "synced")
 	if !strings.Contains(p.log("watcher"), testVersion) {
-		t.Error("the Dockerfile's VERSION does not reach the binaries")
+		t.Error("the image's version does not reach the binaries")
 	}
+	awaitRows(t, p.database, "SELECT state FROM audit.health WHERE (kind, namespace, name) = ('Ingress', 'store', 'store') AND valid_to IS NULL", "healthy")
 	must(p.get("serve", "8080", "/"))(t)
 	if err := p.run(p.container("writer", []string{"statusfold", "compose", "probe", "http://127.0.0.1:8080/absent"})); err == nil {
 		t.Error("a health check passed on a 404")
@@ -179,7 +180,7 @@ func TestComposeUp(t *testing.T) {
 
 	t.Run("on the user's own cluster", func(t *testing.T) {
 		services := composeConfig(t, []string{"CLUSTER_KUBECONFIG=" + kubeconfig}, "-f", "docker-compose.cluster.yaml")
-		expectEqual(t, "services", []string{"aggregator", "grant-reader", "grant-writer", "nats", "postgres", "serve", "watcher", "writer"},
+		expectEqual(t, "services", []string{"aggregator", "digest-key", "grant-reader", "grant-writer", "nats", "postgres", "serve", "watcher", "writer"},
 			slices.Sorted(maps.Keys(services)))
 		own := up(t, services)
 		awaitSync(t, own.database, "local", "synced")

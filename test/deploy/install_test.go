@@ -2,16 +2,11 @@ package deploy_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
-	appsv1 "k8s.io/api/apps/v1"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/statusfold/statusfold/deploy"
@@ -146,119 +141,6 @@ func testWriteMode(t *testing.T, kube *testenv.Cluster) {
 		}
 		if _, err := must(hub.clientOf(component).Resource(t.Context(), "secret", hub.namespace))(t).List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
 			t.Errorf("the %s's list of Secrets: got %v, want it forbidden", component, err)
-		}
-	}
-}
-
-// installation is a release that the API server has accepted. No kubelet runs its pods: start does.
-type installation struct {
-	release
-	t         *testing.T
-	kube      *testenv.Cluster
-	namespace string
-	pods      map[string]corev1.PodTemplateSpec
-	secrets   map[string]map[string]string
-}
-
-func install(t *testing.T, kube *testenv.Cluster, values string) *installation {
-	t.Helper()
-	i := &installation{t: t, kube: kube, namespace: kube.Namespace(t), pods: map[string]corev1.PodTemplateSpec{}, secrets: map[string]map[string]string{}}
-	kube.Patch(t, "namespace", i.namespace, "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}")
-	kube.Apply(t, "apiVersion: v1\nkind: ServiceAccount\nmetadata: {name: default, namespace: "+i.namespace+"}")
-	i.release = render(t, i.namespace, values)
-	check(t, kube.Client.ApplyObjects(t.Context(), local.Overwrite, i.release...))
-
-	for _, secret := range all[corev1.Secret](t, i.release, "Secret") {
-		i.secrets[secret.Name] = secret.StringData
-	}
-	for _, deployment := range all[appsv1.Deployment](t, i.release, "Deployment") {
-		i.pods[deployment.Name] = deployment.Spec.Template
-	}
-	for _, set := range all[appsv1.StatefulSet](t, i.release, "StatefulSet") {
-		name := set.Spec.VolumeClaimTemplates[0].Name
-		set.Spec.Template.Spec.Volumes = append(set.Spec.Template.Spec.Volumes,
-			corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name}}})
-		i.pods[set.Name] = set.Spec.Template
-	}
-	// A profile is enforced on pods. Their Deployments would only get a warning.
-	for _, pod := range i.pods {
-		check(t, i.admit(pod))
-	}
-	return i
-}
-
-func (i *installation) admit(template corev1.PodTemplateSpec) error {
-	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec}
-	pod.Name = "trial"
-	object := &unstructured.Unstructured{Object: must(runtime.DefaultUnstructuredConverter.ToUnstructured(pod))(i.t)}
-	_, err := i.kube.Resource(i.t, "pod", i.namespace).Create(i.t.Context(), object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
-	return err
-}
-
-func (i *installation) clientOf(component string) *local.Client {
-	config, _ := i.kube.ServiceAccount(i.t, i.namespace, i.pods["statusfold-"+component].Spec.ServiceAccountName)
-	return must(local.NewClient(config))(i.t)
-}
-
-// container does a kubelet's part, but gives the ServiceAccount's token in a kubeconfig.
-func (i *installation) container(host, podName string, spec corev1.Container) container {
-	c := container{host: host, command: slices.Concat(spec.Command, spec.Args), env: map[string]string{}, mounts: map[string]string{}}
-	pod := i.pods[podName].Spec
-	for _, variable := range spec.Env {
-		if c.env[variable.Name] = variable.Value; variable.ValueFrom != nil {
-			source := variable.ValueFrom.SecretKeyRef
-			if c.env[variable.Name] = i.secrets[source.Name][source.Key]; c.env[variable.Name] == "" {
-				i.t.Fatalf("Secret %s has no key %s", source.Name, source.Key)
-			}
-		}
-	}
-	for _, mount := range spec.VolumeMounts {
-		var files map[string]string
-		switch volume := pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]; {
-		case volume.Secret != nil:
-			files = i.secrets[volume.Secret.SecretName]
-		case volume.ConfigMap != nil:
-			files, _, _ = unstructured.NestedStringMap(i.kube.Get(i.t, "configmap", i.namespace+"/"+volume.ConfigMap.Name).Object, "data")
-		}
-		c.mounts[mount.MountPath] = writeFiles(i.t, files)
-	}
-	if name := pod.ServiceAccountName; name != "" {
-		mounted := i.kube.Get(i.t, "serviceaccount", i.namespace+"/"+name).Object["automountServiceAccountToken"] != false
-		expectEqual(i.t, name+" has a token", spec.Name == "watcher" || spec.Name == "writer", mounted)
-		if mounted {
-			_, c.env["KUBECONFIG"] = i.kube.ServiceAccount(i.t, i.namespace, name)
-		}
-	}
-	return c
-}
-
-// start runs one replica of each component, and waits for its probes. A prefix keeps two releases' hosts apart.
-func (i *installation) start(n *network, prefix string, components ...string) {
-	host := func(component string) string {
-		if prefix == "" {
-			return "statusfold-" + component
-		}
-		return prefix + component
-	}
-	for _, component := range components {
-		name := "statusfold-" + component
-		n.hosts = append(n.hosts, host(component))
-		for _, spec := range i.pods[name].Spec.InitContainers {
-			check(i.t, n.run(i.container(host(component), name, spec)))
-		}
-		n.start(i.container(host(component), name, i.pods[name].Spec.Containers[0]))
-	}
-	for _, component := range components {
-		spec := i.pods["statusfold-"+component].Spec.Containers[0]
-		for _, probe := range []*corev1.Probe{spec.LivenessProbe, spec.ReadinessProbe} {
-			if probe == nil {
-				continue
-			}
-			port := probe.HTTPGet.Port.String()
-			if port == spec.Ports[0].Name {
-				port = fmt.Sprint(spec.Ports[0].ContainerPort)
-			}
-			n.await(host(component), port, probe.HTTPGet.Path)
 		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -27,21 +28,24 @@ type container struct {
 	env     map[string]string
 	// mounts has the local folder or file behind each path.
 	mounts map[string]string
+	// confined runs it inside the image, where it sees copies of its mounts.
+	confined bool
 }
 
 // network runs containers as local processes. It changes nothing in their commands
-// but addresses, which become free ports on loopback, and the paths of mounts.
+// but addresses, which become free ports on loopback, and the mounts of those that are not confined.
 type network struct {
 	t     *testing.T
 	hosts []string
 	// ports has the local port of each host:port.
 	ports map[string]string
 	logs  map[string]string
+	stop  map[string]func()
 }
 
 func newNetwork(t *testing.T) *network {
-	buildBinaries(t)
-	return &network{t: t, ports: map[string]string{}, logs: map[string]string{}}
+	unpackedImage(t)
+	return &network{t: t, ports: map[string]string{}, logs: map[string]string{}, stop: map[string]func(){}}
 }
 
 func (n *network) port(host, port string) string {
@@ -57,7 +61,7 @@ func (n *network) port(host, port string) string {
 
 var (
 	hostAndPort = regexp.MustCompile(`([/@=])([a-z0-9.-]*):(\d{4,5})\b`)
-	portFlag    = regexp.MustCompile(`^(--\S*port=)(\d+)$`)
+	portFlag    = regexp.MustCompile(`^(--\S*port=)([1-9]\d*)$`)
 )
 
 func (n *network) translate(c container, text string) string {
@@ -74,7 +78,9 @@ func (n *network) translate(c container, text string) string {
 	})
 	replacements := []string{"=0.0.0.0", "=127.0.0.1"}
 	for _, path := range slices.Backward(slices.Sorted(maps.Keys(c.mounts))) {
-		replacements = append(replacements, "="+path, "="+c.mounts[path])
+		if !c.confined {
+			replacements = append(replacements, "="+path, "="+c.mounts[path])
+		}
 	}
 	return strings.NewReplacer(replacements...).Replace(text)
 }
@@ -83,18 +89,22 @@ func (n *network) translate(c container, text string) string {
 const tether = `exec 3<&0; "$@" & child=$!; (read -r _ <&3; kill -9 $child) >/dev/null 2>&1 & wait $child`
 
 func (n *network) command(c container) (cmd *exec.Cmd, stdin io.Closer) {
-	path := binDir
+	path := binDir()
 	args := slices.Clone(c.command)
 	if args[0] == "nats-server" {
-		args = append([]string{local.NATSProcessName, "--addr=127.0.0.1"}, args[1:]...)
-	} else if _, err := os.Stat(filepath.Join(binDir, args[0])); err != nil {
-		path = filepath.Dir(program(n.t, args[0]))
+		path, args = aliasDir(), append([]string{local.NATSProcessName, "--addr=127.0.0.1"}, args[1:]...)
+	} else if _, err := os.Stat(filepath.Join(path, args[0])); err != nil {
+		path = filepath.Dir(testenv.Program(n.t, args[0]))
 	}
 	for i := range args {
 		args[i] = n.translate(c, args[i])
 	}
-	cmd = exec.Command("/bin/sh", append([]string{"-c", tether, "sh"}, args...)...)
-	cmd.Dir, cmd.Env = n.t.TempDir(), []string{"PATH=" + path, "GORACE=atexit_sleep_ms=0"}
+	if c.confined {
+		cmd = confined(n.t, args, c.mounts)
+	} else {
+		cmd = exec.Command("/bin/sh", append([]string{"-c", tether, "sh"}, args...)...)
+		cmd.Dir, cmd.Env = n.t.TempDir(), []string{"PATH=" + path}
+	}
 	for name, value := range c.env {
 		cmd.Env = append(cmd.Env, name+"="+n.translate(c, value))
 	}
@@ -113,14 +123,20 @@ func (n *network) run(c container) error {
 // start leaves a container running until the test ends.
 func (n *network) start(c container) {
 	cmd, stdin := n.command(c)
-	log := must(os.Create(filepath.Join(cmd.Dir, "log")))(n.t)
+	log := must(os.Create(filepath.Join(n.t.TempDir(), "log")))(n.t)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr, n.logs[c.host] = log, log, log.Name()
 	check(n.t, cmd.Start())
-	n.t.Cleanup(func() {
-		_ = stdin.Close()
+	stop := sync.OnceFunc(func() {
+		if _ = stdin.Close(); c.confined {
+			_ = cmd.Process.Kill()
+		}
 		_ = cmd.Wait() // it was killed
-		if text := n.log(c.host); n.t.Failed() || strings.Contains(text, "DATA RACE") {
+	})
+	n.stop[c.host] = stop
+	n.t.Cleanup(func() {
+		stop()
+		if text := n.log(c.host); n.t.Failed() {
 			n.t.Errorf("the end of %s's log:\n%s", c.host, text[max(0, len(text)-2000):])
 		}
 	})

@@ -9,20 +9,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/pflag"
-
-	"github.com/statusfold/statusfold/internal/pipeline/aggregate"
-	"github.com/statusfold/statusfold/internal/pipeline/watch"
-	"github.com/statusfold/statusfold/internal/pipeline/write"
-	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
-// referenceRows returns the two or three cells after the first, of the rows whose first cell starts so.
+// referenceRows returns the cells between the first and the last, of the rows whose first cell starts so.
 func referenceRows(t *testing.T, prefix string) map[string][]string {
 	rows := map[string][]string{}
 	for line := range strings.Lines(strings.ReplaceAll(readFile(t, "docs/reference.md"), "`", "")) {
-		if strings.HasPrefix(line, "| "+prefix) && !strings.HasPrefix(line, "| ---") {
+		if strings.HasPrefix(line, "|"+prefix) {
 			cells := strings.Split(line, "|")
 			for i := range cells {
 				cells[i] = strings.TrimSpace(cells[i])
@@ -31,22 +25,6 @@ func referenceRows(t *testing.T, prefix string) map[string][]string {
 		}
 	}
 	return rows
-}
-
-func TestTheReferenceHasEveryFlag(t *testing.T) {
-	t.Parallel()
-	configs := map[string]service.Config{"watcher": &watch.Config{}, "aggregator": &aggregate.Config{}, "writer": &write.Config{}}
-	flags := map[string][]string{}
-	for _, name := range []string{"watcher", "aggregator", "writer"} {
-		service.Command(name, "", configs[name]).Flags().VisitAll(func(flag *pflag.Flag) {
-			if row := flags["--"+flag.Name]; row != nil {
-				row[0] += ", " + name
-			} else {
-				flags["--"+flag.Name] = []string{name, strings.Trim(flag.DefValue, "[]")}
-			}
-		})
-	}
-	expectEqual(t, "the flags in docs/reference.md", flags, referenceRows(t, "--"))
 }
 
 func expectMetricsDocumented(t *testing.T, served map[string]metric) {

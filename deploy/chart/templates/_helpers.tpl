@@ -24,7 +24,56 @@ labels:
 {{- $components := list "watcher" "writer" -}}
 {{- if eq .Values.mode "hub" }}{{ $components = append $components "aggregator" }}{{ end -}}
 {{- if .Values.serve.enabled }}{{ $components = append $components "serve" }}{{ end -}}
-{{- toJson $components -}}
+{{- eq .Values.mode "compact" | ternary (list "compact") $components | toJson -}}
+{{- end }}
+
+{{/* The servers that this release brings with it, as a JSON list. */}}
+{{- define "statusfold.bundled" -}}
+{{- if eq .Values.mode "compact" -}}
+{{- empty .Values.compact.postgres.secret | ternary (list "postgres") list | toJson -}}
+{{- else -}}
+{{- .Values.trial.enabled | ternary (list "nats" "postgres") list | toJson -}}
+{{- end -}}
+{{- end }}
+
+{{/* The value of --observe, or nothing. */}}
+{{- define "statusfold.observed" -}}
+{{- join "," .Values.observe | default (eq .Values.mode "compact" | ternary "all" "") -}}
+{{- end }}
+
+{{/* (list $ NAME KEY) is a Secret with one random value, which an upgrade keeps. */}}
+{{- define "statusfold.randomSecret" -}}
+{{- $it := slice . 0 2 }}
+{{- $kept := (lookup "v1" "Secret" (first .).Release.Namespace (include "statusfold.name" $it)).data | default dict }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "statusfold.metadata" $it | nindent 2 }}
+stringData:
+  {{ last . }}: {{ get $kept (last .) | b64dec | default (randAlphaNum 48) | quote }}
+{{- end }}
+
+{{/* (list $ NAME COMPONENT PORT_NAME PORT) is a Service for one port of a component. */}}
+{{- define "statusfold.door" -}}
+{{- $component := index . 2 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "statusfold.metadata" (slice . 0 2) | nindent 2 }}
+    {{- if eq (index . 1) "kubectl" }}
+    statusfold.io/kubectl: {{ quote (first .).Values.cluster }}
+    {{- end }}
+spec:
+  {{- if eq $component "compact" }}
+  # The history is most wanted when the Pod cannot follow the cluster.
+  publishNotReadyAddresses: true
+  {{- end }}
+  ports:
+    - {port: {{ last . }}, targetPort: {{ index . 3 }}}
+  selector:
+    {{- include "statusfold.selector" (list (first .) $component) | nindent 4 }}
 {{- end }}
 
 {{/* The projections that run, or are written, with "all" spelt out, as a JSON list. */}}

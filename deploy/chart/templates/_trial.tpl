@@ -56,7 +56,18 @@ spec:
     spec:
       automountServiceAccountToken: false
       {{- include "statusfold.podSpec" (first .) | nindent 6 }}
-      securityContext: {runAsUser: {{ last . }}, runAsGroup: {{ last . }}, fsGroup: {{ last . }}, fsGroupChangePolicy: OnRootMismatch}
+      {{- /* Both images start as root unless they are given a UID, by us or by the platform. */}}
+      {{- $uid := kindIs "invalid" $values.trial.uid | ternary "auto" $values.trial.uid }}
+      {{- if eq (toString $uid) "auto" }}
+        {{- $uid = (first .).Capabilities.APIVersions.Has "security.openshift.io/v1" | ternary "none" (last .) }}
+      {{- end }}
+      securityContext:
+        fsGroupChangePolicy: OnRootMismatch
+        {{- if ne (toString $uid) "none" }}
+        {{- range list "runAsUser" "runAsGroup" "fsGroup" }}
+        {{ . }}: {{ int64 $uid }}
+        {{- end }}
+        {{- end }}
       containers:
         - name: {{ last $it }}
           image: {{ quote $server.image }}

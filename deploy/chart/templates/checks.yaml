@@ -11,9 +11,22 @@
     {{- fail "rbac: statusfold never reads Secrets" }}
   {{- end }}
 {{- end }}
-{{- range .Values.conditions }}
+{{- range concat .Values.conditions (.Values.observe | default list) }}
   {{- if eq (trimSuffix "." .) "secrets" }}
-    {{- fail "conditions: statusfold never reads Secrets" }}
+    {{- fail "conditions and observe: statusfold never reads Secrets" }}
+  {{- end }}
+{{- end }}
+
+{{- if and (eq .Values.mode "compact") .Values.write }}
+  {{- fail "mode compact only reads the cluster: to write, move to mode hub" }}
+{{- end }}
+
+{{- with .Values.login }}
+  {{- if ne (empty .access) (and (empty (.oidc).issuerURL) (empty .trustedProxies)) }}
+    {{- fail "login: set access together with oidc or trustedProxies" }}
+  {{- end }}
+  {{- if and (.oidc).issuerURL (not (and .oidc.clientID $.Values.externalURL)) }}
+    {{- fail "login.oidc needs clientID, and externalURL" }}
   {{- end }}
 {{- end }}
 

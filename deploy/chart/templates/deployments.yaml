@@ -1,27 +1,27 @@
-{{- $running := include "statusfold.running" . | fromJsonArray }}
-{{- $written := include "statusfold.written" . | fromJsonArray }}
 {{- range $component := include "statusfold.components" . | fromJsonArray }}
 {{- $it := list $ $component }}
 {{- $own := get $.Values $component }}
-{{- $inCluster := has $component (list "watcher" "writer") }}
-{{- $connections := pick $own "nats" "postgres" }}
-{{- $mounted := dict }}
-{{- range $server, $connection := $connections }}
-  {{- if $connection.filesSecret }}{{ $_ := set $mounted $server $connection.filesSecret }}{{ end }}
-{{- end }}
+{{- $compact := eq $component "compact" }}
+{{- $features := include "statusfold.features" $it | fromYaml }}
 ---
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "statusfold.metadata" $it | nindent 2 }}
-automountServiceAccountToken: {{ $inCluster }}
+automountServiceAccountToken: {{ has $component (list "watcher" "writer" "compact") }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "statusfold.metadata" $it | nindent 2 }}
 spec:
+  {{- if $compact }}
+  # It takes no Lease, so there is never a second.
+  replicas: 1
+  strategy: {type: Recreate}
+  {{- else }}
   replicas: {{ $own.replicas }}
+  {{- end }}
   selector:
     matchLabels:
       {{- include "statusfold.selector" $it | nindent 6 }}
@@ -45,44 +45,19 @@ spec:
       containers:
         - name: {{ $component }}
           {{- include "statusfold.image" $ | nindent 10 }}
-          command: {{ eq $component "serve" | ternary "[statusfold, serve]" (printf "[%s]" $component) }}
+          command: {{ has $component (list "serve" "compact") | ternary (printf "[statusfold, %s]" $component) (printf "[%s]" $component) }}
           args:
-            - --listen=:8080
-            {{- if ne $component "serve" }}
-            - --log-level={{ $.Values.logLevel }}
-            {{- end }}
-            {{- if $inCluster }}
-            - --cluster={{ $.Values.cluster }}
-            {{- end }}
-            {{- if eq $component "watcher" }}
-            - --projections={{ join "," $running }}
-            - --conditions={{ join "," $.Values.conditions }}
-            - {{ print "--negative-polarity=" (join "," $.Values.negativePolarity) | quote }}
-            - --firewall-namespace={{ $.Values.firewallNamespace }}
-            {{- else if eq $component "writer" }}
-            - --write={{ join "," $written }}
-            {{- else if eq $component "aggregator" }}
-            - --stream-replicas={{ $own.streamReplicas }}
-            {{- with $own.retention }}
-            - {{ print "--retention=" . | quote }}
-            {{- end }}
-            {{- end }}
-            {{- range $flag, $key := dig "nats" "files" dict $own }}
-            - --nats-{{ $flag }}=/etc/statusfold/nats/{{ $key }}
-            {{- end }}
-            {{- range $own.extraArgs }}
-            - {{ quote . }}
-            {{- end }}
+            {{- toYaml $features.args | nindent 12 }}
           env:
-            {{- range $server, $connection := $connections }}
-            {{- $source := list $connection.secret $connection.key }}
-            {{- if $.Values.trial.enabled }}
-            {{- $source = list (include "statusfold.name" (list $ "trial")) (printf "%s-%s-url" $component $server) }}
-            {{- end }}
-            {{- include "statusfold.secretEnv" (prepend $source (printf "STATUSFOLD_%s_URL" (upper $server))) | nindent 12 }}
+            {{- range $features.env }}
+            - name: {{ .name }}
+              valueFrom:
+                secretKeyRef: {name: {{ quote .secret }}, key: {{ quote .key }}{{ if .optional }}, optional: true{{ end }}}
             {{- end }}
           ports:
-            - {name: http, containerPort: 8080}
+            {{- range $name, $port := $features.ports }}
+            - {name: {{ $name }}, containerPort: {{ $port }}}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: http}
             timeoutSeconds: 5
@@ -94,15 +69,20 @@ spec:
           resources:
             {{- toYaml $own.resources | nindent 12 }}
           {{- include "statusfold.restricted" $ | nindent 10 }}
-      {{- with $mounted }}
+      {{- if or $features.mounts $compact }}
           volumeMounts:
-            {{- range $server, $_ := . }}
-            - {name: {{ $server }}, mountPath: /etc/statusfold/{{ $server }}, readOnly: true}
+            {{- range $name, $_ := $features.mounts }}
+            - {name: {{ $name }}, mountPath: /etc/statusfold/{{ $name }}, readOnly: true}
+            {{- end }}
+            {{- if $compact }}
+            - {name: state, mountPath: /var/lib/statusfold}
             {{- end }}
       volumes:
-        {{- range $server, $secret := . }}
-        - name: {{ $server }}
-          secret: {secretName: {{ quote $secret }}}
+        {{- range $name, $source := $features.mounts }}
+        - {{ set $source "name" $name | toJson }}
+        {{- end }}
+        {{- if $compact }}
+        - {name: state, emptyDir: {}}
         {{- end }}
       {{- end }}
 ---

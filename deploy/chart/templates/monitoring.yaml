@@ -34,7 +34,7 @@ spec:
   groups:
     {{- range ($.Files.Get "files/alerts.yaml" | fromYaml).groups }}
     {{- /* A member's Prometheus sees no aggregator. */}}
-    {{- if or (eq $.Values.mode "hub") (ne .name "statusfold-hub") }}
+    {{- if or (ne $.Values.mode "member") (ne .name "statusfold-hub") }}
     {{- list . | toYaml | nindent 4 }}
     {{- end }}
     {{- end }}

@@ -4,8 +4,12 @@
   "watcher" (list "dns" "kubernetes" "nats")
   "aggregator" (list "dns" "nats" "postgres")
   "writer" (list "dns" "kubernetes" "postgres")
-  "serve" (list "dns" "postgres") }}
-{{- range $component := include "statusfold.components" . | fromJsonArray }}
+  "serve" (list "dns" "postgres")
+  "compact" (list "dns" "kubernetes" "postgres") }}
+{{- $components := include "statusfold.components" . | fromJsonArray }}
+{{- $bundled := include "statusfold.bundled" . | fromJsonArray }}
+{{- range $component := $components }}
+{{- $features := include "statusfold.features" (list $ $component) | fromYaml }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -16,15 +20,21 @@ spec:
     matchLabels:
       {{- include "statusfold.selector" (list $ $component) | nindent 6 }}
   policyTypes: [Ingress, Egress]
-  {{- /* A rule with no peers would let everybody in. */}}
-  {{- with eq $component "serve" | ternary $policy.serveFrom $policy.metricsFrom }}
-  ingress:
-    - ports: [{port: http}]
-      from: {{- toYaml . | nindent 8 }}
+  {{- $ingress := list }}
+  {{- range $port, $_ := $features.ports }}
+    {{- $rule := dict "ports" (list (dict "port" $port)) }}
+    {{- $asksForToken := has $port (list "audit" "kubectl") }}
+    {{- $peers := $asksForToken | ternary $policy.apiServerFrom (or (eq $port "pages") (eq $component "serve") | ternary $policy.serveFrom $policy.metricsFrom) }}
+    {{- if $peers }}{{ $_ := set $rule "from" $peers }}{{ end }}
+    {{- /* A rule with no peers lets everybody in. No selector can name the API server. */}}
+    {{- if or $peers $asksForToken }}{{ $ingress = append $ingress $rule }}{{ end }}
+  {{- end }}
+  {{- with $ingress }}
+  ingress: {{- toYaml . | nindent 4 }}
   {{- end }}
   egress:
-    {{- range $name := get $destinations $component }}
-    {{- $destination := get $policy $name }}
+    {{- range $name := concat (get $destinations $component) ($features.calls | ternary (list "http") list) }}
+    {{- $destination := get $policy $name | default (dict "ports" (list 443)) }}
     - ports: # {{ $name }}
         {{- range $destination.ports }}
         - {port: {{ . }}, protocol: TCP}
@@ -32,7 +42,7 @@ spec:
         - {port: {{ . }}, protocol: UDP}
         {{- end }}
         {{- end }}
-      {{- if and $.Values.trial.enabled (has $name (list "nats" "postgres")) }}
+      {{- if has $name $bundled }}
       to:
         - podSelector:
             matchLabels:
@@ -43,8 +53,7 @@ spec:
     {{- end }}
 {{- end }}
 
-{{- if .Values.trial.enabled }}
-{{- range $server := list "nats" "postgres" }}
+{{- range $server := $bundled }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -58,13 +67,12 @@ spec:
   ingress:
     - ports: [{port: client}]
       from:
-        {{- range $component, $needs := $destinations }}
-        {{- if has $server $needs }}
+        {{- range $component := $components }}
+        {{- if has $server (get $destinations $component) }}
         - podSelector:
             matchLabels:
               {{- include "statusfold.selector" (list $ $component) | nindent 14 }}
         {{- end }}
         {{- end }}
-{{- end }}
 {{- end }}
 {{- end }}

@@ -13,6 +13,14 @@
   {{- $_ := set $read "watcher" (concat $read.watcher $needs.inputs) }}
   {{- $_ := set $read "writer" (concat $read.writer $needs.statuses ($needs.generated | default list)) }}
 {{- end }}
+{{- if include "statusfold.observed" . }}
+  {{- $observed := .Files.Get "files/observed.yaml" | fromYaml }}
+  {{- $groups := concat $observed.builtIn $observed.wellKnown (.Values.rbac.observeGroups | default list) | uniq }}
+  {{- $_ := set $read "watcher" (concat $read.watcher (list (dict "apiGroups" (list "") "resources" $observed.core) (dict "apiGroups" $groups "resources" (list "'*'")))) }}
+{{- end }}
+{{- if eq .Values.mode "compact" }}
+  {{- $read = dict "compact" (concat $read.watcher $read.writer | uniq) }}
+{{- end }}
 
 {{- range $component, $readable := $read }}
 {{- include "statusfold.role" (list $ $component "" "") }}
@@ -26,6 +34,7 @@
     resources: [customresourcedefinitions]
     verbs: [get, watch]
   {{- include "statusfold.rules" (list $readable "list, watch" "") }}
+{{- if ne $component "compact" }}
 {{- include "statusfold.role" (list $ $component $.Release.Namespace ":lease") }}
   # RBAC cannot limit a create by name.
   - apiGroups: [coordination.k8s.io]
@@ -35,6 +44,7 @@
     resources: [leases]
     resourceNames: [statusfold-{{ $component }}-{{ $.Values.cluster }}]
     verbs: [get, update]
+{{- end }}
 {{- end }}
 
 {{- /* Every right to write is below, in a role for each projection in write mode. */}}

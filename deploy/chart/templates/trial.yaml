@@ -1,4 +1,5 @@
-{{- if .Values.trial.enabled }}
+{{- $bundled := include "statusfold.bundled" . | fromJsonArray }}
+{{- if $bundled }}
 {{- $secret := include "statusfold.name" (list . "trial") }}
 {{- $nats := include "statusfold.name" (list . "nats") }}
 {{- $postgres := include "statusfold.name" (list . "postgres") }}
@@ -22,6 +23,7 @@ stringData:
   aggregator-postgres-url: postgres://statusfold:{{ $password.owner }}@{{ $postgres }}:5432/statusfold?sslmode=disable
   writer-postgres-url: postgres://statusfold_writer:{{ $password.writer }}@{{ $postgres }}:5432/statusfold?sslmode=disable
   serve-postgres-url: postgres://statusfold_reader:{{ $password.reader }}@{{ $postgres }}:5432/statusfold?sslmode=disable
+{{- if has "nats" $bundled }}
 ---
 apiVersion: v1
 kind: ConfigMap
@@ -53,6 +55,7 @@ data:
       volumes:
         - name: config
           configMap: {name: {{ $nats }}}
+{{- end }}
 
 {{- include "statusfold.trialServer" (list . "postgres" 5432 70) }}
           env:

@@ -1,0 +1,100 @@
+{{/*
+(list $ COMPONENT) gives, as YAML, what the values add to its container: args, env, mounts by their
+folder under /etc/statusfold, ports by name, and whether it makes HTTP calls.
+Values that are newer than 0.1.0 are read in parentheses, as "helm upgrade --reuse-values" leaves them out.
+*/}}
+{{- define "statusfold.features" -}}
+{{- $root := first . }}
+{{- $values := $root.Values }}
+{{- $component := last . }}
+{{- $own := get $values $component }}
+{{- $compact := eq $component "compact" }}
+{{- $args := list }}
+{{- $env := list }}
+{{- $mounts := dict }}
+{{- $ports := dict "http" 8080 }}
+{{- $calls := false }}
+
+{{- if $compact }}
+  {{- $args = list "--listen=:8088" "--metrics-listen=:8080" "--state-dir=/var/lib/statusfold" }}
+  {{- $_ := set $ports "pages" 8088 }}
+{{- else }}
+  {{- $args = list "--listen=:8080" }}
+{{- end }}
+{{- if ne $component "serve" }}{{ $args = append $args (print "--log-level=" $values.logLevel) }}{{ end }}
+{{- if has $component (list "watcher" "writer" "compact") }}{{ $args = append $args (print "--cluster=" $values.cluster) }}{{ end }}
+{{- if eq $component "writer" }}{{ $args = append $args (print "--write=" (include "statusfold.written" $root | fromJsonArray | join ",")) }}{{ end }}
+{{- if eq $component "aggregator" }}{{ $args = append $args (print "--stream-replicas=" $own.streamReplicas) }}{{ end }}
+
+{{- if or $compact (eq $component "watcher") }}
+  {{- $args = concat $args (list
+    (print "--projections=" (include "statusfold.running" $root | fromJsonArray | join ","))
+    (print "--conditions=" (join "," $values.conditions))
+    (print "--negative-polarity=" (join "," $values.negativePolarity))
+    (print "--firewall-namespace=" $values.firewallNamespace)) }}
+  {{- with include "statusfold.observed" $root }}
+    {{- $args = concat $args (list (print "--observe=" .) (print "--ignore=" (join "," $values.ignore))
+      (print "--digest-key-file=/etc/statusfold/digest/" (($values.digestKey).key | default "digest-key"))) }}
+    {{- $_ := set $mounts "digest" (dict "secret" (dict "secretName" (($values.digestKey).secret | default (include "statusfold.name" (list $root "digest"))))) }}
+  {{- end }}
+  {{- with ($values.auditWebhook).secret }}
+    {{- $args = concat $args (list "--audit-listen=:8443" "--audit-token-file=/etc/statusfold/audit/token"
+      "--audit-tls-cert-file=/etc/statusfold/audit/tls.crt" "--audit-tls-key-file=/etc/statusfold/audit/tls.key") }}
+    {{- $_ := set $mounts "audit" (dict "secret" (dict "secretName" .)) }}
+    {{- $_ := set $ports "audit" 8443 }}
+  {{- end }}
+{{- end }}
+
+{{- if or $compact (eq $component "aggregator") }}
+  {{- with $own.retention }}{{ $args = append $args (print "--retention=" .) }}{{ end }}
+  {{- with $secret := ($values.notifications).secret }}
+    {{- $calls = true }}
+    {{- range list "alertmanager" "slack" "webhook" }}
+      {{- $env = append $env (dict "name" (printf "STATUSFOLD_%s_URL" (upper .)) "key" (print . "-url") "secret" $secret "optional" true) }}
+    {{- end }}
+  {{- end }}
+  {{- with ($values.signingKey).secret }}
+    {{- $args = append $args (print "--signing-key-file=/etc/statusfold/signing/" ($values.signingKey.key | default "signing-key")) }}
+    {{- $_ := set $mounts "signing" (dict "secret" (dict "secretName" .)) }}
+  {{- end }}
+{{- end }}
+
+{{- if and $values.externalURL (has $component (list "aggregator" "serve" "compact")) }}
+  {{- $args = append $args (print "--external-url=" $values.externalURL) }}
+{{- end }}
+
+{{- if or $compact (eq $component "serve") }}
+  {{- with (($values.login).oidc).issuerURL }}
+    {{- $calls = true }}
+    {{- $args = concat $args (list (print "--oidc-issuer-url=" .) (print "--oidc-client-id=" $values.login.oidc.clientID)) }}
+    {{- with $values.login.oidc.secret }}
+      {{- $env = append $env (dict "name" "STATUSFOLD_OIDC_CLIENT_SECRET" "key" "client-secret" "secret" .) }}
+    {{- end }}
+  {{- end }}
+  {{- with ($values.login).trustedProxies }}{{ $args = append $args (print "--trusted-proxies=" (join "," .)) }}{{ end }}
+  {{- if ($values.login).access }}
+    {{- $args = append $args "--access-file=/etc/statusfold/access/access.yaml" }}
+    {{- $_ := set $mounts "access" (dict "configMap" (dict "name" (include "statusfold.name" (list $root "access")))) }}
+  {{- end }}
+  {{- if $own.kubectl }}
+    {{- /* Managed control planes may reach Pods on few ports, and the kubelet's is one. */}}
+    {{- $args = concat $args (list "--kubectl-listen=:10250" "--kubectl-token-file=/etc/statusfold/kubectl/token") }}
+    {{- $_ := set $mounts "kubectl" (dict "secret" (dict "secretName" (include "statusfold.name" (list $root "kubectl")))) }}
+    {{- $_ := set $ports "kubectl" 10250 }}
+  {{- end }}
+{{- end }}
+
+{{- range $server, $connection := pick $own "nats" "postgres" }}
+  {{- $source := pick $connection "secret" "key" }}
+  {{- if has $server (include "statusfold.bundled" $root | fromJsonArray) }}
+    {{- $source = dict "secret" (include "statusfold.name" (list $root "trial")) "key" (printf "%s-%s-url" ($compact | ternary "aggregator" $component) $server) }}
+  {{- end }}
+  {{- $env = append $env (set $source "name" (printf "STATUSFOLD_%s_URL" (upper $server))) }}
+  {{- with $connection.filesSecret }}{{ $_ := set $mounts $server (dict "secret" (dict "secretName" .)) }}{{ end }}
+{{- end }}
+{{- range $flag, $key := dig "nats" "files" dict $own }}
+  {{- $args = append $args (printf "--nats-%s=/etc/statusfold/nats/%s" $flag $key) }}
+{{- end }}
+
+{{- dict "args" (concat $args $own.extraArgs) "env" $env "mounts" $mounts "ports" $ports "calls" $calls | toYaml }}
+{{- end }}

@@ -1,0 +1,41 @@
+{{- /* The ways in from outside a Pod, and their keys. */}}
+{{- $compact := eq .Values.mode "compact" }}
+{{- $pages := $compact | ternary "compact" "serve" }}
+{{- $servesPages := has $pages (include "statusfold.components" . | fromJsonArray) }}
+
+{{- if and (include "statusfold.observed" .) (not (.Values.digestKey).secret) }}
+{{- include "statusfold.randomSecret" (list . "digest" ((.Values.digestKey).key | default "digest-key")) }}
+{{- end }}
+
+{{- if $compact }}
+{{- include "statusfold.door" (list . "serve" "compact" "pages" 8080) }}
+{{- end }}
+
+{{- if (.Values.auditWebhook).secret }}
+{{- include "statusfold.door" (list . "audit" ($compact | ternary "compact" "watcher") "audit" 443) }}
+{{- end }}
+
+{{- if and $servesPages (.Values.login).access }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "statusfold.metadata" (list . "access") | nindent 2 }}
+data:
+  access.yaml: {{ dict "rules" .Values.login.access | toYaml | quote }}
+{{- end }}
+
+{{- if and $servesPages (get .Values $pages).kubectl }}
+{{- $name := include "statusfold.name" (list . "kubectl") }}
+{{- include "statusfold.door" (list . "kubectl" $pages "kubectl" 10250) }}
+{{- include "statusfold.randomSecret" (list . "kubectl" "token") }}
+---
+# Whoever is bound to this reads all of the history, whatever the pages' login says.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "statusfold.metadata" (list . "kubectl") | nindent 2 }}
+rules:
+  - {apiGroups: [""], resources: [services], verbs: [list]}
+  - {apiGroups: [""], resources: [services/proxy, secrets], resourceNames: [{{ $name }}], verbs: [get]}
+{{- end }}

@@ -1,0 +1,96 @@
+package deploy_test
+
+import (
+	"crypto/x509"
+	"io"
+	"log"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/google/go-containerregistry/pkg/registry"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+	"github.com/google/go-containerregistry/pkg/v1/tarball"
+
+	"github.com/statusfold/statusfold/deploy/image"
+	"github.com/statusfold/statusfold/test/testenv/repo"
+)
+
+// asTheImage has Go reuse what it compiled for the image.
+var asTheImage = []string{"CGO_ENABLED=0", "GOFLAGS=-trimpath -modcacherw"}
+
+func shell(t *testing.T, dir, script string, env ...string) string {
+	t.Helper()
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", script)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func TestTheImage(t *testing.T) {
+	t.Parallel()
+	unpackedImage(t)
+	expectEqual(t, "its programs", "aggregator statusfold watcher writer", shell(t, binDir(), "echo *"))
+	expectEqual(t, "its other folders", "etc/ssl usr/local usr/share", shell(t, imageRoot(), "echo */*"))
+	if !x509.NewCertPool().AppendCertsFromPEM(must(os.ReadFile(imageRoot() + "/etc/ssl/certs/ca-certificates.crt"))(t)) {
+		t.Error("it has no CA certificates")
+	}
+	must(os.Stat(imageRoot() + "/usr/share/zoneinfo/Asia/Tokyo"))(t)
+	cmd := confined(t, image.Config.Cmd, nil)
+	cmd.Stdin = strings.NewReader("")
+	if out := string(must(cmd.CombinedOutput())(t)); !strings.Contains(out, "Usage:") {
+		t.Errorf("its own command printed %q", out)
+	}
+	says := "USER " + image.Config.User + "\nENV " + image.Config.Env[0] + "\nCMD [\"" + strings.Join(image.Config.Cmd, `", "`) + "\"]\n"
+	if !strings.HasSuffix(readFile(t, "Dockerfile"), says) {
+		t.Errorf("the Dockerfile does not end in\n%s", says)
+	}
+}
+
+func TestMakeRelease(t *testing.T) {
+	t.Parallel()
+	first := must(unpackedImage(t).Digest())(t)
+	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
+	defer server.Close()
+	repository, dist := server.Listener.Addr().String()+"/statusfold", t.TempDir()
+	shell(t, repo.Root(t), "make release PLATFORMS=linux/"+runtime.GOARCH+" VERSION="+testVersion+" PUSH="+repository+" DIST="+dist,
+		append(asTheImage, "DOCKER_CONFIG="+writeFiles(t, map[string]string{"config.json": "{}"}))...)
+
+	index := must(remote.Index(must(name.NewTag(repository + ":" + testVersion))(t)))(t)
+	pushed := must(index.IndexManifest())(t).Manifests[0]
+	expectEqual(t, "the digest of a second build", first, pushed.Digest)
+	expectEqual(t, "its platform", "linux/"+runtime.GOARCH, pushed.Platform.String())
+	saved := must(tarball.ImageFromPath(filepath.Join(dist, "image_"+runtime.GOARCH+".tar"), nil))(t)
+	expectEqual(t, "the saved image", must(built.ConfigName())(t), must(saved.ConfigName())(t))
+	if out := shell(t, dist, "sha256sum --check SHA256SUMS; tar xzf statusfold_*.tar.gz; ./kubectl-statusfold --version"); !strings.Contains(out, testVersion) {
+		t.Errorf("the archive's program printed %q", out)
+	}
+}
+
+// The other modules come from this machine's cache, and ours from a git repository of the working tree.
+func TestGoInstallFromGit(t *testing.T) {
+	t.Parallel()
+	unpackedImage(t)
+	const module = "github.com/statusfold/statusfold"
+	dir := t.TempDir()
+	out := shell(t, dir, `
+		export GOPROXY="file://$(go env GOMODCACHE)/cache/download" GOMODCACHE="$PWD/modules" GOBIN="$PWD" GOSUMDB=off GONOPROXY=`+module+`
+		export GIT_CONFIG_GLOBAL="$PWD/gitconfig" GIT_ALLOW_PROTOCOL=file
+		git config --global user.name test; git config --global user.email test@example.com
+		git config --global "url.file://$PWD/origin.insteadOf" https://`+module+`
+		git init -q origin
+		git -C origin --work-tree="$SOURCE" add -A; git -C origin commit -qm release; git -C origin tag v0.9.9
+		go install `+module+`/cmd/statusfold@v0.9.9
+		./statusfold --version`, append(asTheImage, "SOURCE="+repo.Root(t))...)
+	if !strings.HasSuffix(out, "statusfold version v0.9.9") {
+		t.Errorf("got %q", out)
+	}
+}

@@ -1,0 +1,93 @@
+package deploy_test
+
+import (
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"github.com/statusfold/statusfold/deploy/image"
+	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv/repo"
+)
+
+const testVersion = "0.0.0-test"
+
+// scratch holds the unpacked image, and links that run its statusfold under other names.
+var scratch string
+
+func imageRoot() string { return filepath.Join(scratch, "root") }
+func binDir() string    { return filepath.Join(imageRoot(), image.BinDir) }
+func aliasDir() string  { return filepath.Join(scratch, "aliases") }
+
+func TestMain(m *testing.M) {
+	var err error
+	if scratch, err = os.MkdirTemp("", "statusfold-image-"); err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(scratch)
+	m.Run()
+}
+
+var (
+	building sync.Mutex
+	built    v1.Image
+)
+
+// unpackedImage builds this machine's image as "make image" does, and unpacks it, once.
+func unpackedImage(t *testing.T) v1.Image {
+	building.Lock()
+	defer building.Unlock()
+	if built == nil {
+		programs := must(image.Programs(t.Context(), repo.Root(t), "linux/"+runtime.GOARCH, testVersion))(t)
+		made := must(image.New(must(image.Base(t.Context()))(t), programs, runtime.GOARCH))(t)
+		check(t, image.Unpack(made, imageRoot()))
+		check(t, os.Mkdir(aliasDir(), 0o755))
+		for _, alias := range []string{local.NATSProcessName, "kubectl-statusfold"} {
+			check(t, os.Symlink(filepath.Join(binDir(), "statusfold"), filepath.Join(aliasDir(), alias)))
+		}
+		built = made
+	}
+	return built
+}
+
+// confined returns a command that sees only the image and its mounts, under a random UID that has no
+// account and whose home it cannot read. It can write only to mounts that are empty.
+func confined(t *testing.T, args []string, mounts map[string]string) *exec.Cmd {
+	root := must(os.MkdirTemp(scratch, "container-"))(t)
+	check(t, os.Chmod(root, 0o755))
+	check(t, filepath.WalkDir(imageRoot(), func(path string, entry fs.DirEntry, err error) error {
+		if copied := root + strings.TrimPrefix(path, imageRoot()); err == nil && entry.IsDir() {
+			err = os.MkdirAll(copied, 0o755)
+		} else if err == nil {
+			err = os.Link(path, copied)
+		}
+		return err
+	}))
+	for path, source := range mounts {
+		check(t, os.CopyFS(root+path, os.DirFS(source)))
+		if len(must(os.ReadDir(source))(t)) == 0 {
+			check(t, os.Chmod(root+path, 0o777))
+		}
+	}
+	check(t, os.Mkdir(root+"/root", 0o700))
+
+	uid := 1_000_000_000 + rand.IntN(1_000_000)
+	cmd := &exec.Cmd{Path: "/" + image.BinDir + "/" + args[0], Args: args, Dir: "/", Env: append([]string{"HOME=/root"}, image.Config.Env...),
+		SysProcAttr: &syscall.SysProcAttr{Chroot: root, Pdeathsig: syscall.SIGKILL, Credential: &syscall.Credential{Uid: uint32(uid)}}}
+	if attributes := cmd.SysProcAttr; os.Geteuid() != 0 {
+		// Others may change their root and UID only in a user namespace, where they still own the files.
+		attributes.Cloneflags, attributes.Credential.NoSetGroups = syscall.CLONE_NEWUSER, true
+		attributes.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: os.Geteuid(), Size: 1}}
+		attributes.GidMappings = []syscall.SysProcIDMap{{ContainerID: 0, HostID: os.Getegid(), Size: 1}}
+	}
+	return cmd
+}
