@@ -1,6 +1,7 @@
 package firewall
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -37,48 +38,85 @@ func Reach(spec Spec, detail Detail, packet Packet) ([]Decision, error) {
 		if err != nil {
 			return nil, fmt.Errorf("the rules of %s cannot be read: %w", iface, err)
 		}
-		decision.Interface = iface
-		if decision.Rule != nil {
-			decision.Firewall = detail.Origins[iface][decision.CIDR][decision.Rule.Order]
-		}
-		decisions = append(decisions, decision)
+		decisions = append(decisions, decision.on(iface, detail))
 	}
 	return decisions, nil
 }
 
+func (d Decision) on(iface string, detail Detail) Decision {
+	if d.Interface = iface; d.Rule != nil {
+		d.Firewall = detail.Origins[iface][d.CIDR][d.Rule.Order]
+	}
+	return d
+}
+
+// Why says what decided it.
+func (d Decision) Why() string {
+	switch {
+	case d.Rule != nil:
+		match, _ := d.Rule.Match() // it has decided, so it can be read
+		return cmp.Or(d.Rule.Action, Allow) + " " + match.String()
+	case d.CIDR != "":
+		return "no rule of the longest prefix matches"
+	}
+	return "no network holds the address"
+}
+
 func decide(entries []Entry, packet Packet) (Decision, error) {
-	cidr, rules, err := longestPrefix(entries, packet.From.Unmap().WithZone(""))
+	table, err := tableOf(entries)
 	if err != nil {
 		return Decision{}, err
 	}
-	for _, rule := range slices.SortedFunc(slices.Values(rules), byOrder) {
+	// Of the networks that hold an address, the longest comes last.
+	from := packet.From.Unmap().WithZone("")
+	for _, s := range slices.Backward(table) {
+		if s.network.Contains(from) {
+			return s.decide(packet)
+		}
+	}
+	return Decision{Allowed: true}, nil
+}
+
+// tableOf returns the daemon's table, with each network before those within it. It always has the /0 of both families.
+// Those two share a slot, and a later entry overwrites an earlier one in the same slot.
+func tableOf(entries []Entry) ([]route, error) {
+	slots := map[netip.Prefix]route{allIPv4: {network: allIPv4}, allIPv6: {network: allIPv6}}
+	for _, entry := range entries {
+		for _, cidr := range entry.SourceCIDRs {
+			prefix, err := netip.ParsePrefix(cidr)
+			if err != nil {
+				return nil, err
+			}
+			networks := []netip.Prefix{prefix.Masked()}
+			if prefix.Bits() == 0 {
+				networks = []netip.Prefix{allIPv4, allIPv6}
+			}
+			for _, network := range networks {
+				slots[network] = route{network, cidr, entry.Rules}
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(slots), func(a, b route) int { return a.network.Compare(b.network) }), nil
+}
+
+// route is a network in the daemon's table. cidr is as the entry spells it, or "" for a /0 that has none.
+type route struct {
+	network netip.Prefix
+	cidr    string
+	rules   []*Rule
+}
+
+func (r route) decide(packet Packet) (Decision, error) {
+	for _, rule := range slices.SortedFunc(slices.Values(r.rules), byOrder) {
 		match, err := rule.Match()
 		if err != nil {
 			return Decision{}, err
 		}
 		if match.covers(packet) {
-			return Decision{Allowed: rule.Action != Deny, CIDR: cidr, Rule: rule}, nil
+			return Decision{Allowed: rule.Action != Deny, CIDR: r.cidr, Rule: rule}, nil
 		}
 	}
-	return Decision{Allowed: true, CIDR: cidr}, nil
-}
-
-// longestPrefix follows the daemon's table, where a /0 of either family holds
-// every address, and a later entry overwrites an earlier one in the same slot.
-func longestPrefix(entries []Entry, from netip.Addr) (cidr string, rules []*Rule, err error) {
-	longest := 0
-	for _, entry := range entries {
-		for _, spelled := range entry.SourceCIDRs {
-			prefix, err := netip.ParsePrefix(spelled)
-			if err != nil {
-				return "", nil, err
-			}
-			if prefix.Bits() >= longest && (prefix.Bits() == 0 || prefix.Contains(from)) {
-				longest, cidr, rules = prefix.Bits(), spelled, entry.Rules
-			}
-		}
-	}
-	return cidr, rules, nil
+	return Decision{Allowed: true, CIDR: r.cidr}, nil
 }
 
 func (m Match) covers(packet Packet) bool {

@@ -17,3 +17,6 @@ func OrForever(t time.Time) time.Time { return orForever(t) }
 
 // Closest returns the few candidates that a user may have meant, best first.
 func Closest(typed string, candidates []string) []string { return closest(typed, candidates) }
+
+// Without returns what the cuts leave of a window, in order. Here a zero time is only a time long ago.
+func Without(whole Window, cuts ...Window) []Window { return spansOf(whole).without(spansOf(cuts...)) }

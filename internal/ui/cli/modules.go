@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	projections "github.com/statusfold/statusfold/internal/projection/ui"
 	"github.com/statusfold/statusfold/internal/query/audit"
@@ -39,6 +40,7 @@ func (l lent) Cluster() string                               { return l.r.cluste
 func (l lent) TimeFlag(value *time.Time, name, usage string) { timeFlag(l.r.cmd, value, name, usage) }
 func (l lent) WindowFlags(window *audit.Window)              { windowFlags(l.r.cmd, window) }
 func (l lent) Stamp(t time.Time) string                      { return l.r.stamp(t) }
+func (l lent) Format() render.Format                         { return *l.r.format }
 func (l lent) Warn(text string)                              { warn(l.r.cmd, text) }
 func (l lent) WarnOf(caveats []audit.Caveat)                 { l.r.warnOf(caveats) }
 func (lent) Finding(format string, args ...any) error        { return finding(format, args...) }
@@ -49,4 +51,8 @@ func (l lent) Write(table *render.Table, value any, ifEmpty string) error {
 
 func (l lent) Complete(typed string, list func() ([]string, error)) ([]string, cobra.ShellCompDirective) {
 	return l.r.offer(typed, list)
+}
+
+func (l lent) SelectorFlag(selector *labels.Selector, usage string) {
+	l.r.cmd.Flags().VarP(selectorValue{selector}, "selector", "l", usage)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/render"
@@ -29,11 +30,14 @@ type Reading interface {
 	TimeFlag(value *time.Time, name, usage string)
 	// WindowFlags adds --since and --until, and sets the command's PreRunE.
 	WindowFlags(window *audit.Window)
+	// SelectorFlag adds -l.
+	SelectorFlag(selector *labels.Selector, usage string)
 	// Complete offers words from the database to the shell.
 	Complete(typed string, list func() ([]string, error)) ([]string, cobra.ShellCompDirective)
 
 	// Write prints the table or the value, as -o says. For people, an empty table becomes a note.
 	Write(table *render.Table, value any, ifEmpty string) error
+	Format() render.Format
 	// Stamp spells a time as -o says.
 	Stamp(time.Time) string
 	Warn(text string)

@@ -20,7 +20,7 @@ var templates embed.FS
 // New returns them.
 func New() module.UI {
 	return module.UI{
-		Commands: []func(module.NewReading) *cobra.Command{newReach},
+		Commands: []func(module.NewReading) *cobra.Command{newReach, newExposure},
 		Pages: web.Module{
 			Pages:     map[string]web.Page{"nodes": nodes, "node": node},
 			Templates: templates,

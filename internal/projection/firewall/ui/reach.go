@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -19,15 +18,20 @@ import (
 	"github.com/statusfold/statusfold/internal/ui/render"
 )
 
-var protocols = []string{firewall.TCP, firewall.UDP, firewall.SCTP, firewall.ICMP, firewall.ICMPv6}
+// These are the values of --expect.
+const allow, deny = "allow", "deny"
 
 type reachCommand struct {
 	module.Reading
-	cmd    *cobra.Command
-	from   string
-	packet firewall.Packet
-	at     time.Time
-	check  bool
+	cmd        *cobra.Command
+	from       string
+	packet     firewall.Packet
+	at         time.Time
+	interfaces []string
+	check      bool
+	expect     string
+	// doubts are the caveats that keep a check from passing.
+	doubts []audit.Caveat
 }
 
 // passage is what happens to the packet on one interface, or on "*" for a node with no rules.
@@ -43,7 +47,7 @@ func newReach(newReading module.NewReading) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reach NODE --from IP --port N",
 		Short: "Show whether a node's firewall let a packet through, and by which rule",
-		Example: `  statusfold reach worker-1 --from 203.0.113.7 --port 22
+		Example: `  statusfold reach worker-1 --from 203.0.113.7 --port 22 --expect deny
   statusfold reach worker-1 --from 10.1.2.3 --port 53 --protocol udp --at 2d
   statusfold reach worker-1 --from 10.1.2.3 --protocol icmp --icmp-type 8`,
 	}
@@ -53,12 +57,14 @@ func newReach(newReading module.NewReading) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&r.from, "from", "", "the packet's source address")
 	flags.IntVar(&r.packet.Port, "port", 0, "its destination port, for TCP, UDP and SCTP")
-	flags.StringVar(&r.packet.Protocol, "protocol", firewall.TCP, strings.Join(protocols, ", "))
+	protocolFlag(cmd, &r.packet, protocols)
 	flags.Uint8Var(&r.packet.ICMPType, "icmp-type", 0, "its ICMP type (default: an echo request)")
 	flags.Uint8Var(&r.packet.ICMPCode, "icmp-code", 0, "its ICMP code")
-	flags.BoolVar(&r.check, "check", false, "exit 1 if an interface denies it")
+	flags.StringSliceVar(&r.interfaces, "interface", nil, "look only at these interfaces (default: all that have rules)")
+	flags.StringVar(&r.expect, "expect", "", "allow or deny: exit 1 if an interface does the other, and 2 if that cannot be known")
+	flags.BoolVar(&r.check, "check", false, "exit 1 if an interface denies it, and otherwise as --expect allow")
 	r.TimeFlag(&r.at, "at", "answer for this time")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("protocol", cobra.FixedCompletions(protocols, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("expect", cobra.FixedCompletions([]string{allow, deny}, cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
 
@@ -69,20 +75,25 @@ func (r *reachCommand) readPacket(cmd *cobra.Command, args []string) (err error)
 	if r.packet.From, err = netip.ParseAddr(strings.TrimSpace(r.from)); err != nil {
 		return fmt.Errorf("--from %q is not one IP address, such as 203.0.113.7 or 2001:db8::7", r.from)
 	}
-	known := slices.IndexFunc(protocols, func(name string) bool { return strings.EqualFold(name, r.packet.Protocol) })
-	if known < 0 {
-		return fmt.Errorf("unknown protocol %q: choose from %s", r.packet.Protocol, strings.Join(protocols, ", "))
+	if r.expect = strings.ToLower(r.expect); r.expect != "" && r.expect != allow && r.expect != deny {
+		return fmt.Errorf("--expect takes allow or deny, not %q", r.expect)
 	}
-	echoRequest, portless := map[string]uint8{firewall.ICMP: 8, firewall.ICMPv6: 128}[protocols[known]]
+	if r.check && r.expect == deny {
+		return errors.New("--check expects the packet to be allowed: drop it, and keep --expect deny")
+	}
+	if err := readProtocol(&r.packet, protocols); err != nil {
+		return err
+	}
+	echoRequest, portless := map[string]uint8{firewall.ICMP: 8, firewall.ICMPv6: 128}[r.packet.Protocol]
 	switch flags := cmd.Flags(); {
 	case portless && flags.Changed("port"):
-		return fmt.Errorf("%s has no ports: use --icmp-type and --icmp-code", protocols[known])
+		return fmt.Errorf("%s has no ports: use --icmp-type and --icmp-code", r.packet.Protocol)
 	case portless && !flags.Changed("icmp-type"):
 		r.packet.ICMPType = echoRequest
 	case !portless && (flags.Changed("icmp-type") || flags.Changed("icmp-code")):
 		return errors.New("--icmp-type and --icmp-code need --protocol ICMP or ICMPv6")
-	case !portless && (r.packet.Port < 1 || r.packet.Port > 65535):
-		return errors.New("set --port to a port from 1 to 65535")
+	case !portless:
+		return checkPort(r.packet)
 	}
 	return nil
 }
@@ -111,21 +122,42 @@ func (r *reachCommand) run(args []string) error {
 			node, audit.FormatTime(cmp.Or(r.at, time.Now())))
 	}
 	table := render.NewTable("cluster", "interface", "verdict", "network", "order", "firewall", "why")
-	var denying []string
 	for _, p := range passages {
-		verdict, colour, order := "allowed", render.Green, ""
+		colour := render.Green
 		if !p.Allowed {
-			verdict, colour, denying = "denied", render.Red, append(denying, p.Interface)
+			colour = render.Red
 		}
-		if p.Rule != nil {
-			order = strconv.Itoa(p.Rule.Order)
-		}
-		table.AddColoured(colour, p.Cluster, p.Interface, verdict, p.CIDR, order, p.Firewall, p.Why)
+		table.AddColoured(colour, p.Cluster, p.Interface, p.verdict(), p.CIDR, orderOf(p.Decision), p.Firewall, p.Why)
 	}
-	if err := r.Write(table, passages, ""); err != nil || !r.check || len(denying) == 0 {
+	if err := r.Write(table, passages, ""); err != nil || !r.check && r.expect == "" {
 		return err
 	}
-	return r.Finding("denied on %s", render.Text(strings.Join(denying, ", ")))
+	return r.gate(passages)
+}
+
+func (p passage) verdict() string {
+	if p.Allowed {
+		return "allowed"
+	}
+	return "denied"
+}
+
+func (r *reachCommand) gate(passages []passage) error {
+	var verdict string
+	var interfaces []string
+	for _, p := range passages {
+		if p.Allowed == (r.expect == deny) {
+			verdict, interfaces = p.verdict(), append(interfaces, p.Interface)
+		}
+	}
+	switch {
+	// --check has always exited 1 on a denial, whatever the doubts.
+	case len(r.doubts) > 0 && (!r.check || verdict == ""):
+		return errors.New("cannot check: " + r.doubts[0].Message)
+	case verdict != "":
+		return r.Finding("%s on %s", verdict, render.Text(strings.Join(interfaces, ", ")))
+	}
+	return nil
 }
 
 func (r *reachCommand) passagesOn(cluster, node string) ([]passage, error) {
@@ -133,26 +165,29 @@ func (r *reachCommand) passagesOn(cluster, node string) ([]passage, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.WarnOf(state.Caveats); !state.Known {
+	r.WarnOf(state.Caveats)
+	// An invalid firewall's last good rules are in force, so they are known.
+	r.doubts = append(r.doubts, slices.DeleteFunc(state.Caveats, func(c audit.Caveat) bool { return c.Kind == audit.Invalid })...)
+	if !state.Known {
 		return nil, nil
 	}
 	decisions, err := state.Reach(r.packet)
 	if len(decisions) == 0 {
-		return []passage{{cluster, node, firewall.Decision{Interface: "*", Allowed: true}, "the node has no rules"}}, err
+		return []passage{{cluster, node, firewall.Decision{Interface: query.AnyInterface, Allowed: true}, "the node has no rules"}}, err
 	}
 	for _, warning := range state.State.Notes.Warnings {
 		r.Warn(warning)
 	}
 	var passages []passage
 	for _, decision := range decisions {
-		why := "no network holds the address"
-		if decision.Rule != nil {
-			match, _ := decision.Rule.Match() // Reach has read it
-			why = cmp.Or(decision.Rule.Action, firewall.Allow) + " " + match.String()
-		} else if decision.CIDR != "" {
-			why = "no rule of the longest prefix matches"
+		if len(r.interfaces) == 0 || slices.Contains(r.interfaces, decision.Interface) {
+			passages = append(passages, passage{cluster, node, decision, decision.Why()})
 		}
-		passages = append(passages, passage{cluster, node, decision, why})
+	}
+	for _, iface := range r.interfaces {
+		if !slices.ContainsFunc(passages, func(p passage) bool { return p.Interface == iface }) {
+			passages = append(passages, passage{cluster, node, firewall.Decision{Interface: iface, Allowed: true}, "the interface has no rules"})
+		}
 	}
 	return passages, nil
 }
