@@ -43,15 +43,3 @@ func (ix Index[T]) Groups(name string) Table[struct{}] {
 	ix.def.indexes[ix.position].groups = def
 	return Table[struct{}]{def}
 }
-
-// Cluster declares a table with one row, to drive a fold that runs once for the whole cluster.
-func Cluster(p *Projection) Table[struct{}] {
-	def := p.declare(&tableDef{name: "cluster", fold: func(v *View, _ any) []item {
-		if v.cell.driver.id != (ID{}) {
-			return nil
-		}
-		return []item{{data: &Row[struct{}]{}}}
-	}})
-	p.controls.driven = append(p.controls.driven, def)
-	return Table[struct{}]{def}
-}

@@ -22,22 +22,19 @@ type Item[T any] struct {
 // Derive declares a table of intermediate results, which live in memory only.
 // Its readers run again only if a value changes, as reflect.DeepEqual sees it.
 func Derive[D, T any](name string, driver Table[D], fold func(*View, *Row[D]) []Item[T], reads ...Readable) Table[T] {
-	return Table[T]{derive(name, driver, reads, fold, func(*View, *Row[D], *Row[T]) {})}
+	def := driver.def.projection.declare(&tableDef{name: name, reads: append(declarations(reads), driver.def),
+		fold: func(v *View, data any) []item { return itemsOf(fold(v, data.(*Row[D]))) }})
+	driver.def.driven = append(driver.def.driven, def)
+	return Table[T]{def}
 }
 
-func derive[D, T any](name string, driver Table[D], reads []Readable, fold func(*View, *Row[D]) []Item[T], complete func(*View, *Row[D], *Row[T])) *tableDef {
-	def := driver.def.projection.declare(&tableDef{name: name, reads: append(declarations(reads), driver.def), fold: func(v *View, data any) []item {
-		results := fold(v, data.(*Row[D]))
-		items := make([]item, len(results))
-		for i, result := range results {
-			row := &Row[T]{Header: Header{ID: ID{Key: result.Key, Part: result.Part}}, Value: result.Value}
-			complete(v, data.(*Row[D]), row)
-			items[i] = item{id: row.ID, data: row}
-		}
-		return items
-	}})
-	driver.def.driven = append(driver.def.driven, def)
-	return def
+func itemsOf[T any](results []Item[T]) []item {
+	items := make([]item, len(results))
+	for i, result := range results {
+		id := ID{Key: result.Key, Part: result.Part}
+		items[i] = item{id: id, data: &Row[T]{Header: Header{ID: id}, Value: result.Value}}
+	}
+	return items
 }
 
 // Parts is [Derive] for the keyed parts of an output: each value is stored, as JSON,

@@ -3,9 +3,7 @@ package fold
 import (
 	"encoding/json"
 	"errors"
-	"maps"
 	"reflect"
-	"slices"
 )
 
 // Form says how a table's values are stored.
@@ -26,13 +24,20 @@ func Store[D, T any](name string, driver Table[D], form Form[T], fold func(*View
 	if form.Split == nil {
 		form.Split = func(value *T) (any, any) { return value, nil }
 	}
-	def := derive(name, driver, reads, fold, func(v *View, from *Row[D], row *Row[T]) {
-		if last := v.run.held[slot{role: form.Role, ID: row.ID}]; v.unchanged && last != nil {
-			row.UID, row.Generation = last.uid, last.generation
-		} else if from.Key == row.Key {
-			row.UID, row.Generation = from.UID, from.Generation
+	def := Derive(name, driver, fold, reads...).def
+	folded := def.fold
+	def.fold = func(v *View, data any) []item {
+		from, items := data.(*Row[D]), folded(v, data)
+		for _, it := range items {
+			row := it.data.(*Row[T])
+			if last := v.run.held[slot{role: form.Role, ID: row.ID}]; v.unchanged && last != nil {
+				row.UID, row.Generation = last.uid, last.generation
+			} else if from.Key == row.Key {
+				row.UID, row.Generation = from.UID, from.Generation
+			}
 		}
-	})
+		return items
+	}
 	def.role, def.recursive = form.Role, true
 	def.render = func(data any, _ *held, _ string) (out Output, err error) {
 		row := data.(*Row[T])
@@ -76,15 +81,35 @@ func (t Stored[T]) Unchanged(v *View, id ID) []Item[T] {
 	return []Item[T]{{Key: id.Key, Part: id.Part, Value: *previous}}
 }
 
-// AllPrevious is [Stored.Previous] for all rows, in order, where a single fold makes them.
-func (t Stored[T]) AllPrevious(v *View) []*T {
-	v.cell.recalls = true
-	previous := v.table(t.def).previous
-	values := make([]*T, 0, len(previous))
-	for _, id := range slices.SortedFunc(maps.Keys(previous), ID.Compare) {
-		values = append(values, previous[id].(*T))
+// Continue lets the table's rows outlive their driver's. It returns a table of the previous values, which any
+// fold may read, and which drives a second fold. The first must make no row that is there.
+func (t Stored[T]) Continue(fold func(*View, *Row[T]) []Item[T]) Table[T] {
+	past := t.def.projection.declare(&tableDef{name: "previous " + t.def.name, anyOrder: true, driven: []*tableDef{t.def}})
+	t.def.past = past
+	t.def.recall = func(id ID, value any) any { return &Row[T]{Header: Header{ID: id}, Value: *value.(*T)} }
+	first := t.def.fold
+	t.def.fold = func(v *View, data any) []item {
+		if v.cell.driver != v.table(past).rows[v.cell.driver.id] {
+			return first(v, data)
+		}
+		return itemsOf(fold(v, data.(*Row[T])))
 	}
-	return values
+	return Table[T]{past}
+}
+
+// setPrevious takes nil for a row that has ended.
+func (t *table) setPrevious(id ID, value any, cause int64) {
+	if t.previous[id] = value; value == nil {
+		delete(t.previous, id)
+	}
+	if t.def.past != nil {
+		var data any
+		if value != nil {
+			data = t.def.recall(id, value)
+		}
+		past := t.runner.tables[t.def.past.position]
+		past.change(past.rowFor(id), data, data != nil, cause)
+	}
 }
 
 // revision is a stored row that a cell has changed, and that is not yet its previous value.
@@ -100,19 +125,19 @@ func (r *runner) remember() {
 		again = false
 		for _, t := range r.tables {
 			for _, revised := range t.revised {
-				before := t.previous[revised.id]
 				var value any
-				if current := t.rows[revised.id]; current == nil {
-					delete(t.previous, revised.id)
-				} else {
+				if current := t.rows[revised.id]; current != nil {
 					value = t.def.value(current.data)
-					t.previous[revised.id] = value
 				}
-				if revised.cell.recalls && !reflect.DeepEqual(before, value) {
-					revised.cell.wake(r.touched[slot{role: t.def.role, ID: revised.id}].cause)
-					again = true
+				if reflect.DeepEqual(t.previous[revised.id], value) {
+					continue
+				}
+				cause := r.touched[slot{role: t.def.role, ID: revised.id}].cause
+				if t.setPrevious(revised.id, value, cause); revised.cell.recalls {
+					revised.cell.wake(cause)
 				}
 			}
+			again = again || len(t.dirty) > 0
 			t.revised = nil
 		}
 		if again {
@@ -131,7 +156,7 @@ func (r *runner) restore(out *Output) error {
 		if t.def.role == out.Role && t.def.load != nil {
 			// A value that does not decode is as good as none. Its hash shows verify the damage.
 			if value, err := t.def.load(out); err == nil {
-				t.previous[out.ID] = value
+				t.setPrevious(out.ID, value, 0)
 			}
 		}
 	}

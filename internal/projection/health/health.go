@@ -30,7 +30,8 @@ type tables struct {
 
 	membersByScope fold.Index[member]
 	troubles       fold.Table[trouble]
-	incidents      fold.Stored[state.Incident]
+	// ongoing has the incidents that were not over, by scope.
+	ongoing fold.Index[state.Incident]
 }
 
 // New declares the projection.
@@ -64,15 +65,14 @@ func New() *fold.Projection {
 	members := fold.Derive("members", t.causes.Table, t.member, t.failures)
 	t.membersByScope = members.Index(func(row *fold.Row[member]) []string { return []string{indexValue(row.Value.scope)} })
 	t.troubles = fold.Derive("troubles", t.membersByScope.Groups("scopes"), t.trouble, members, t.states)
-	t.incidents = fold.Store("incidents", fold.Cluster(p), fold.Form[state.Incident]{Role: fold.RoleIncident}, t.keepIncidents, t.troubles, t.causes)
+	incidents := fold.Store("incidents", t.troubles, fold.Form[state.Incident]{Role: fold.RoleIncident}, t.start, t.causes)
+	t.ongoing = incidents.Continue(t.advance).Index(scopeIfOngoing)
 
 	// Through this table, an incident's new message does not refold all that it degrades.
-	ids := fold.Derive("incident ids", t.incidents.Table, func(_ *fold.View, row *fold.Row[state.Incident]) []fold.Item[string] {
-		if !row.Value.Closed.IsZero() {
-			return nil
-		}
-		return one(row.Value.Scope, row.Value.ID)
-	})
+	byScope := incidents.Index(scopeIfOngoing)
+	ids := fold.Derive("incident ids", t.troubles, func(v *fold.View, scope *fold.Row[trouble]) []fold.Item[string] {
+		return one(scope.Key, byScope.ByIndex(v, indexValue(scope.Key))[0].Value.ID)
+	}, incidents)
 	fold.Store("impacts", members, fold.Form[state.Impact]{Role: fold.RoleImpact}, func(v *fold.View, row *fold.Row[member]) []fold.Item[state.Impact] {
 		id := ids.Get(v, row.Value.scope).Value
 		return []fold.Item[state.Impact]{{Key: row.Key, Part: id, Value: state.Impact{Incident: id}}}

@@ -66,118 +66,119 @@ func (t *tables) trouble(v *fold.View, scope *fold.Row[struct{}]) []fold.Item[tr
 	return one(first.scope, sum)
 }
 
-// ledger is the incidents while one fold brings them up to date.
-type ledger struct {
-	*tables
-	v        *fold.View
-	settings event.Settings
-	troubled map[fold.Key]*trouble
-	// all has every incident that is kept, and byScope those that are not over.
-	all     []*state.Incident
-	byScope map[fold.Key]*state.Incident
+type incidentRow = fold.Row[state.Incident]
+
+func scopeIfOngoing(row *incidentRow) []string {
+	if !row.Value.Closed.IsZero() {
+		return nil
+	}
+	return []string{indexValue(row.Value.Scope)}
 }
 
-func (t *tables) keepIncidents(v *fold.View, _ *fold.Row[struct{}]) []fold.Item[state.Incident] {
-	l := &ledger{tables: t, v: v, settings: v.Settings(), troubled: map[fold.Key]*trouble{}, byScope: map[fold.Key]*state.Incident{}}
-	troubles := t.troubles.Select(v, nil)
-	for _, row := range troubles {
-		l.troubled[row.Key] = &row.Value
-	}
-	for _, was := range t.incidents.AllPrevious(v) {
-		// The version that closes an incident is stored before the incident leaves memory.
-		if incident := new(*was); incident.Closed.IsZero() {
-			l.all, l.byScope[incident.Scope] = append(l.all, incident), incident
-		} else if !v.After(incident.Closed.Add(time.Second)) {
-			l.all = append(l.all, incident)
-		}
-	}
-	for _, incident := range l.all {
-		l.deepen(incident)
-	}
-	for _, row := range troubles {
-		if l.byScope[row.Key] == nil {
-			l.start(row.Key, &row.Value)
-		}
-	}
-
-	var items []fold.Item[state.Incident]
-	for _, incident := range l.all {
-		if incident.Closed.IsZero() {
-			l.advance(incident)
-		}
-		if incident.Closed.IsZero() || !incident.Opened.IsZero() || incident.MergedInto != "" {
-			items = append(items, fold.Item[state.Incident]{Key: state.IncidentKind.Key("", incident.ID), Value: *incident})
-		}
-	}
-	return items
-}
-
-func (l *ledger) start(scope fold.Key, sum *trouble) {
-	now := l.v.Now()
+func incidentID(scope fold.Key, now time.Time) string {
 	digest := fold.HashOf(fmt.Append(nil, indexValue(scope), now.UnixMicro()))
-	incident := &state.Incident{ID: fmt.Sprintf("%s-%x", now.Format("20060102"), digest[:4]), Scope: scope, Root: scope,
-		Started: now, Due: now.Add(l.settings.IncidentAfter), Inherited: sum.inherited}
-	if sum.inherited {
-		incident.Started = sum.since
-	}
-	l.all, l.byScope[scope] = append(l.all, incident), incident
+	return fmt.Sprintf("%s-%x", now.Format("20060102"), digest[:4])
 }
 
-// deepen follows an incident whose objects have all just been traced to another root.
-func (l *ledger) deepen(incident *state.Incident) {
-	if !incident.Closed.IsZero() || !incident.Recovered.IsZero() || l.troubled[incident.Scope] != nil {
-		return
-	}
-	cause := cmp.Or(l.causes.Get(l.v, incident.Root), l.causes.Get(l.v, incident.Scope))
-	if cause == nil || l.troubled[cause.Value.Scope] == nil {
-		return
-	}
-	scope := cause.Value.Scope
-	delete(l.byScope, incident.Scope)
-	survivor, merged := l.byScope[scope], incident
-	// What people have been told of goes on, with a new root.
-	if survivor == nil || survivor.Opened.IsZero() && !incident.Opened.IsZero() {
-		survivor, merged = incident, survivor
-		survivor.Root = scope
-	}
-	survivor.Scope, l.byScope[scope] = scope, survivor
-	if merged == nil {
-		return
-	}
-	merged.MergedInto, merged.Ended, merged.Closed = survivor.ID, l.v.Now(), l.v.Now()
-	survivor.Merged = slices.Concat(survivor.Merged, []string{merged.ID}, merged.Merged)
-	survivor.Inherited = survivor.Inherited && merged.Inherited
-	if merged.Started.Before(survivor.Started) {
-		survivor.Started = merged.Started
-	}
-	if survivor.Opened.IsZero() && merged.Due.Before(survivor.Due) {
-		survivor.Due = merged.Due
-	}
+func stored(incident state.Incident) []fold.Item[state.Incident] {
+	return one(state.IncidentKind.Key("", incident.ID), incident)
 }
 
-func (l *ledger) advance(incident *state.Incident) {
-	now, sum := l.v.Now(), l.troubled[incident.Scope]
-	if sum == nil {
-		incident.Recovered = cmp.Or(incident.Recovered, now)
-		if l.v.After(incident.Recovered.Add(l.settings.IncidentQuiet)) && l.watched(incident.Scope.GroupKind, incident.Root.GroupKind, podKind) {
-			incident.Ended, incident.Closed = incident.Recovered, now
+// start makes an incident for trouble that has none.
+func (t *tables) start(v *fold.View, scope *fold.Row[trouble]) []fold.Item[state.Incident] {
+	if t.ongoing.Count(v, indexValue(scope.Key)) > 0 {
+		return nil
+	}
+	now := v.Now()
+	incident := state.Incident{ID: incidentID(scope.Key, now), Scope: scope.Key, Root: scope.Key,
+		Started: now, Due: now.Add(v.Settings().IncidentAfter), Inherited: scope.Value.inherited}
+	if incident.Inherited {
+		incident.Started = scope.Value.since
+	}
+	return stored(incident)
+}
+
+// advance takes an incident one step on. The engine repeats it until nothing changes.
+func (t *tables) advance(v *fold.View, row *incidentRow) []fold.Item[state.Incident] {
+	incident := row.Value
+	if !incident.Closed.IsZero() {
+		// The version that closes an incident is stored before the incident leaves memory, if anybody can have heard of it.
+		if incident.Opened.IsZero() && incident.MergedInto == "" || v.After(incident.Closed.Add(time.Second)) {
+			return nil
 		}
-		return
+		return stored(incident)
 	}
+	if rivals := t.ongoing.ByIndex(v, indexValue(incident.Scope)); len(rivals) > 1 {
+		return stored(merge(incident, rivals, v.Now()))
+	}
+	if sum := t.troubles.Get(v, incident.Scope); sum != nil {
+		return stored(goOn(v, incident, &sum.Value))
+	}
+	if incident.Recovered.IsZero() {
+		if cause := cmp.Or(t.causes.Get(v, incident.Root), t.causes.Get(v, incident.Scope)); cause != nil && t.troubles.Get(v, cause.Value.Scope) != nil {
+			// Its objects have not recovered: they have been traced to a deeper root.
+			incident.Scope, incident.Root = cause.Value.Scope, cause.Value.Scope
+			return stored(incident)
+		}
+		incident.Recovered = v.Now()
+	}
+	if v.After(incident.Recovered.Add(v.Settings().IncidentQuiet)) && watched(v, incident.Scope.GroupKind, incident.Root.GroupKind, podKind) {
+		incident.Ended, incident.Closed = incident.Recovered, v.Now()
+	}
+	return stored(incident)
+}
+
+// merge settles one of several incidents that have come to one scope. The one that people heard of first goes on.
+func merge(incident state.Incident, rivals []*incidentRow, now time.Time) state.Incident {
+	// One that was started this instant, for want of the others, leaves no trace.
+	needless := func(i *state.Incident) bool { return i.Opened.IsZero() && i.ID == incidentID(i.Scope, now) }
+	if needless(&incident) {
+		incident.Closed = now
+		return incident
+	}
+	rivals = slices.DeleteFunc(rivals, func(rival *incidentRow) bool { return needless(&rival.Value) })
+	survivor := slices.MinFunc(rivals, func(a, b *incidentRow) int {
+		never := now.Add(time.Hour)
+		return cmp.Or(cmp.Or(a.Value.Opened, never).Compare(cmp.Or(b.Value.Opened, never)), a.Value.Started.Compare(b.Value.Started))
+	}).Value.ID
+	if incident.ID != survivor {
+		incident.MergedInto, incident.Ended, incident.Closed = survivor, now, now
+		return incident
+	}
+	for _, rival := range rivals {
+		other := &rival.Value
+		if other.ID == survivor {
+			continue
+		}
+		incident.Merged = slices.Concat(incident.Merged, []string{other.ID}, other.Merged)
+		incident.Inherited = incident.Inherited && other.Inherited
+		if other.Started.Before(incident.Started) {
+			incident.Started = other.Started
+		}
+		if incident.Opened.IsZero() && other.Due.Before(incident.Due) {
+			incident.Due = other.Due
+		}
+	}
+	return incident
+}
+
+// goOn brings an incident up to date with its trouble.
+func goOn(v *fold.View, incident state.Incident, sum *trouble) state.Incident {
 	if !incident.Recovered.IsZero() && incident.Opened.IsZero() {
-		incident.Due = incident.Due.Add(now.Sub(incident.Recovered)) // only time spent degraded counts, but all of it does
+		incident.Due = incident.Due.Add(v.Now().Sub(incident.Recovered)) // only time spent degraded counts, but all of it does
 	}
 	incident.Recovered = time.Time{}
 	// A workload outlasts its failing Pods by a moment, and does not become the root for that.
 	if sum.root.Name != "" && depths[sum.root.GroupKind] >= depths[incident.Root.GroupKind] {
 		incident.Root, incident.Reason, incident.Message = sum.root, sum.reason, sum.message
 	}
-	if incident.Opened.IsZero() && l.v.After(incident.Due) && l.watched(sum.kinds...) {
-		incident.Opened, incident.Due = now, time.Time{}
+	if incident.Opened.IsZero() && v.After(incident.Due) && watched(v, sum.kinds...) {
+		incident.Opened, incident.Due = v.Now(), time.Time{}
 	}
+	return incident
 }
 
 // watched is false in a gap, which opens no incident and closes none.
-func (l *ledger) watched(kinds ...event.GroupKind) bool {
-	return !slices.ContainsFunc(kinds, func(kind event.GroupKind) bool { return lost(l.v.Kind(kind)) })
+func watched(v *fold.View, kinds ...event.GroupKind) bool {
+	return !slices.ContainsFunc(kinds, func(kind event.GroupKind) bool { return lost(v.Kind(kind)) })
 }

@@ -43,6 +43,9 @@ func (s *subject) withBackends(own rules.Result, backends []backend) rules.Resul
 		case sv != nil && !sv.has(b.port):
 			problem = say(state.Degraded, "BackendPortMissing", "its backend Service %s has no port %s", b.Name, cmp.Or(b.port.Name, fmt.Sprint(b.port.Number)))
 		case judged == nil:
+		case judged.Value.State == state.Degraded && b.Namespace != s.Namespace:
+			// Whoever may read this namespace alone must learn nothing of that one.
+			problem = say(state.Degraded, "BackendDegraded", "its backend Service %s/%s is degraded", b.Namespace, b.Name)
 		case judged.Value.State == state.Degraded:
 			problem = dated(say(state.Degraded, "BackendDegraded", "its backend Service %s is degraded; %s", b.Name, quoteState(judged)), judged.Value.Since)
 		default:
