@@ -38,8 +38,10 @@ func (d *digester) field(name word, value any, siblings map[string]any, at place
 		at.sensitive = at.sensitive || name.isEnvironment() || name.endsIn("headers")
 		kept := make([]any, len(value))
 		for i, item := range value {
-			if text, isText := item.(string); isText && name == "values" && !at.sensitive {
+			if text, isText := item.(string); isText && name == "values" && (siblings["key"] != nil || siblings["operator"] != nil) {
 				kept[i] = d.text(text) // a selector's
+			} else if fields, isObject := item.(map[string]any); isObject && !name.isHelmValues() {
+				kept[i] = d.fields(fields, at.within(name))
 			} else {
 				kept[i] = d.field(name, item, nil, at)
 			}
@@ -104,12 +106,13 @@ func (d *digester) object(name word, object map[string]any, at place) any {
 		return kept
 	case (name.endsIn("labels", "selector") || name.is("hard", "used", "capacity", "allocatable", "limits", "requests")) && isFlat(object):
 		return object // its keys are no field names
-	case name.endsIn("ref", "refs", "selector", "matchexpressions"):
-		at.sensitive = false
-	case name.isCredential():
-		at.sensitive = true
 	}
-	return d.fields(object, at)
+	return d.fields(object, at.within(name))
+}
+
+func (p place) within(name word) place {
+	p.sensitive = !name.endsIn("ref", "refs", "selector", "matchexpressions") && (p.sensitive || name.isCredential())
+	return p
 }
 
 func isFlat(object map[string]any) bool {

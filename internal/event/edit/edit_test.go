@@ -1,0 +1,95 @@
+package edit_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/edit"
+	"github.com/statusfold/statusfold/internal/event/trim"
+	"github.com/statusfold/statusfold/internal/fold/foldtest"
+)
+
+// trimmed takes a form such as "spec.a spec.b", or "key:K spec.a" for a judged kind.
+func trimmed(t *testing.T, form, kind, fields string) (*event.Change, event.KindState) {
+	t.Helper()
+	if fields == "" {
+		return nil, event.KindState{}
+	}
+	paths := strings.Fields(form)
+	trimmer, judged := trim.New(paths), strings.HasPrefix(form, "key:")
+	if judged {
+		trimmer = trim.New(paths[1:]).Judging([]byte(paths[0]))
+	}
+	return new(trimmer.Change(foldtest.Parse(t, "{apiVersion: v1, kind: "+kind+", "+fields+"}"))), event.KindState{Paths: trimmer.Paths(), Judged: judged}
+}
+
+func describe(e *event.Edit) string {
+	if e == nil {
+		return "none"
+	}
+	return strings.TrimSpace(fmt.Sprint(e.Action, " ", strings.Join(e.Fields, " ")))
+}
+
+func TestWhatIsAnEdit(t *testing.T) {
+	const (
+		plain    = `metadata: {name: a}`
+		owned    = `metadata: {name: a, ownerReferences: [{controller: true}]}`
+		deleting = `metadata: {name: a, deletionTimestamp: "2026-01-05T03:12:00Z"}`
+		notReady = `{key: node.kubernetes.io/not-ready, effect: NoSchedule}, {key: node.kubernetes.io/not-ready, effect: NoExecute}`
+	)
+	for name, c := range map[string]struct{ kind, before, after, actor, want string }{
+		"a creation":                    {"K", "", plain, "", "create"},
+		"a deletion":                    {"K", plain, "", "", "delete"},
+		"a deletion that has to wait":   {"K", plain, deleting, "", "delete"},
+		"the end of that wait":          {"K", deleting, "", "", "none"},
+		"an image":                      {"K", `spec: {containers: [{name: main, image: a}]}`, `spec: {containers: [{name: side}, {name: main, image: b}]}`, "", "update spec.containers[main].image spec.containers[side]"},
+		"a label and a hidden value":    {"K", `data: {a.conf: x}`, `metadata: {labels: {app: b}}, data: {a.conf: z}`, "", "update data[a.conf] metadata.labels.app"},
+		"a status":                      {"K", `status: {a: 1}`, `status: {a: 2}`, "", "none"},
+		"a finalizer and an annotation": {"K", plain, `metadata: {name: a, generation: 2, finalizers: [f], annotations: {a: b}}`, "", "none"},
+		"what a controller owns":        {"K", owned, owned + `, spec: {a: 1}`, "", "none"},
+		"its deletion":                  {"K", owned, "", "", "none"},
+		"a Pod's deletion":              {"Pod", plain, deleting, "", "none"},
+		"a Pod's scheduling":            {"Pod", plain, plain + `, spec: {nodeName: a}`, "", "none"},
+		"an autoscaler's scaling":       {"K", `spec: {replicas: 1}`, `spec: {replicas: 2}`, "kube-controller-manager", "none"},
+		"the control plane's taints":    {"Node", `spec: {taints: [` + notReady + `]}`, `spec: {}`, "", "none"},
+		"somebody's taint":              {"Node", `spec: {}`, `spec: {taints: [{key: gpu, effect: NoSchedule}]}`, "", "update spec.taints[gpu]"},
+		"a cordon":                      {"Node", `spec: {}`, `spec: {unschedulable: true, taints: [{key: node.kubernetes.io/unschedulable, effect: NoSchedule}]}`, "", "update spec.unschedulable"},
+	} {
+		step := edit.Step{Judged: true}
+		step.Before, _ = trimmed(t, "key:1", c.kind, c.before)
+		if step.After, _ = trimmed(t, "key:1", c.kind, c.after); step.After != nil {
+			step.After.Actor = c.actor
+		}
+		if got := describe(edit.Of(step)); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
+		}
+	}
+}
+
+func TestAnotherTrimIsNoChange(t *testing.T) {
+	object := func(replicas int) string {
+		return fmt.Sprintf(`metadata: {name: a, labels: {a: b}, annotations: {a: b}}, status: {lastSyncTime: "2026-01-05T03:12:00Z"},
+			spec: {replicas: %d, empty: {}, values: {a: 1, b: 2}, containers: [{name: main, image: a, args: [x, z], env: [{name: A, value: x}]}]}`, replicas)
+	}
+	forms := []string{"", "spec", "metadata.labels status.lastSyncTime", "spec.containers.image spec.empty.a", "spec.containers.env.value spec.values.a spec.containers.args metadata.annotations"}
+	for _, form := range forms {
+		forms = append(forms, "key:1 "+form, "key:2 "+form)
+	}
+	for _, from := range forms {
+		for _, to := range forms {
+			for replicas, want := range map[int]string{1: "restated", 2: "update spec.replicas"} {
+				before, was := trimmed(t, from+" spec.replicas", "K", object(1))
+				after, is := trimmed(t, to+" spec.replicas", "K", object(replicas))
+				got := "restated"
+				if aligned, same := edit.Restate(*before, *after, was, is); !same {
+					got = describe(edit.Of(edit.Step{Before: aligned, After: after, Judged: is.Judged}))
+				}
+				if got != want {
+					t.Errorf("from %q to %q: got %q, want %q", from, to, got, want)
+				}
+			}
+		}
+	}
+}
