@@ -36,7 +36,7 @@ SELECT l.cluster, s.api_group, s.kind, l.edit_namespace AS namespace, s.name, l.
        CASE WHEN l.edit = 'delete' THEN 'delete' ELSE 'upsert' END AS op, l.actor, NULL::text AS "user",
        coalesce(l.edit_fields, '{}') AS fields, l.edit AS action, l.edit_not_before AS not_before, l.uid
 FROM statusfold.log l
-JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster
+JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster AND s.namespace = l.edit_namespace
 WHERE l.edit IS NOT NULL;
 COMMENT ON VIEW audit.changes IS 'One row per edit: somebody changed a spec, data or labels, or created or deleted an object. action is create, update or delete. An edit that was found after a gap was made between not_before and at.';
 

@@ -1,24 +1,64 @@
 package audit_test
 
 import (
+	"flag"
 	"fmt"
 	"testing"
 	"time"
 
+	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
+var events = flag.Int("events", 1_000_000, "the size of the benchmarks' largest log")
+
+func timeCommands(b *testing.B, db database, commands [][2]string) {
+	for _, command := range commands {
+		b.Run(command[0], func(b *testing.B) {
+			for b.Loop() {
+				if out, _ := db.run(b, 0, command[1]); out == "" {
+					b.Fatal("no answer")
+				}
+			}
+		})
+	}
+}
+
+// BenchmarkCauses times whole commands on an observed cluster, with a Pod for every 50 events.
+func BenchmarkCauses(b *testing.B) {
+	db := database(testenv.Postgres(b))
+	w := biglog.LoadPods(b, string(db), max(*events/50, 500), *events)
+	broken, large := " service/"+w.Broken.Name+" -n "+w.Broken.Namespace, " service/"+w.Large.Name+" -n "+w.Large.Namespace
+	at := " --at " + w.Outage.Add(30*time.Minute).Format(time.RFC3339)
+	timeCommands(b, db, [][2]string{
+		{"why", "why" + broken},
+		{"why-at-large", "why" + large + at},
+		{"changes", "changes"},
+		{"changes-namespace", "changes -n " + w.Usual.Namespace},
+		{"changes-object", "changes deployment/" + w.Usual.Name},
+		{"incidents", "incidents"},
+		{"incidents-open", "incidents --open"},
+		{"incident", "incidents " + decoded[audit.Incident](b, db, 0, "incidents --open")[0].ID},
+		{"incident-large", "incidents -o markdown " + decoded[audit.Diagnosis](b, db, 0, "why"+large+at)[0].Incident},
+		{"get-unhealthy", "get --unhealthy"},
+		{"get-namespace-at", "get -n " + w.Usual.Namespace + at},
+		{"history", "history deployment/" + w.Usual.Name},
+		{"availability", "availability" + broken},
+		{"status", "status"},
+	})
+}
+
 // BenchmarkAnswers times whole commands, from connecting to printing, on logs of two sizes.
 // The flapping policy's history is ten times as long in the larger; the other objects' is about the same.
 func BenchmarkAnswers(b *testing.B) {
-	for _, events := range []int{100_000, 1_000_000} {
+	for _, events := range []int{*events / 10, *events} {
 		b.Run(fmt.Sprint(events, "-events"), func(b *testing.B) {
 			db := database(testenv.Postgres(b))
 			log := biglog.Load(b, string(db), events)
 			at := " --at " + log.End.AddDate(0, 0, -10).Format(time.RFC3339)
 			usual, flapping, root := " dnspolicy/"+biglog.UsualPolicy.Name, " dnspolicy/"+biglog.FlappingPolicy.Name, " policy/"+biglog.RootPolicy.Name
-			for _, command := range [][2]string{
+			timeCommands(b, db, [][2]string{
 				{"get-at", "get -o json" + usual + at},
 				{"why", "why" + usual + at},
 				{"history", "history" + usual},
@@ -31,15 +71,7 @@ func BenchmarkAnswers(b *testing.B) {
 				{"root-history-100", "history --limit 100" + root},
 				{"root-history-all", "history" + root},
 				{"reach", "reach --from 203.0.113.7 --port 22 " + biglog.UsualNodeState.Name + at},
-			} {
-				b.Run(command[0], func(b *testing.B) {
-					for b.Loop() {
-						if out, _ := db.run(b, 0, command[1]); out == "" {
-							b.Fatal("no answer")
-						}
-					}
-				})
-			}
+			})
 			for _, query := range [][2]string{
 				{"firewall_rules", `SELECT * FROM audit.firewall_rules WHERE node = '` + biglog.UsualNodeState.Name + `'`},
 				{"status_at", `SELECT * FROM audit.status_at(now() - interval '10 days') WHERE kind = 'DNSPolicy' AND name = '` + biglog.FlappingPolicy.Name + `'`},

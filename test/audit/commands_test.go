@@ -79,7 +79,7 @@ func TestHostileMessageStaysText(t *testing.T) {
 func TestDiffShowsOnlyRealDifferences(t *testing.T) {
 	db, log := story(t)
 	log.Put("", biglog.DNSPolicy("shop", "web"))
-	log.Commit()
+	heardNow(log)
 	report := func(outcomes ...store.Outcome) {
 		if err := log.Store.SaveReport(t.Context(), "local", &store.Report{Comparing: true, Outcomes: outcomes}); err != nil {
 			t.Fatal(err)
@@ -97,7 +97,7 @@ func TestDiffShowsOnlyRealDifferences(t *testing.T) {
 	report(drifted, orphan)
 	found := decoded[audit.Difference](t, db, 1, "diff --for 1h")
 	if len(found) != 2 || len(found[0].Fields) != 1 || found[0].Fields[0].String() != "~ status.totalRecords: 7 → 1" ||
-		!strings.Contains(found[1].Problem, "has no output") {
+		!strings.Contains(found[1].Problem, "nothing generates it") {
 		t.Errorf("got %+v", found)
 	}
 	db.run(t, 0, "diff --for 36500d")

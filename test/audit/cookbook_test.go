@@ -2,6 +2,7 @@ package audit_test
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"regexp"
 	"strings"
@@ -45,22 +46,20 @@ func (d database) expectRows(t *testing.T, sql string, want ...string) {
 
 func TestCookbook(t *testing.T) {
 	answers := map[string][]string{
-		"What was this status at 03:12?": {"False|01-05 03"},
-		"When was port 22 opened on this node, and by what?": {
-			"01-06 00|allowed|0.0.0.0/0|debug|IngressNodeFirewall|debug|kubectl-create", "01-08 00|no longer denied|0.0.0.0/0|ssh|Node|worker-2|"},
-		"Which nodes were ever unprotected?": {"local|build-1|12-31 02|", "local|worker-2|01-08 00|01-09 00"},
-		"When was port 22 not closed to the world, this quarter?": {
-			"worker-1|{[01-06 00,01-07 00)}", "worker-2|{[01-06 00,01-07 00),[01-08 00,01-09 00)}"},
+		"What was this status at 03:12?":                        {"False|01-05 03"},
+		"Which nodes were ever unprotected?":                    {"local|build-1|12-31 02|", "local|worker-2|01-08 00|01-09 00"},
 		"How long was each DNS policy not enforced last month?": {"shop|web|02:00:00"},
 		"Which conditions flap?":                                {"ManagedResource|garden|coredns|ResourcesHealthy|5", "Policy|policies|etcd|Compliant|4"},
-		"Which objects fill the log?":                           {"ManagedResource|garden|coredns|6", "Policy|lima|policies.etcd|3"},
-		"On how many clusters is this policy healthy?":          {"2|2"},
 		"Which failures went away with no repair?":              {"etcd|osaka|01-13 00|unplaced"},
-		"Which changes broke something?": {
-			"01-05 03|web|Enforced|DNSRecord|web-www|dns-operator", "01-05 03|web|RecordsReady|DNSRecord|web-www|dns-operator"},
-		"When were we blind?": {"local|12-31 00|02:00:00|Node|the watcher started", "local|01-14 00|06:00:00|DNSRecord|forbidden"},
+		"When were we blind?":                                   {"local|12-31 00|02:00:00|Node|the watcher started", "local|01-14 00|06:00:00|DNSRecord|forbidden"},
 	}
+	ofOutages := map[string][]string{
+		"What was degraded at 03:12?":        {"Deployment|shop|cart|ImagePullBackOff", "Service|shop|cart|NoEndpoints"},
+		"Whose edits came before incidents?": {"Deployment|web|{spec.template.spec.containers[main].image}|helm"},
+	}
+	maps.Copy(answers, ofOutages)
 	db, _ := story(t)
+	observed, _, _ := outages(t)
 	page, err := os.ReadFile(repo.Root(t, "docs", "audit.md"))
 	if err != nil {
 		t.Fatal(err)
@@ -73,7 +72,11 @@ func TestCookbook(t *testing.T) {
 		if answers[recipe[1]] == nil {
 			t.Errorf("no answer for %q", recipe[1])
 		}
-		db.expectRows(t, recipe[2], answers[recipe[1]]...)
+		if ofOutages[recipe[1]] != nil {
+			observed.expectRows(t, recipe[2], answers[recipe[1]]...)
+		} else {
+			db.expectRows(t, recipe[2], answers[recipe[1]]...)
+		}
 	}
 	db.expectRows(t, `SELECT relname FROM pg_class WHERE relnamespace = 'audit'::regnamespace AND obj_description(oid, 'pg_class') IS NULL`)
 	db.expectRows(t, `SELECT has_schema_privilege('statusfold', 'USAGE')`, "f")

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 )
 
@@ -16,7 +17,7 @@ func (d database) run(tb testing.TB, exit int, line string) (stdout, stderr stri
 	tb.Helper()
 	var out, errs strings.Builder
 	if got := cli.Run(tb.Context(), append(strings.Fields(line), "--postgres-url="+string(d)), nil, &out, &errs); got != exit {
-		tb.Fatalf("%s: exit status %d, want %d\n%s%s", line, got, exit, &out, &errs)
+		tb.Errorf("%s: exit status %d, want %d\n%s%s", line, got, exit, &out, &errs)
 	}
 	return out.String(), errs.String()
 }
@@ -42,4 +43,12 @@ func expectInOrder(tb testing.TB, output string, texts ...string) {
 			return
 		}
 	}
+}
+
+// lines spells each edit as its kind, its action and its fields.
+func lines(edits []audit.Edit) (lines []string) {
+	for _, edit := range edits {
+		lines = append(lines, strings.Join(append([]string{edit.Kind, edit.Action}, edit.Fields...), " "))
+	}
+	return lines
 }

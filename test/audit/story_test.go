@@ -15,7 +15,7 @@ const hostile = "=cmd|' /C calc'!A0 \x1b[2J\x1b]0;owned\a \"quoted\", and\nFORGE
 
 func on(day, hour int) time.Time { return time.Date(2026, 1, day, hour, 0, 0, 0, time.UTC) }
 
-// story logs a month with one incident of each sort. Its reader has only the read-only role's rights.
+// story logs a month with one incident of each sort.
 func story(t *testing.T) (reader database, log *biglog.Log) {
 	url := testenv.Postgres(t)
 	log = biglog.New(t, url, "local", on(0, 0))
@@ -71,12 +71,24 @@ func story(t *testing.T) (reader database, log *biglog.Log) {
 	log.Now = on(20, 0)
 	log.Delete(dnspolicy.PolicyKind.Key("shop", "web"))
 	log.Commit()
+	return readerOf(t, url, log), log
+}
 
+// readerOf has only the read-only role's rights.
+func readerOf(t *testing.T, url string, log *biglog.Log) database {
 	role := "reader_" + log.Store.Pool.Config().ConnConfig.Database
 	if _, err := log.Store.Pool.Exec(t.Context(), "CREATE ROLE "+role+"; SELECT statusfold.grant_reader('"+role+"')"); err != nil {
 		t.Fatal(err)
 	}
-	return database(url + separatorAfter(url) + "role=" + role), log
+	return database(url + separatorAfter(url) + "role=" + role)
+}
+
+// heardNow commits, and has the cluster look as if its watcher will go on sending heartbeats.
+func heardNow(log *biglog.Log) {
+	scripted := log.Now
+	log.Now = time.Now().Add(time.Hour)
+	log.Commit()
+	log.Now = scripted
 }
 
 func separatorAfter(url string) string {

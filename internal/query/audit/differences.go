@@ -56,9 +56,7 @@ func (r *Reader) Differences(ctx context.Context, f DifferenceFilter) ([]Differe
 	}, `
 		SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, o.projection, o.since, o.live, v.body, coalesce(v.notes, '{}'), coalesce(s.detail, '')
 		FROM audit.drift o
-		LEFT JOIN LATERAL (
-			SELECT body, notes FROM audit.output_versions WHERE output_id = o.output_id AND cluster = o.cluster
-			ORDER BY valid_from DESC, seq DESC LIMIT 1) v ON true
+		LEFT JOIN LATERAL (SELECT body, notes FROM audit.current_outputs WHERE output_id = o.output_id AND cluster = o.cluster LIMIT 1) v ON true
 		LEFT JOIN audit.comparisons s ON s.output_id = o.output_id AND s.cluster = o.cluster
 		WHERE o.valid_to IS NULL AND `+c.String()+` ORDER BY 1, 3, 2, 4, 5, 6`, c.args)
 	if err != nil {
@@ -95,7 +93,7 @@ func (d *drifting) compare() error {
 		d.Problem = cmp.Or(d.obstacle, "it does not exist in the cluster")
 		return nil
 	case d.body == nil && generated >= 0:
-		d.Problem = "it exists in the cluster but has no output, so write mode deletes it"
+		d.Problem = "it exists in the cluster and nothing generates it, so write mode deletes it"
 		return nil
 	}
 	live, want := &unstructured.Unstructured{}, &unstructured.Unstructured{}

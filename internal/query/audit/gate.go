@@ -3,6 +3,7 @@ package audit
 import (
 	"context"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"time"
 
@@ -11,7 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold/state"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection"
@@ -66,8 +66,7 @@ func (r *Reader) Standings(ctx context.Context, cluster string, live []*unstruct
 		s := &standings[i]
 		s.Object = ObjectOf(cluster, keys[i])
 		s.Logged = slices.ContainsFunc(versions, func(l logged) bool {
-			return l.Object == s.Object && l.uid == string(object.GetUID()) && l.generation >= object.GetGeneration() &&
-				(object.GetGeneration() > 0 || sameSpec(keys[i].GroupKind, l.spec, object))
+			return l.Object == s.Object && l.uid == string(object.GetUID()) && hasArrived(object, keys[i].GroupKind, l.generation, l.spec)
 		})
 		if found := slices.IndexFunc(states, func(own ObjectState) bool { return own.Object == s.Object }); found >= 0 && s.Logged {
 			s.State = &states[found]
@@ -79,13 +78,22 @@ func (r *Reader) Standings(ctx context.Context, cluster string, live []*unstruct
 	return standings, nil
 }
 
-// sameSpec is for the kinds that have no generation, such as Service.
-func sameSpec(kind event.GroupKind, logged any, live *unstructured.Unstructured) bool {
+// hasArrived compares a live object with the generation and the spec in the log.
+func hasArrived(live *unstructured.Unstructured, kind event.GroupKind, generation int64, spec any) bool {
+	numbered := live.GetGeneration() > 0
+	if numbered && (generation >= live.GetGeneration() || builtIn(kind)) {
+		return generation >= live.GetGeneration()
+	}
+	// A Service has no generation, and heartbeats that are never logged raise that of a custom
+	// resource with no status subresource. Its hidden values never compare equal, and may be just what has changed.
 	var kept struct{ Spec any }
 	if json.Unmarshal(projection.Trimmer(kind, nil).Judging(nil).Change(live).Object, &kept) != nil {
 		return false
 	}
-	return !slices.ContainsFunc(diffFields("", logged, kept.Spec), func(c FieldChange) bool { return !trim.IsHidden(c.From) && !trim.IsHidden(c.To) })
+	if numbered {
+		return reflect.DeepEqual(spec, kept.Spec)
+	}
+	return len(diffFields("", spec, kept.Spec)) == 0
 }
 
 // doubtEndpoints takes a healthy Service that selects no Pod for progressing. A Service has

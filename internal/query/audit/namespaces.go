@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/statusfold/statusfold/internal/event"
 )
 
 // Namespaces lists at most limit of those that exist now, in a cluster or, for "", in any.
@@ -91,10 +93,14 @@ func (r *Reader) HealthByNamespace(ctx context.Context, scope Scope, selector la
 		if err != nil {
 			return nil, 0, err
 		}
+		judged, err := r.judged(ctx, cluster.Name, event.GroupKind{})
+		if err != nil {
+			return nil, 0, err
+		}
 		unobserved[cluster.Name] = make([]bool, count)
 		// The caller's clock may be a little ahead of the database's.
 		past := spansOf(Window{window.Since, slices.MinFunc([]time.Time{window.Until, cluster.Now}, time.Time.Compare)}, Window{cluster.Now.Add(StaleAfter), window.Until})
-		for _, blind := range past.without(cluster.covered(window, gaps, Question{Scope: scope, States: true})) {
+		for _, blind := range past.without(cluster.covered(window, gaps, Question{Scope: scope, States: true}).within(judged)) {
 			for slice, end := touched(blind); slice < end; slice++ {
 				unobserved[cluster.Name][slice] = true
 			}

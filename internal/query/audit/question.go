@@ -71,7 +71,7 @@ func builtIn(kind event.GroupKind) bool {
 
 // reads reports whether objects of a kind can matter to the answer.
 func (q *Question) reads(kind event.GroupKind) bool {
-	if len(q.Kinds) == 0 || slices.Contains(q.Kinds, kind) || slices.Contains(q.Also, kind) {
+	if len(q.Kinds)+len(q.Projections) == 0 || slices.Contains(q.Kinds, kind) || slices.Contains(q.Also, kind) {
 		return true
 	}
 	// What --conditions records of an object comes from that object alone.

@@ -128,12 +128,12 @@ func (r *Reader) addImpact(ctx context.Context, p *Report, cluster *Cluster) (er
 	return err
 }
 
-// addChains takes each object's chain at the time when the root was settled, or as near to that as it was degraded.
+// addChains takes each object's chain at the time when the root's kind was settled, or as near to that as it was degraded.
 func (r *Reader) addChains(ctx context.Context, p *Report) error {
 	var settled time.Time
 	if err := r.db.QueryRow(ctx, `
-		SELECT min(at) FROM audit.incident_versions WHERE cluster = $1 AND id = $2 AND root_kind = $3 AND root_namespace = $4 AND root_name = $5`,
-		p.Cluster, p.ID, p.RootKind, p.RootNamespace, p.RootName).Scan(&settled); err != nil {
+		SELECT min(at) FROM audit.incident_versions WHERE cluster = $1 AND id = $2 AND root_kind = $3`,
+		p.Cluster, p.ID, p.RootKind).Scan(&settled); err != nil {
 		return err
 	}
 	shown := map[Object]bool{}

@@ -107,12 +107,13 @@ func (c *Cluster) covered(window Window, gaps []Gap, q Question) spans {
 	return spansOf(window).without(spansOf(blind...))
 }
 
-// judged returns the times when a kind's objects were being given states.
+// judged returns the times when a kind's objects, or for the zero kind any, were being given states.
 func (r *Reader) judged(ctx context.Context, cluster string, kind event.GroupKind) (spans, error) {
 	windows, err := collect(ctx, r, func(w *Window) []any { return []any{&w.Since, &w.Until} }, `
 		SELECT at, until FROM (
-			SELECT at, lead(at, 1, $4) OVER (ORDER BY seq + 0) AS until, content -> 'kind' @> '{"judged": true, "status": "served"}' AS judged
-			FROM audit.control_records WHERE cluster = $1 AND api_group = $2 AND kind = $3 AND op = 'kind') k
+			SELECT at, lead(at, 1, $4) OVER (ORDER BY seq + 0) AS until,
+				content -> 'kind' @> '{"judged": true, "status": "served"}' OR content -> 'settings' ? 'observe' AS judged
+			FROM audit.control_records WHERE cluster = $1 AND api_group = $2 AND kind = $3 AND op IN ('kind', 'settings')) k
 		WHERE judged`, cluster, kind.Group, kind.Kind, orForever(time.Time{}))
 	return spansOf(windows...), err
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ It exits 1 if anything differs, and 2 if no writer has compared lately.`,
 	d.reading = newReading(cmd, d.run)
 	d.takeObjects()
 	cmd.Flags().Var(durationValue{&d.filter.For}, "for", "show only what has differed for this long, such as 30s, 5m or 1d")
-	cmd.Flags().StringVar(&d.filter.Projection, "projection", "", "show only this projection's targets")
+	cmd.Flags().StringVar(&d.filter.Projection, "projection", "", "show only this projection's objects")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("projection", cobra.FixedCompletions(projection.Names(), cobra.ShellCompDirectiveNoFileComp)))
 	return cmd
 }
@@ -55,17 +56,28 @@ func (d *diffCommand) run(args []string) error {
 	if notFound != nil && len(differences) == 0 {
 		return notFound
 	}
-	if err := d.warnAbout(audit.Moment(time.Time{})); err != nil {
+	question := audit.Question{Scope: audit.Scope{Cluster: d.cluster}, Projections: projection.Names(), Everything: true}
+	if d.filter.Projection != "" {
+		question.Projections = []string{d.filter.Projection}
+	}
+	caveats, err := d.CaveatsOn(d.cmd.Context(), audit.Moment(time.Time{}), question)
+	if err != nil {
 		return err
 	}
+	d.warnOf(caveats)
 	unchecked := d.unchecked()
+	if unchecked == nil && len(differences) == 0 {
+		// A projection that waits for a kind has been named above, whatever the kind.
+		stale := slices.DeleteFunc(caveats, func(c audit.Caveat) bool { return c.Kind != audit.Stale })
+		unchecked = cmp.Or(cannotKnow(stale), d.unmatched())
+	}
 	if unchecked == nil || len(differences) > 0 {
 		if err := d.print(differences); err != nil {
 			return err
 		}
 	}
 	if unchecked == nil && len(differences) > 0 {
-		return finding("%s with a difference", audit.Plural(len(differences), "target"))
+		return finding("%s with a difference", audit.Plural(len(differences), "object"))
 	}
 	return unchecked
 }
@@ -100,7 +112,19 @@ func (d *diffCommand) unchecked() error {
 	}
 	_, pending, err := d.Outputs(d.cmd.Context(), audit.OutputFilter{Scope: d.filter.Scope, Projection: d.filter.Projection, Sync: "pending", Limit: 1})
 	if pending > 0 {
-		warn(d.cmd, "the writer has yet to compare "+audit.Plural(pending, "output"))
+		warn(d.cmd, "the writer has yet to compare "+audit.Plural(pending, "object"))
+	}
+	return err
+}
+
+// unmatched returns an error if the names that were given match nothing.
+func (d *diffCommand) unmatched() error {
+	if len(d.filter.Kinds) == 0 && d.filter.Namespace == "" {
+		return nil
+	}
+	_, total, err := d.Outputs(d.cmd.Context(), audit.OutputFilter{Scope: d.filter.Scope, Projection: d.filter.Projection, Limit: 1})
+	if err == nil && total == 0 {
+		err = errors.New("cannot tell what differs: no object whose status is computed matches")
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/statusfold/statusfold/internal/pipeline/watch"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/query/plan"
 )
@@ -18,7 +19,7 @@ import (
 func (r *reading) takeFiles(at *time.Time, answer func(args []string) error) {
 	var paths []string
 	var options plan.Options
-	options.Settings.Patience = 5 * time.Minute
+	options.Settings.Patience = watch.DefaultPatience
 	r.cmd.Flags().StringSliceVarP(&paths, "filename", "f", nil, "judge a saved cluster, with no database: a file, a folder, or - for standard input")
 	durationFlag(r.cmd, &options.Settings.Patience, "patience", "with -f, how long a Pod, claim or Service may take before it is degraded")
 	// Folders are always read to any depth, but people type kubectl's flag.
