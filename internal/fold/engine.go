@@ -38,6 +38,8 @@ type Changes struct {
 // New returns an engine at the start of a log. A projection runs once a version
 // record has named it, the settings turn it on, and its input kinds are known.
 func New(projections []*Projection) *Engine {
+	projections = slices.Concat(slices.DeleteFunc(slices.Clone(projections), (*Projection).readsOpinions),
+		slices.DeleteFunc(slices.Clone(projections), func(p *Projection) bool { return !p.readsOpinions() }))
 	return &Engine{projections: projections, runners: make([]*runner, len(projections)),
 		objects: map[event.GroupKind]map[Key]*Object{}, kinds: map[event.GroupKind]event.KindState{}, opinions: map[Key]*Row[Opinion]{}}
 }

@@ -9,9 +9,13 @@ type Opinion struct {
 	Blamed []Finding
 }
 
-// Opinions declares an input with a row for each object that has an [Opinion]. The projection must come last in the list.
+// Opinions declares an input with a row for each object that has an [Opinion]. The projection is folded after the others.
 func Opinions(p *Projection) Table[Opinion] {
 	return Table[Opinion]{p.declare(&tableDef{name: "opinions", opinions: true})}
+}
+
+func (p *Projection) readsOpinions() bool {
+	return slices.ContainsFunc(p.tables, func(def *tableDef) bool { return def.opinions })
 }
 
 // share passes a new version on, if its projection computes that kind's status and does not just add to it.

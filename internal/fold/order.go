@@ -24,7 +24,7 @@ func declarations(reads []Readable) []*tableDef {
 // Check refuses projections whose tables could not be folded in the order of their declaration.
 func Check(projections []*Projection) error {
 	var problems []error
-	for i, p := range projections {
+	for _, p := range projections {
 		names := map[string]bool{}
 		for _, def := range p.tables {
 			problem := ""
@@ -35,8 +35,6 @@ func Check(projections []*Projection) error {
 				problem = "reads one that is declared after it"
 			case slices.ContainsFunc(def.reads, func(read *tableDef) bool { return !slices.Contains(p.tables, read) }):
 				problem = "reads one of another projection"
-			case def.opinions && i < len(projections)-1:
-				problem = "needs its projection to come last"
 			}
 			if names[def.name] = true; problem != "" {
 				problems = append(problems, fmt.Errorf("projection %s: table %s %s", p.Name, def.name, problem))
