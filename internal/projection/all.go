@@ -29,7 +29,7 @@ var All = sync.OnceValue(func() []*fold.Projection {
 		ingress.New(),
 		conditions.New(),
 	}
-	return append(builtIn, rollup.New(builtIn...), health.New(), healthrule.New())
+	return append(builtIn, rollup.New(builtIn...), healthrule.New(), health.New())
 })
 
 // Named returns a projection or, for one that this build lacks, one that declares nothing.
