@@ -1,11 +1,11 @@
 # Each alert has an entry under its name in docs/operations.md.
-# The services' jobs must be statusfold-watcher, statusfold-aggregator and statusfold-writer.
+# The services' jobs must be statusfold-watcher, statusfold-aggregator and statusfold-writer, or statusfold-compact.
 groups:
   # From the watcher's and the writer's metrics, wherever they run.
   - name: statusfold-cluster
     rules:
       - alert: StatusfoldServiceDown
-        expr: max by (job) (up{job=~"statusfold-(watcher|aggregator|writer)"}) == 0
+        expr: max by (job) (up{job=~"statusfold-(watcher|aggregator|writer|compact)"}) == 0
         for: 5m
         labels: {severity: critical}
         annotations:
@@ -32,13 +32,13 @@ groups:
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: No aggregator can read the database.
+          summary: No aggregator can read and write the database.
       - alert: StatusfoldClusterStale
         expr: max by (cluster) (statusfold_watermark_age_seconds) > 60
         for: 3m
         labels: {severity: critical}
         annotations:
-          summary: "The fold of {{ $labels.cluster }} is {{ $value | humanizeDuration }} old, so its writer does nothing."
+          summary: "What is known of {{ $labels.cluster }} is {{ $value | humanizeDuration }} old, so no incident opens and nothing is written."
       - alert: StatusfoldWriterAbsent
         expr: max by (cluster) (statusfold_writer_age_seconds) > 120 unless max by (cluster) (statusfold_watermark_age_seconds) > 30
         for: 3m
@@ -78,13 +78,35 @@ groups:
         expr: sum by (cluster) (increase(statusfold_refused_objects_total[15m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: "An object on {{ $labels.cluster }} was refused, and its last good version stays in force."
+          summary: "An object on {{ $labels.cluster }} is invalid or too large, and its last good version stays in force."
       - alert: StatusfoldDatabaseGrowing
         expr: max(delta(statusfold_database_size_bytes[1h])) > 1e9
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "The database grows by {{ $value | humanize1024 }}B an hour."
+      - alert: StatusfoldNotificationsFailing
+        expr: sum by (cluster, target) (rate(statusfold_notifications_total{outcome="failed"}[5m])) > 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "News of {{ $labels.cluster }} does not reach the target {{ $labels.target }}."
+      - alert: StatusfoldNotificationsDropped
+        expr: sum by (cluster, target, outcome) (increase(statusfold_notifications_total{outcome=~"shortened|dropped"}[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A message about {{ $labels.cluster }} for the target {{ $labels.target }} was {{ $labels.outcome }}."
+      - alert: StatusfoldIncidentsOpen
+        expr: max by (cluster) (statusfold_open_incidents) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.cluster }} has open incidents: {{ $value }}."
+      - alert: StatusfoldStateUnknown
+        expr: sum by (cluster, kind) (statusfold_objects{state="unknown"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $value }} of kind {{ $labels.kind }} on {{ $labels.cluster }} are in an unknown state."
       - alert: StatusfoldObjectUnhealthy
         # The label health is left out, so that going from unknown to bad does not start the wait again.
         expr: max by (cluster, api_group, kind, namespace, name) (statusfold_unhealthy)

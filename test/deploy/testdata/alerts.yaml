@@ -16,6 +16,11 @@ tests:
       - {series: 'statusfold_stream_backlog{cluster="paris"}', values: 3x130}
       - {series: 'statusfold_kind_known{cluster="paris", kind="Node"}', values: 1x130}
       - {series: 'statusfold_outputs{cluster="paris", kind="Policy", sync="synced"}', values: 9x130}
+      - {series: 'statusfold_objects{cluster="paris", kind="Pod", namespace="shop", state="healthy"}', values: 9x130}
+      - {series: 'statusfold_open_incidents{cluster="paris"}', values: 0x130}
+      - {series: 'statusfold_notifications_total{cluster="paris", target="slack", outcome="sent"}', values: 0+1x130}
+      - {series: 'statusfold_notifications_total{cluster="paris", target="slack", outcome="failed"}', values: 4x130}
+      - {series: 'statusfold_notifications_total{cluster="paris", target="slack", outcome="dropped"}', values: 4x130}
       - {series: 'statusfold_refused_messages_total{cluster="paris"}', values: 4x130}
       - {series: 'statusfold_refused_objects_total{cluster="paris"}', values: 4x130}
       - {series: 'statusfold_watcher_publish_failures_total{cluster="paris"}', values: 4x130}
@@ -58,6 +63,10 @@ tests:
       - {series: 'statusfold_kind_known{cluster="paris", kind="Node"}', values: 0x130}
       - {series: 'statusfold_outputs{cluster="paris", kind="Policy", sync="contested"}', values: 1x130}
       - {series: 'statusfold_outputs{cluster="paris", kind="Policy", sync="drifted"}', values: 1x130}
+      - {series: 'statusfold_objects{cluster="paris", kind="Pod", namespace="shop", state="unknown"}', values: 1x130}
+      - {series: 'statusfold_open_incidents{cluster="paris"}', values: 1x130}
+      - {series: 'statusfold_notifications_total{cluster="paris", target="slack", outcome="failed"}', values: 0+2x130}
+      - {series: 'statusfold_notifications_total{cluster="paris", target="transitions", outcome="shortened"}', values: 0x120 1x10}
       - {series: 'statusfold_refused_messages_total{cluster="paris"}', values: 0+1x130}
       - {series: 'statusfold_refused_objects_total{cluster="paris"}', values: 0+1x130}
       - {series: 'statusfold_watcher_publish_failures_total{cluster="paris"}', values: 0+9x130}
@@ -80,6 +89,10 @@ tests:
           - {labels: '{alertname="StatusfoldDrift", cluster="paris"}', value: 1}
           - {labels: '{alertname="StatusfoldMessagesRefused", cluster="paris"}', value: 1}
           - {labels: '{alertname="StatusfoldObjectsRefused", cluster="paris"}', value: 1}
+          - {labels: '{alertname="StatusfoldNotificationsFailing", cluster="paris"}', value: 1}
+          - {labels: '{alertname="StatusfoldNotificationsDropped", cluster="paris"}', value: 1}
+          - {labels: '{alertname="StatusfoldIncidentsOpen", cluster="paris"}', value: 1}
+          - {labels: '{alertname="StatusfoldStateUnknown", cluster="paris"}', value: 1}
           - {labels: '{alertname="StatusfoldManyUnhealthy", cluster="paris"}', value: 1}
           - {labels: '{alertname="StatusfoldObjectUnhealthy", cluster="paris", name="api"}', value: 1}
     alert_rule_test:
