@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -139,7 +140,8 @@ func durable(b *testing.B, kube *testenv.Cluster, watcher ...string) *pipeline.P
 		Watcher: watcher, Writer: []string{"--write=all", "--kube-api-qps=0"}})
 	for _, process := range p.Processes() {
 		process.Program = repo.Root(b, "bin", process.Name) // as "make build" leaves it
-		process.Env = []string{"GOGC="}                     // a developer's own would replace the services' pacing
+		process.Args = append(process.Args, fmt.Sprint("--profiling=", *profiles != ""))
+		process.Env = []string{"GOGC="} // a developer's own would replace the services' pacing
 	}
 	return p
 }

@@ -76,6 +76,7 @@ func (j *judged) sync(pods int) time.Duration {
 	j.Aggregator.WaitReady()
 	started := time.Now()
 	j.Watcher.Start()
+	defer profile(j.b, j.Aggregator, "profile?seconds=10", "sync")()
 	j.await(50*time.Millisecond, `SELECT seq > $1 + 20 AND unknown_reasons::text = '[]' FROM audit.clusters`, pods)
 	took := j.await(200*time.Millisecond, `SELECT count(*) >= $1 FROM statusfold.live_outputs WHERE role = 'state' AND kind = 'Pod' AND health = 'good'`, pods).Sub(started)
 	j.caughtUp()
@@ -118,6 +119,8 @@ func BenchmarkPods(b *testing.B) {
 	sample, _ := json.Marshal(j.apps[0].pods[0])
 	b.Logf("a Pod has %d bytes as JSON; the first sync took %s", len(sample), j.sync(j.count("Pod")))
 	both, each := j.peakMB()
+	profile(b, j.Watcher, "heap?gc=1", "heap")()
+	profile(b, j.Aggregator, "heap?gc=1", "heap")()
 	perObject := both << 20 / j.count()
 	report(b, fmt.Sprintf("Peak memory of watcher and aggregator, for each of %d objects: %d Pods, %d Nodes (stand-in)", j.count(), j.count("Pod"), j.nodes),
 		fmt.Sprintf("%d bytes (%s)", perObject, each), j.trimmedBytes(), "at most 3 KB", perObject <= 3<<10)
@@ -254,11 +257,13 @@ func (j *judged) drainChurn(changes int) {
 	j.Aggregator.Start()
 	calmDelay(heartbeat)
 	started := j.await(10*time.Millisecond, `SELECT (`+counter+`) > $1`, first)
+	profiled := profile(b, j.Aggregator, "profile?seconds=10", "churn")
 	from, delays := number(b, j.Pipeline, counter), []time.Duration{calmDelay(heartbeat)}
 	for pace := time.Tick(50 * time.Millisecond); number(b, j.Pipeline, counter) < first+int64(waiting); <-pace {
 		delays = append(delays, calmDelay(heartbeat))
 	}
 	rate := float64(first+int64(waiting)-from) / time.Since(started).Seconds()
+	profiled()
 	if j.caughtUp(); number(b, j.Pipeline, gaps) != gapsBefore {
 		b.Error("the backlog opened a gap")
 	}

@@ -2,13 +2,16 @@
 package bench
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
@@ -83,6 +86,22 @@ func peakMB(b *testing.B, p *pipeline.Process) int {
 	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	must(b, err)
 	return kilobytes >> 10
+}
+
+var profiles = flag.String("profiles", "", "a folder for profiles of the services, which slow them a little")
+
+// profile saves one of a process's profiles, such as "heap" or "profile?seconds=5", under a name. It returns at once.
+func profile(b *testing.B, p *pipeline.Process, which, name string) (wait func()) {
+	var saving sync.WaitGroup
+	if *profiles != "" {
+		saving.Go(func() {
+			taken, err := p.Get("/debug/pprof/" + which)
+			if err = errors.Join(err, os.WriteFile(filepath.Join(*profiles, p.Name+"-"+name+".pprof"), []byte(taken), 0o600)); err != nil {
+				b.Error(err)
+			}
+		})
+	}
+	return saving.Wait
 }
 
 func number(b *testing.B, p *pipeline.Pipeline, sql string, args ...any) int64 {

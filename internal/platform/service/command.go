@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net/http/pprof"
 	"os"
 	"os/signal"
 	"runtime/debug"
@@ -36,6 +37,7 @@ type Config interface {
 // Command returns a service's command line.
 func Command(name, summary string, config Config) *cobra.Command {
 	var listen, level string
+	var profiling bool
 	cmd := &cobra.Command{
 		Use:           name,
 		Long:          summary + "\n\nEvery flag is also an environment variable: --log-level is STATUSFOLD_LOG_LEVEL.",
@@ -61,7 +63,12 @@ func Command(name, summary string, config Config) *cobra.Command {
 			}
 			log.Info("starting", "version", Version())
 			group, ctx := errgroup.WithContext(cmd.Context())
-			group.Go(func() error { return Serve(ctx, listen, Endpoints(metrics, s.Ready), log) })
+			endpoints := Endpoints(metrics, s.Ready)
+			if profiling {
+				endpoints.HandleFunc("GET /debug/pprof/", pprof.Index)
+				endpoints.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+			}
+			group.Go(func() error { return Serve(ctx, listen, endpoints, log) })
 			group.Go(func() error { return s.Run(ctx) })
 			go PaceCollector(ctx)
 			return group.Wait()
@@ -69,6 +76,7 @@ func Command(name, summary string, config Config) *cobra.Command {
 	}
 	cmd.Flags().StringVar(&listen, "listen", ":8080", "address of /metrics, /healthz and /readyz")
 	cmd.Flags().StringVar(&level, "log-level", "info", "debug, info, warn or error")
+	cmd.Flags().BoolVar(&profiling, "profiling", false, "serve Go's profiles at /debug/pprof/ on --listen")
 	config.AddFlags(cmd.Flags())
 	return cmd
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Endpoints serves /metrics, /healthz and /readyz.
-func Endpoints(metrics prometheus.Gatherer, ready func() error) http.Handler {
+func Endpoints(metrics prometheus.Gatherer, ready func() error) *http.ServeMux {
 	probe := func(check func() error) http.HandlerFunc {
 		return func(w http.ResponseWriter, _ *http.Request) {
 			if err := check(); err != nil {
