@@ -252,24 +252,24 @@ func (j *judged) drainChurn(changes int) {
 	idle := calmDelay(heartbeat)
 
 	const counter, gaps = `SELECT (checkpoint ->> 'counter')::bigint FROM statusfold.clusters WHERE cluster = 'local'`, `SELECT count(*) FROM audit.gaps WHERE cluster = 'local'`
-	waiting := j.backlog(conn, changes)
-	first, gapsBefore := number(b, j.Pipeline, counter), number(b, j.Pipeline, gaps)
+	j.backlog(conn, changes)
+	filled, first, gapsBefore := time.Now(), number(b, j.Pipeline, counter), number(b, j.Pipeline, gaps)
 	j.Aggregator.Start()
-	calmDelay(heartbeat)
+	// The clock starts at the first commit, as loading the cluster is the takeover's row.
 	started := j.await(10*time.Millisecond, `SELECT (`+counter+`) > $1`, first)
 	profiled := profile(b, j.Aggregator, "profile?seconds=10", "churn")
 	from, delays := number(b, j.Pipeline, counter), []time.Duration{calmDelay(heartbeat)}
-	for pace := time.Tick(50 * time.Millisecond); number(b, j.Pipeline, counter) < first+int64(waiting); <-pace {
+	for pace := time.Tick(50 * time.Millisecond); number(b, j.Pipeline, `SELECT count(*) FROM audit.clusters WHERE cluster = 'local' AND watermark >= $1`, filled) == 0; <-pace {
 		delays = append(delays, calmDelay(heartbeat))
 	}
-	rate := float64(first+int64(waiting)-from) / time.Since(started).Seconds()
+	rate := float64(number(b, j.Pipeline, counter)-from) / time.Since(started).Seconds()
 	profiled()
 	if j.caughtUp(); number(b, j.Pipeline, gaps) != gapsBefore {
 		b.Error("the backlog opened a gap")
 	}
 
 	// The floor takes the next backlog away from the aggregator, which makes a gap.
-	waiting = j.backlog(conn, changes)
+	waiting := j.backlog(conn, changes)
 	floor := float64(waiting) / streamToCopy(b, j.Pipeline, "local", waiting).Seconds()
 	report(b, fmt.Sprintf("A backlog of %d events of Pod churn", waiting), fmt.Sprintf("%.0f events/s (%.2f×)", rate, rate/floor), fmt.Sprintf("%.0f events/s", floor),
 		"10,000 events/s, or 0.25×", rate >= min(10_000, floor/4))

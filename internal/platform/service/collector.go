@@ -8,16 +8,28 @@ import (
 	"time"
 )
 
-// PaceCollector lets the heap grow to 96 MiB, or to a quarter more than is live, unless GOGC is set.
-// Go's default, twice what is live, wastes a small cluster's CPU and a large one's memory.
+// PaceCollector sizes the heap to the work, unless GOGC is set. Go's default, twice
+// what is live, wastes a large cluster's memory, and a small one's CPU during a backlog.
 func PaceCollector(ctx context.Context) {
-	const smallHeap, leastPercent, mostPercent = 96 << 20, 25, 400
-	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
-	for percent := 100; os.Getenv("GOGC") == "" && Sleep(ctx, 50*time.Millisecond, nil); {
-		metrics.Read(live)
-		if next := min(max(int(100*smallHeap/max(live[0].Value.Uint64(), 1))-100, leastPercent), mostPercent); next != percent {
+	const tick, smoothing = 50 * time.Millisecond, 40 // in ticks, so that a short burst does not count
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
+	var allocated, perSecond float64
+	for percent := 100; os.Getenv("GOGC") == "" && Sleep(ctx, tick, nil); {
+		metrics.Read(samples)
+		total := float64(samples[1].Value.Uint64())
+		perSecond, allocated = perSecond+((total-allocated)/tick.Seconds()-perSecond)/smoothing, total
+		if next := gcPercent(float64(samples[0].Value.Uint64()), perSecond); next != percent {
 			percent = next
 			debug.SetGCPercent(percent)
 		}
 	}
+}
+
+// gcPercent aims at three collections a second, within a heap of 96 MiB or a quarter more than is live.
+func gcPercent(live, allocatedPerSecond float64) int {
+	const busyHeap, leastRoom, step = 96 << 20, 4 << 20, 25
+	live = max(live, leastRoom)
+	room := max(min(allocatedPerSecond/3, busyHeap-live), leastRoom)
+	// Each change stops the world, so it goes in steps.
+	return max(int(100*room/live)/step*step, step)
 }
