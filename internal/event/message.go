@@ -56,7 +56,7 @@ type Message struct {
 // An unusable object becomes a stub; only an unusable envelope is an error.
 func Decode(data []byte) (Message, error) {
 	var m Message
-	if err := json.Unmarshal(data, &m); err != nil {
+	if err := Unmarshal(data, &m); err != nil {
 		return Message{}, fmt.Errorf("not a statusfold message: %w", err)
 	}
 	if m.Type != Upsert && m.Type != Delete {

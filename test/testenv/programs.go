@@ -27,6 +27,8 @@ func Program(tb testing.TB, name string) string {
 		return chromium(tb)
 	case "promtool":
 		return promtool(tb)
+	case "alertmanager":
+		return alertmanager(tb)
 	case "helm", "docker-compose", "jq":
 		tools.Environment = environment
 	}
@@ -57,6 +59,12 @@ func promtool(tb testing.TB) string {
 	}
 	// It has a package of its own only from Debian 13.
 	return fromDebian(tb, "usr/bin/promtool", "?or(?exact-name(promtool),?exact-name(prometheus))")
+}
+
+// alertmanager is Debian's, on every machine: conda-forge has none, and its Go module lacks the built pages that it embeds.
+func alertmanager(tb testing.TB) string {
+	tb.Helper()
+	return fromDebian(tb, "usr/bin/prometheus-alertmanager", "prometheus-alertmanager")
 }
 
 // fromDebian unpacks packages among the tools, and returns a script that runs their program.

@@ -82,7 +82,7 @@ type wish struct {
 }
 
 func wanted(change *event.Change) (w wish) {
-	if change == nil || json.Unmarshal(change.Object, &w.fields) != nil {
+	if change == nil || event.Unmarshal(change.Object, &w.fields) != nil {
 		return wish{}
 	}
 	var metadata struct {
