@@ -61,10 +61,22 @@ func promtool(tb testing.TB) string {
 	return fromDebian(tb, "usr/bin/promtool", "?or(?exact-name(promtool),?exact-name(prometheus))")
 }
 
-// alertmanager is Debian's, on every machine: conda-forge has none, and its Go module lacks the built pages that it embeds.
+// alertmanager is built from its Go module, once: conda-forge has none, and Debian's runs only when installed.
+// The newest releases do not build so, as their module lacks the pages that they embed.
 func alertmanager(tb testing.TB) string {
 	tb.Helper()
-	return fromDebian(tb, "usr/bin/prometheus-alertmanager", "prometheus-alertmanager")
+	const version = "v0.28.1"
+	dir := filepath.Join(Options(tb).Tools.Dir, "alertmanager-"+version)
+	program := filepath.Join(dir, "alertmanager")
+	if _, err := os.Stat(program); err == nil {
+		return program
+	}
+	install := exec.CommandContext(tb.Context(), "go", "install", "github.com/prometheus/alertmanager/cmd/alertmanager@"+version)
+	install.Env = append(os.Environ(), "GOBIN="+dir)
+	if out, err := install.CombinedOutput(); err != nil {
+		tb.Fatalf("building Alertmanager: %v\n%s", err, out)
+	}
+	return program
 }
 
 // fromDebian unpacks packages among the tools, and returns a script that runs their program.
