@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	refusedField   = "refused"
 	firstBackoff   = 10 * time.Second
 	longestBackoff = 10 * time.Minute
 )
@@ -91,7 +90,7 @@ func (l *leader) attendRejection(ctx context.Context, owner *subject) (rejected 
 	}
 
 	status := maps.Clone(statusOf(owner.live))
-	field, present := status[refusedField].(map[string]any)
+	field, present := status[target.RefusedField].(map[string]any)
 	var live target.Refusal
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(field, &live) == nil && m.until.IsZero() && live.Generation == owner.cached.generation {
 		l.noteRejection(owner, live.Name, live.Message) // an earlier writer's
@@ -101,7 +100,7 @@ func (l *leader) attendRejection(ctx context.Context, owner *subject) (rejected 
 		if !present {
 			return rejected, nil
 		}
-		delete(status, refusedField)
+		delete(status, target.RefusedField)
 		return true, l.putStatus(ctx, owner, status)
 	}
 	l.queue.AddAfter(owner.name, wait)
@@ -111,6 +110,6 @@ func (l *leader) attendRejection(ctx context.Context, owner *subject) (rejected 
 	if status == nil {
 		status = map[string]any{}
 	}
-	status[refusedField] = m.rejection
+	status[target.RefusedField] = m.rejection
 	return true, l.putStatus(ctx, owner, status)
 }

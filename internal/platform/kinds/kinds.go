@@ -45,3 +45,17 @@ func BuiltinGroup(group string) bool { return scheme.Scheme.IsGroupRegistered(gr
 func Builtin(kind event.GroupKind) bool {
 	return len(scheme.Scheme.VersionsForGroupKind(schema.GroupKind(kind))) > 0
 }
+
+// Miscased returns the built-in kind that differs from this one only in letter case, or "".
+func Miscased(kind event.GroupKind, version string) string {
+	known := scheme.Scheme.KnownTypes(schema.GroupVersion{Group: kind.Group, Version: version})
+	if known[kind.Kind] != nil {
+		return ""
+	}
+	for name := range known {
+		if strings.EqualFold(name, kind.Kind) {
+			return name
+		}
+	}
+	return ""
+}

@@ -25,6 +25,7 @@ var (
 	errTemplate  = errors.New("it is a Helm template: " + renderFirst)
 	errKustomize = errors.New("it is a kustomization, not a Kubernetes object: name its folder, or run 'kubectl kustomize' and read its output with -f -")
 
+	kindName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 	// helmAction matches what only Helm puts in braces. Alerting rules and policies have templates of their own.
 	helmAction = regexp.MustCompile(`\{\{[^}]*(\.(Values|Release|Chart|Capabilities|Files)\b|\b(include|template) ")`)
 )
@@ -169,6 +170,9 @@ func (d *decoder) add(value any, origin string, parent *unstructured.Unstructure
 	}
 	if object.GetKind() == "" {
 		return fmt.Errorf("%s: kind is missing, or is not a string", origin)
+	}
+	if !kindName.MatchString(object.GetKind()) {
+		return fmt.Errorf("%s: %+q is no kind: a kind has only ASCII letters, digits and dashes", origin, object.GetKind())
 	}
 	if object.GetAPIVersion() == "" {
 		return fmt.Errorf("%s: apiVersion is missing, or is not a string", origin)

@@ -108,6 +108,7 @@ var refusals = map[string]struct{ text, want string }{
 	"dump cut short":      {jsonA + "\n" + logs("a", "up\n")[:60], "f: the dump is cut short"},
 	"line after logs":     {jsonA + "\n" + logs("a", "up\n") + `{"kind" nope`, "f: document 2: json: line 5: "},
 	"kustomization":       {"{apiVersion: kustomize.config.k8s.io/v1beta1, kind: Kustomization}", "f: document 1: it is a kustomization"},
+	"no kind's name":      {"apiVersion: v1\nkind: \uff2eode\n", `f: document 1: "\uff2eode" is no kind`},
 	"prose":               {"hello\n", "f: document 1: it is not a Kubernetes object"},
 	"Latin-1":             {nodeA + "# caf\xe9\n", "f: line 4 is not UTF-8"},
 	"deep YAML":           {nodeA + "x: " + nested(manifest.MaxDepth), "f: document 1: it is nested deeper than the limit of 100"},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
@@ -80,5 +81,12 @@ func TestLiveShowsTheRepairOfARejectedSet(t *testing.T) {
 		if got != want {
 			t.Errorf("%s: got %q, want %q", manifest, got, want)
 		}
+	}
+}
+
+func TestAKindInAnotherLetterCaseGetsNoState(t *testing.T) {
+	_, err := plan.Judge(decode(t, "{apiVersion: apps/v1, kind: deployment, metadata: {name: a}}"), time.Time{}, plan.Options{})
+	if err == nil || !strings.HasSuffix(err.Error(), "write Deployment") {
+		t.Errorf("got %v", err)
 	}
 }

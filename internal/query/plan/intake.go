@@ -16,6 +16,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/demand"
+	"github.com/statusfold/statusfold/internal/platform/kinds"
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/manifest"
 )
@@ -129,6 +130,9 @@ func (in *intake) upsert(object *unstructured.Unstructured, k *demand.Kind, trim
 
 // checkIdentity refuses what unstructured's getters would take for an absent field.
 func checkIdentity(object *unstructured.Unstructured) error {
+	if meant := kinds.Miscased(event.KindOf(object.GetAPIVersion(), object.GetKind())); meant != "" {
+		return fmt.Errorf("there is no such kind: write %s", meant)
+	}
 	metadata, _ := object.Object["metadata"].(map[string]any)
 	for _, field := range []string{"name", "namespace", "uid", "creationTimestamp"} {
 		if _, isText := metadata[field].(string); !isText && metadata[field] != nil {
