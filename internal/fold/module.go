@@ -56,6 +56,8 @@ type PartWords struct {
 	// StateField has a part's state, and GoodState is its value when all is well.
 	// With them, `why` tells a part that was repaired from one that went away.
 	StateField, GoodState string
+	// WorstState is that of the parts to name first.
+	WorstState string
 	// OffField is true in the [Result.Detail] of an output that has no parts because it is switched off.
 	OffField string
 }

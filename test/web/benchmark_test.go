@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,47 +14,79 @@ import (
 	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
-var events = flag.Int("events", 1_000_000, "the size of the benchmark's log")
+var (
+	pods   = flag.Int("pods", 150_000, "the Pods that the benchmark's cluster has at any time")
+	events = flag.Int("events", 1_000_000, "the size of the benchmark's log")
+)
 
-// BenchmarkPages times whole requests over HTTP, as the read-only role. It fails if a page's median is over 300 ms.
+// BenchmarkPages times whole requests over HTTP, as the read-only role. It fails if a page's median is over 200 ms, or its size over 300 KB.
 func BenchmarkPages(b *testing.B) {
-	postgresURL := testenv.Postgres(b)
-	log := biglog.Load(b, postgresURL, *events)
+	postgresURL, began := testenv.Postgres(b), time.Now()
+	log := biglog.LoadPods(b, postgresURL, *pods, *events)
+	b.Logf("loaded in %s", time.Since(began).Round(time.Second))
 	s := serve(b, asReader(b, log.Store, postgresURL))
 	object := func(key event.Key) string {
 		return fmt.Sprintf("object?kind=%s&namespace=%s&name=%s", key.GroupKind, key.Namespace, key.Name)
 	}
-	midway := exact(log.Start.Add(log.End.Sub(log.Start) / 2))
+	first := func(sql string, args ...any) (value string) {
+		check(b, log.Store.Pool.QueryRow(b.Context(), sql, args...).Scan(&value))
+		return value
+	}
+	incident := func(root string) string {
+		return "incident?id=" + first(`SELECT id FROM audit.incidents WHERE starts_with(root_name, $1) AND merged_into IS NULL ORDER BY started_at DESC`, root)
+	}
+	deployment := func(app *biglog.App) string { return object(biglog.DeploymentKind.Key(app.Namespace, app.Name)) }
+	midway, outage := exact(log.Start.Add(log.End.Sub(log.Start)/2)), exact(log.Outage.Add(10*time.Minute))
 	for _, page := range []struct{ name, path string }{
-		{"overview", ""},
-		{"overview-last-page", fmt.Sprintf("?show=all&page=%d", api[struct{ Pages int }](b, s, "overview?show=all").Pages)},
-		{"overview-one-kind", "?kind=dnspolicy"},
-		{"overview-quiet-kind", "?kind=ingressnodefirewall"},
-		{"search", "?q=site-1"},
+		{"home", ""},
+		{"home-30d", "?since=30d"},
+		{"home-past", "?at=" + midway},
+		{"home-in-outage", "?at=" + outage},
+		{"home-namespace", "?namespace=team-1"},
+		{"home-labels", "?labels=app%3D" + log.Broken.Name},
+		{"home-last-page", "?show=all&page=9999"},
+		{"home-one-kind", "?kind=dnspolicy"},
+		{"objects", "objects"},
+		{"objects-degraded", "objects?state=degraded"},
+		{"objects-degraded-past", "objects?state=degraded&at=" + outage},
+		{"objects-labels", "objects?namespace=team-0&labels=app%3D" + log.Usual.Name},
+		{"search", "objects?q=app-1"},
+		{"search-kubectl", "objects?q=deploy/large"},
+		{"incident", incident(log.Broken.Name + "-")},
+		{"incident-node", incident(log.DeadNode)},
+		{"incident-2000-pods", incident(log.Large.Name)},
+		{"deployment", deployment(log.Broken)},
+		{"deployment-2000-pods", deployment(log.Large)},
+		{"deployment-2000-pods-past", deployment(log.Large) + "&at=" + outage},
+		{"replicaset-2000-pods", "object?kind=rs&name=" + strings.TrimSuffix(log.Large.Pod(0), "-00000")},
+		{"pod", object(biglog.PodKind.Key(log.Broken.Namespace, log.Broken.Pod(0)))},
+		{"node-object", "object?kind=node&name=" + log.DeadNode},
+		{"policy-flapping-30d", object(biglog.FlappingPolicy) + "&since=30d"},
+		{"policy-100-clusters-30d", object(biglog.RootPolicy) + "&since=30d"},
+		{"changes", "changes"},
+		{"changes-past", "changes?namespace=team-1&at=" + midway},
 		{"transitions", "transitions"},
 		{"transitions-quiet-kind", "transitions?kind=ingressnodefirewall"},
 		{"transitions-past", "transitions?show=unhealthy&until=" + midway},
-		{"object", object(biglog.UsualPolicy)},
-		{"object-flapping-30d", object(biglog.FlappingPolicy) + "&since=30d"},
-		{"object-flapping-past", object(biglog.FlappingPolicy) + "&at=" + midway},
-		{"object-100-clusters-30d", object(biglog.RootPolicy) + "&since=30d"},
-		{"event", fmt.Sprintf("event?seq=%d", *events/2)},
+		{"event", "event?seq=" + first(`SELECT min(seq)::text FROM audit.events WHERE cluster = $1 AND seq > $2`, biglog.Cluster, *events/2)},
 		{"nodes", "nodes"},
 		{"node-30d", "node?since=30d&name=" + biglog.UsualNodeState.Name + "&at=" + midway},
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			var times []time.Duration
+			var size int
 			for b.Loop() {
 				start := time.Now()
-				s.get(b, page.path, http.StatusOK)
+				size = len(s.get(b, page.path, http.StatusOK))
 				times = append(times, time.Since(start))
 			}
 			slices.Sort(times)
 			median := times[len(times)/2]
 			b.ReportMetric(median.Seconds()*1000, "median-ms")
 			b.ReportMetric(times[len(times)-1].Seconds()*1000, "worst-ms")
-			if median > 300*time.Millisecond {
-				b.Errorf("the median is %s", median)
+			b.ReportMetric(float64(size)/1000, "KB")
+			if median > 200*time.Millisecond || size > 300_000 {
+				b.Errorf("the median is %s, and the size %d bytes", median, size)
 			}
 		})
 	}

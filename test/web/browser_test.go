@@ -6,18 +6,23 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
 
 func TestInChromium(t *testing.T) {
+	t.Parallel()
 	chromium := startChromium(t)
 	s, told := serveStory(t)
 	for _, test := range []struct {
@@ -27,28 +32,35 @@ func TestInChromium(t *testing.T) {
 		{"from the overview to the causing record, behind a proxy", testFollowsAnIncident},
 		{"a short incident in a long window", testShortIncident},
 		{"by keyboard", testKeyboard},
-		{"dragging zooms", testDrag},
+		{"a click picks the instant, and a drag the range", testClickAndDrag},
+		{"forms keep the filters", testForms},
+		{"picking a moment on a narrow screen keeps the place", testPickKeepsPlace},
 		{"markup stays text", testMarkup},
-		{"the overview is live", testLive},
-		{"layout", testLayout},
+		{"a live page keeps selection, focus, scroll and open sections", testLive},
+		{"an outage of Postgres is named, and passes", testPostgresOutage},
+		{"login", testLogin},
+		{"every page fits a phone, and can be used by keyboard", testLayout},
 	} {
-		t.Run(test.name, func(t *testing.T) { test.run(browser{t, chromium.ctx}, s, told) })
+		t.Run(test.name, func(t *testing.T) { test.run(browser{t: t, ctx: chromium.ctx}, s, told) })
 	}
 }
 
-func testFollowsAnIncident(b browser, s site, story *story) {
+func behindPrefix(t *testing.T, s site) site {
 	upstream, err := url.Parse(string(s))
-	check(b.t, err)
+	check(t, err)
 	proxy := httptest.NewServer(http.StripPrefix("/tools/statusfold", httputil.NewSingleHostReverseProxy(upstream)))
-	defer proxy.Close()
+	t.Cleanup(proxy.Close)
+	return site(proxy.URL + "/tools/statusfold/")
+}
 
-	b.open(site(proxy.URL), "/tools/statusfold/")
-	expectIn(b.t, b.text("main"), "Cluster staging is stale")
+func testFollowsAnIncident(b browser, s site, story *story) {
+	b.open(behindPrefix(b.t, s), "")
+	expectIn(b.t, b.text("main"), "Cluster staging: the answer is stale")
 	expect(b.t, "the style sheet's effect", "grid", evaluate[string](b, `getComputedStyle(document.querySelector("main")).display`))
 	b.click("#outputs a", "shop/web")
 	expectIn(b.t, b.text("#why"), "storefront-images")
 
-	b.click(`#plot [aria-label="RecordsReady"] a.bad`, story.outage.Format("15:04:05"))
+	b.click("#stretches a", story.outage.Format("15:04:05"))
 	expect(b.t, "the moment in the address", exact(story.outage), b.parameter("at"))
 	expectIn(b.t, b.text("#why .cause"), "DNSRecord", "shop/storefront-www", "dns-operator")
 	expectIn(b.t, b.text("#diff"), "SubResourcesHealthy")
@@ -80,31 +92,95 @@ func testKeyboard(b browser, s site, story *story) {
 	b.load(chromedp.KeyEvent("/" + kb.Backspace + "shop/web" + kb.Enter)) // chromedp types the slash even where the page prevents it
 	expect(b.t, "the search", "shop/web", b.parameter("q"))
 
+	b.open(s, "?cluster=apps")
+	b.tabTo(".incident h2 a")
+	b.load(chromedp.KeyEvent(kb.Enter))
+	b.tabTo("#chain .root a")
+	b.load(chromedp.KeyEvent(kb.Enter))
+	expectIn(b.t, b.text("h1"), "store/cart-")
+	b.load(chromedp.KeyEvent("["))
+	b.load(chromedp.KeyEvent("n"))
+	expect(b.t, "the moment after n", "", b.parameter("at"))
+
 	b.open(s, webPolicy+"&at="+exact(story.blip))
 	b.load(chromedp.KeyEvent("]"))
 	expect(b.t, "the next change", exact(story.blip.Add(4*time.Second)), b.parameter("at"))
-	for tabs := 0; !evaluate[bool](b, `document.activeElement.matches("#plot a.bad")`); tabs++ {
-		if tabs == 30 {
-			b.t.Fatal("Tab does not reach an incident")
-		}
-		run(b, chromedp.KeyEvent(kb.Tab))
-	}
+	b.tabTo("#plot a.bad")
 	want := evaluate[string](b, `new URL(document.activeElement.href.baseVal, location).href`)
 	b.load(chromedp.KeyEvent(kb.Enter))
 	expect(b.t, "where Enter leads", want, run(b, chromedp.Location()))
 }
 
-func testDrag(b browser, s site, _ *story) {
-	b.open(s, webPolicy+"&since=24h")
-	x, y, width := b.locate("#plot .track", "")
-	b.load(chromedp.MouseEvent(chromedp.MousePressed, x, y, chromedp.ButtonLeft, chromedp.ClickCount(1)),
-		chromedp.MouseEvent(chromedp.MouseMoved, x+width/4, y, chromedp.ButtonLeft),
-		chromedp.MouseEvent(chromedp.MouseReleased, x+width/4, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
-	since, err := time.Parse(time.RFC3339, b.parameter("since"))
-	check(b.t, err)
-	until, err := time.Parse(time.RFC3339, b.parameter("until"))
-	check(b.t, err)
-	expect(b.t, "a quarter of a day", 6*time.Hour, until.Sub(since).Round(15*time.Minute))
+func (b browser) tabTo(selector string) {
+	b.t.Helper()
+	for tabs := 0; !evaluate[bool](b, `document.activeElement.matches(%q)`, selector); tabs++ {
+		if tabs == 40 {
+			b.t.Fatalf("Tab does not reach %s", selector)
+		}
+		run(b, chromedp.KeyEvent(kb.Tab))
+	}
+}
+
+func testClickAndDrag(b browser, s site, story *story) {
+	near := func(parameter string, want time.Time) {
+		b.t.Helper()
+		if got := b.timeIn(parameter); got.Sub(want).Abs() > time.Minute { // about two pixels
+			b.t.Errorf("%s is %s, want %s", parameter, got, want)
+		}
+	}
+	// The outage fills the window's middle third.
+	since := story.outage.Add(-2 * time.Hour)
+	b.open(s, webPolicy+"&since="+exact(since)+"&until="+exact(since.Add(6*time.Hour)))
+	x, y, width := b.locate(`.band[aria-label="RecordsReady"]`, "")
+	b.load(chromedp.MouseClickXY(x, y))
+	near("at", story.outage.Add(time.Hour))
+	expectIn(b.t, b.text("#status"), "Not ready: storefront-images, storefront-www")
+
+	// The moment that is picked lies outside this range.
+	x, y, _ = b.locate(`.band[aria-label="RecordsReady"]`, "")
+	b.load(chromedp.MouseEvent(chromedp.MousePressed, x+width/6, y, chromedp.ButtonLeft, chromedp.ClickCount(1)),
+		chromedp.MouseEvent(chromedp.MouseMoved, x+width/3, y, chromedp.ButtonLeft),
+		chromedp.MouseEvent(chromedp.MouseReleased, x+width/3, y, chromedp.ButtonLeft, chromedp.ClickCount(1)))
+	near("since", since.Add(4*time.Hour))
+	near("until", since.Add(5*time.Hour))
+	drawn := evaluate[[]time.Time](b, `[plot.dataset.since, plot.dataset.until]`)
+	expect(b.t, "the window that is drawn", []time.Time{b.timeIn("since"), b.timeIn("until")}, drawn)
+}
+
+func testForms(b browser, s site, _ *story) {
+	kept := func(want map[string]string) {
+		b.t.Helper()
+		for name, value := range want {
+			expect(b.t, "the parameter "+name, value, b.parameter(name))
+		}
+	}
+	b.open(s, "transitions?cluster=production&namespace=shop&since=2d&type=Enforced&labels=!gone")
+	b.submit("#in-kind", "dnspolicy")
+	kept(map[string]string{"cluster": "production", "namespace": "shop", "since": "2d", "type": "Enforced", "labels": "!gone", "kind": "dnspolicy"})
+	b.submit("#in-since", "5h")
+	expectNotIn(b.t, b.text("#transitions"), "over its quota")
+	b.submit("#in-namespace", "nowhere")
+	expectIn(b.t, b.text("main"), "No transition was found")
+	b.submit("[role=search] [name=q]", "web")
+	kept(map[string]string{"cluster": "production", "namespace": "nowhere", "since": "5h", "labels": "!gone", "kind": "dnspolicy", "q": "web"})
+
+	// On an object's page, the filters are not what names the object.
+	b.open(s, cartDeployment+"&at=10m")
+	b.timeIn("at")
+	b.submit("#in-namespace", "billing")
+	expect(b.t, "the heading", "store/cart", b.text("h1"))
+}
+
+func testPickKeepsPlace(b browser, s site, story *story) {
+	run(b, chromedp.EmulateViewport(380, 700))
+	defer run(b, chromedp.EmulateViewport(1360, 900))
+	b.open(s, webPolicy+"&at="+exact(story.outage))
+	evaluate[bool](b, `yaml.open = true`)
+	x, y, _ := b.locate("#moment [rel=next]", "")
+	b.load(chromedp.MouseClickXY(x, y))
+	expect(b.t, "the moment", story.outage.Add(50*time.Minute), b.timeIn("at"))
+	expect(b.t, "the open section, the focus, and the button's place", []bool{true, true, true}, evaluate[[]bool](b,
+		`[yaml.open, document.activeElement.rel === "next", document.elementFromPoint(%f, %f) === document.activeElement]`, x, y))
 }
 
 func testMarkup(b browser, s site, _ *story) {
@@ -122,19 +198,58 @@ func testMarkup(b browser, s site, _ *story) {
 
 func testLive(b browser, _ site, _ *story) {
 	postgresURL := testenv.Postgres(b.t)
-	log := biglog.New(b.t, postgresURL, "local", time.Now())
+	log := biglog.New(b.t, postgresURL, "local", time.Now().Add(-time.Minute))
+	log.Lose(biglog.PodKind, "a gap")
+	log.Wait(time.Second)
+	log.Regain(biglog.PodKind)
+	for i := range 30 {
+		log.Put("resource-manager", biglog.ManagedResource("garden", fmt.Sprint("old-", i), false, "It was so from the start"))
+	}
 	log.Put("resource-manager", biglog.ManagedResource("garden", "coredns", true, ""))
+	log.Now = time.Now().Add(time.Hour)
 	log.Commit()
 	b.open(serve(b.t, postgresURL), "")
-	expectIn(b.t, b.text("#outputs"), "Nothing needs attention")
+	const place = `[missed.open, document.activeElement.textContent, String(getSelection()), Math.round(document.activeElement.getBoundingClientRect().top), scrollY > 0].join()`
+	before := evaluate[string](b, `missed.open = true;
+		((link) => { link.focus(); getSelection().selectAllChildren(link) })([...document.links].find((a) => a.textContent === "garden/old-9"));`+place)
+	expectIn(b.t, before, "true,garden/old-9,garden/old-9,")
 
 	log.Put("resource-manager", biglog.ManagedResource("garden", "coredns", false, "No pod is ready"))
 	log.Close()
-	testenv.Eventually(b.t, "the page to change by itself", func() error {
-		if text := b.text("#transitions"); !strings.Contains(text, "True → False") {
-			return fmt.Errorf("it shows %q", text)
-		}
-		return nil
-	})
-	expectIn(b.t, b.text("#outputs"), "No pod is ready")
+	b.await("#outputs", "No pod is ready")
+	expect(b.t, "the reader's place after a row came above it", before, evaluate[string](b, place))
+	expect(b.t, "the button", "Live", b.text("#pause"))
+
+	_, err := log.Store.Pool.Exec(b.t.Context(), `UPDATE statusfold.clusters SET watermark = now() - interval '1 minute'`)
+	check(b.t, err)
+	b.await("#warnings", "stale")
+	expect(b.t, "the button, with text selected", "Stale", b.text("#pause"))
+	evaluate[bool](b, `document.querySelector("#pause").click(), true`)
+	expect(b.t, "the button", "Paused", b.text("#pause"))
+}
+
+func testPostgresOutage(b browser, _ site, _ *story) {
+	postgres, err := local.StartPostgres(b.t.Context(), testenv.Options(b.t))
+	check(b.t, err)
+	b.t.Cleanup(func() { check(b.t, postgres.Close()) })
+	biglog.New(b.t, postgres.URL(), "local", longAgo).Close()
+	s := serve(b.t, postgres.URL())
+	_, err = chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Pacific/Chatham"})
+	check(b.t, err)
+	b.open(s, "transitions")
+
+	postgres.Stop()
+	b.await("#failure", "Postgres cannot be reached")
+	// The browser is in another zone, and the page has only the server's.
+	shown := regexp.MustCompile(`since (.+): schema`).FindStringSubmatch(b.text("#failure"))
+	if at, err := audit.ParseTime(shown[1], time.Now()); err != nil || time.Since(at).Abs() > 5*time.Minute || !strings.HasSuffix(shown[1], time.Now().Format(" MST")) {
+		b.t.Errorf("the banner's time is %q (%v)", shown[1], err)
+	}
+	expectIn(b.t, s.get(b.t, "api/v1/overview", http.StatusServiceUnavailable), "Postgres cannot be reached")
+	b.expecting(http.StatusServiceUnavailable).open(s, "transitions?namespace=shop")
+	expectIn(b.t, b.text("main"), "Postgres cannot be reached", "keeps trying")
+	expectNotIn(b.t, b.text("main"), "127.0.0.1")
+
+	check(b.t, postgres.Start(b.t.Context()))
+	b.await("main", "No transition was found")
 }

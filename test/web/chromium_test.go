@@ -1,14 +1,17 @@
 package web_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"os"
-	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/statusfold/statusfold/test/testenv"
 )
@@ -17,31 +20,21 @@ import (
 type browser struct {
 	t   *testing.T
 	ctx context.Context
+	// status is what a page that loads must have, if not 200.
+	status int
 }
 
-func findChromium(t *testing.T) string {
-	names := []string{"chromium", "chromium-browser", "google-chrome"}
-	if chosen := os.Getenv("STATUSFOLD_CHROMIUM"); chosen != "" {
-		names = []string{chosen}
-	}
-	for _, name := range names {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	t.Fatalf("this test needs Chromium, and found none of %q: install it (on Debian, apt-get install chromium), or set STATUSFOLD_CHROMIUM to its path", names)
-	return ""
-}
+func (b browser) expecting(status int) browser { return browser{b.t, b.ctx, status} }
 
 func startChromium(t *testing.T) browser {
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1360, 900),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Program(t, "chromium")), chromedp.WindowSize(1360, 900),
 		chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-quic", true), chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium refuses to run as root otherwise
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); stopBrowser() })
 	check(t, chromedp.Do(ctx))
-	return browser{t, ctx}
+	return browser{t: t, ctx: ctx}
 }
 
 func run[T any](b browser, action chromedp.Action[T]) T {
@@ -58,17 +51,17 @@ func evaluate[T any](b browser, format string, args ...any) T {
 	return run(b, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
 }
 
-// load does something that leads to a page, and waits for that.
+// load does something that leads to a page, or to another view of this one, and waits for that.
 func (b browser) load(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	evaluate[bool](b, `window.left = true`)
+	evaluate[bool](b, `history.pushState = (...entry) => { History.prototype.pushState.apply(history, entry); window.left = false }; window.left = true`)
 	run(b, chromedp.Steps(steps...))
 	testenv.EventuallyWithin(b.t, 20*time.Second, "a new page to load", func() error {
 		ctx, cancel := context.WithTimeout(b.ctx, 5*time.Second)
 		defer cancel()
 		status, err := chromedp.Run(ctx, chromedp.Evaluate[int](
 			`window.left || document.readyState !== "complete" ? 0 : performance.getEntriesByType("navigation")[0].responseStatus`))
-		if err == nil && status != 200 {
+		if err == nil && status != cmp.Or(b.status, http.StatusOK) {
 			err = fmt.Errorf("its status is %d", status)
 		}
 		return err
@@ -93,7 +86,7 @@ func (b browser) locate(selector, text string) (x, y, width float64) {
 	box := evaluate[[]float64](b, `((element) => {
 		if (!element) return [];
 		element.scrollIntoView({block: "center"});
-		const box = (element.querySelector("rect") ?? element).getClientRects()[0];
+		const box = (element.matches("a") && element.querySelector("rect") || element).getClientRects()[0];
 		return [box.x + box.width / 2, box.y + box.height / 2, box.width];
 	})([...document.querySelectorAll(%q)].find((e) => e.textContent.includes(%q)))`, selector, text)
 	if len(box) == 0 {
@@ -110,4 +103,29 @@ func (b browser) text(selector string) string {
 func (b browser) parameter(name string) string {
 	b.t.Helper()
 	return evaluate[string](b, `new URL(location).searchParams.get(%q) ?? ""`, name)
+}
+
+func (b browser) timeIn(name string) time.Time {
+	b.t.Helper()
+	t, err := time.Parse(time.RFC3339, b.parameter(name))
+	check(b.t, err)
+	return t
+}
+
+// submit types into a field, in place of what it has, and presses Enter.
+func (b browser) submit(selector, text string) {
+	b.t.Helper()
+	evaluate[bool](b, `((field) => { field.focus(); field.select(); return true })(document.querySelector(%q))`, selector)
+	b.load(chromedp.KeyEvent(text + kb.Enter))
+}
+
+// await waits for the page to show a text by itself.
+func (b browser) await(selector, text string) {
+	b.t.Helper()
+	testenv.Eventually(b.t, selector+" to show "+text, func() error {
+		if shown := evaluate[string](b, `document.querySelector(%q)?.innerText ?? ""`, selector); !strings.Contains(shown, text) {
+			return fmt.Errorf("the page has:\n%s", b.text("main"))
+		}
+		return nil
+	})
 }

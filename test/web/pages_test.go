@@ -16,22 +16,41 @@ import (
 )
 
 func TestPages(t *testing.T) {
-	s, story := serveStory(t)
+	t.Parallel()
+	s, told := serveStory(t)
+	for name, test := range map[string]func(*testing.T, site, *story){
+		"search takes kubectl's names, and finds what was deleted": testSearch,
+		"every link keeps the filters and the time":                testLinksKeepFilters,
+		"the moment moves the whole page":                          testMoment,
+		"filters narrow counts, lists and transitions":             testFilters,
+		"an incident's page":                                       testIncident,
+		"an object's page":                                         testObject,
+		"the feed of changes":                                      testChanges,
+		"staleness and gaps are on every page":                     testDoubts,
+		"a copied link shows the same later":                       testPermalink,
+		"bad stretches are spelled out, uncut":                     testStretches,
+		"what was typed is explained beside its field":             testTypos,
+		"a node's rules lead to their cause":                       testNodeCause,
+		"released JSON keeps its fields":                           testReleasedJSON,
+		"a team sees nothing of another":                           testScopes,
+	} {
+		t.Run(name, func(t *testing.T) { test(t, s, told) })
+	}
 
 	t.Run("each has JSON, a strict policy, and links that are relative and lead somewhere", func(t *testing.T) {
 		followed := map[string]bool{}
-		for name, path := range story.pages(t) {
+		for name, path := range told.pages(t) {
 			page := s.send(t, http.MethodGet, path, "")
 			if policy := page.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
 				t.Errorf("%s has the policy %q", name, policy)
 			}
-			for _, match := range regexp.MustCompile(`(?:href|src)="([^"]+)"`).FindAllStringSubmatch(page.body, -1) {
-				link := strings.TrimPrefix(html.UnescapeString(match[1]), "./")
+			for _, match := range regexp.MustCompile(`(?:href|src)="([^"#]+|#Z[^"]+)`).FindAllStringSubmatch(page.body, -1) {
+				link := strings.TrimLeft(html.UnescapeString(match[1]), "./")
 				if link == "#ZgotmplZ" {
 					t.Errorf("the template refused a link on %s", name)
 				}
 				// One link of each shape is enough.
-				if shape := regexp.MustCompile(`=[^&]*`).ReplaceAllString(link, ""); !followed[shape] {
+				if shape := regexp.MustCompile(`=[^&]*`).ReplaceAllString(link, ""); !followed[shape] && name != "error" {
 					followed[shape] = true
 					s.get(t, link, http.StatusOK)
 				}
@@ -40,7 +59,7 @@ func TestPages(t *testing.T) {
 	})
 
 	t.Run("a node's rules are those of the moment", func(t *testing.T) {
-		for at, want := range map[time.Time]string{story.bare.Add(-time.Microsecond): "ssh ssh web web", story.bare: "", story.relabelled: "ssh postgres postgres postgres ssh postgres"} {
+		for at, want := range map[time.Time]string{told.bare.Add(-time.Microsecond): "ssh ssh web web", told.bare: "", told.relabelled: "ssh postgres postgres postgres ssh postgres"} {
 			var firewalls []string
 			for _, rule := range api[struct{ Rules []query.Rule }](t, s, "node?cluster=production&name=worker-2&at="+exact(at)).Rules {
 				firewalls = append(firewalls, rule.Firewall)
@@ -51,8 +70,8 @@ func TestPages(t *testing.T) {
 
 	t.Run("a band covers only the times when the output existed", func(t *testing.T) {
 		spells := api[struct{ Conditions []audit.Spell }](t, s, "node?cluster=production&name=worker-2&since=7d").Conditions
-		if len(spells) != 2 || !spells[0].To.Equal(story.bare) || !spells[1].From.Equal(story.relabelled) {
-			t.Errorf("want a break from %s to %s, got %v", story.bare, story.relabelled, spells)
+		if len(spells) != 2 || !spells[0].To.Equal(told.bare) || !spells[1].From.Equal(told.relabelled) {
+			t.Errorf("want a break from %s to %s, got %v", told.bare, told.relabelled, spells)
 		}
 	})
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
@@ -20,7 +21,7 @@ func testLayout(b browser, s site, story *story) {
 	}
 	screens := []screen{{"narrow", "light", 380, 800}}
 	if *screenshots != "" {
-		screens = append(screens, screen{"light", "light", 1360, 800}, screen{"dark", "dark", 1360, 800})
+		screens = append(screens, screen{"light", "light", 1360, 800}, screen{"dark", "dark", 1360, 800}, screen{"narrow-dark", "dark", 380, 800})
 	}
 	for name, path := range story.pages(b.t) {
 		run(b, chromedp.Navigate(string(s)+path))
@@ -36,6 +37,14 @@ func testLayout(b browser, s site, story *story) {
 				check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
 			}
 		}
+		// Tab reaches each control, and shows where it is. The marks of changes have the keys [ and ].
+		missed := evaluate[[]string](b, `[...document.querySelectorAll("a[href], button, input, select, summary, pre")].filter((control) => {
+			if (!control.checkVisibility() || control.matches(".change")) return false;
+			control.focus({focusVisible: true});
+			const marked = control.closest(".band") ? getComputedStyle(control.querySelector("rect, path")).strokeWidth === "2px" : getComputedStyle(control).outlineStyle !== "none";
+			return control.tabIndex < 0 || document.activeElement !== control || !marked;
+		}).map((control) => control.outerHTML.slice(0, 200))`)
+		expect(b.t, "what the keyboard misses on the page "+name, []string{}, missed)
 	}
 }
 
@@ -44,17 +53,27 @@ func (s *story) pages(tb testing.TB) map[string]string {
 	var seq string
 	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT seq::text FROM audit.events WHERE cluster = 'production' AND observed_at = $1`, s.outage).Scan(&seq))
 	return map[string]string{
-		"overview":    "",
-		"search":      "?q=worker",
-		"empty":       "?show=contested",
-		"transitions": "transitions",
-		"object":      webPolicy + "&at=" + exact(s.outage),
-		"policy":      "object?cluster=production&kind=policy&namespace=policies&name=etcd-encryption",
-		"observed":    hostileResource,
-		"event":       "event?cluster=production&seq=" + seq,
-		"nodes":       "nodes",
-		"node":        "node?cluster=production&name=worker-2",
-		"bare":        "node?cluster=production&name=worker-2&at=" + exact(s.bare),
-		"error":       "object?cluster=production&kind=dnspolicy&namespace=shop&name=wbe",
+		"overview":      "",
+		"home":          "?cluster=apps",
+		"home-past":     "?cluster=apps&at=" + exact(s.silenced.Add(time.Minute)),
+		"incident":      s.incident(tb, "checkout"),
+		"incident-open": s.incident(tb, "cart"),
+		"incident-node": s.incident(tb, "node-b"),
+		"deployment":    cartDeployment,
+		"configmap":     "object?cluster=apps&kind=cm&namespace=store&name=cart",
+		"changes":       "changes",
+		"objects":       "objects?q=cart",
+		"typo":          "transitions?at=soon&until=23:00",
+		"search":        "?q=worker",
+		"empty":         "?cluster=production&show=contested",
+		"transitions":   "transitions",
+		"object":        webPolicy + "&at=" + exact(s.outage),
+		"policy":        "object?cluster=production&kind=policy&namespace=policies&name=etcd-encryption",
+		"observed":      hostileResource,
+		"event":         "event?cluster=production&seq=" + seq,
+		"nodes":         "nodes",
+		"node":          "node?cluster=production&name=worker-2",
+		"bare":          "node?cluster=production&name=worker-2&at=" + exact(s.bare),
+		"error":         "object?cluster=production&kind=dnspolicy&namespace=shop&name=wbe",
 	}
 }

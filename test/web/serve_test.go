@@ -5,9 +5,11 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"html"
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -55,7 +57,8 @@ func asReader(tb testing.TB, db *store.Store, postgresURL string) string {
 func serveStory(tb testing.TB) (site, *story) {
 	postgresURL := testenv.Postgres(tb)
 	s := tell(tb, postgresURL)
-	return serve(tb, asReader(tb, s.db, postgresURL)), s
+	s.readerURL = asReader(tb, s.db, postgresURL)
+	return serve(tb, s.readerURL), s
 }
 
 type response struct {
@@ -64,11 +67,14 @@ type response struct {
 	body   string
 }
 
-func (s site) send(tb testing.TB, method, path, host string) response {
+func (s site) send(tb testing.TB, method, path, host string, headers ...string) response {
 	tb.Helper()
 	request, err := http.NewRequestWithContext(tb.Context(), method, string(s)+path, nil)
 	check(tb, err)
 	request.Host = host
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Add(headers[i], headers[i+1])
+	}
 	answer, err := http.DefaultClient.Do(request)
 	check(tb, err)
 	defer answer.Body.Close()
@@ -81,9 +87,46 @@ func (s site) get(tb testing.TB, path string, status int) string {
 	tb.Helper()
 	answer := s.send(tb, http.MethodGet, path, "")
 	if answer.status != status {
-		tb.Fatalf("%s: status %d, want %d:\n%s", path, answer.status, status, answer.body)
+		tb.Fatalf("%s: status %d, want %d:\n%s", path, answer.status, status, textOf(answer.body))
 	}
 	return answer.body
+}
+
+var markup = regexp.MustCompile(`(?s)<(?:title|datalist)\b.*?</(?:title|datalist)>|</?(?:a|b|span|time|code|strong)\b[^>]*>|(<[^>]*>)`)
+
+// read returns a page's visible text, without its tooltips.
+func (s site) read(tb testing.TB, path string) string {
+	tb.Helper()
+	return textOf(s.get(tb, path, http.StatusOK))
+}
+
+func textOf(page string) string {
+	text := markup.ReplaceAllStringFunc(page, func(tag string) string {
+		if markup.FindStringSubmatch(tag)[1] != "" {
+			return " "
+		}
+		return ""
+	})
+	return strings.Join(strings.Fields(html.UnescapeString(text)), " ")
+}
+
+// linkIn returns the address of the first link with that text.
+func linkIn(tb testing.TB, page, text string) string {
+	tb.Helper()
+	match := regexp.MustCompile(`href="([^"]+)"[^>]*>` + regexp.QuoteMeta(text) + `</a>`).FindStringSubmatch(page)
+	if match == nil {
+		tb.Fatalf("no link says %q in:\n%s", text, textOf(page))
+	}
+	return strings.TrimLeft(html.UnescapeString(match[1]), "./")
+}
+
+func expectNotIn(tb testing.TB, text string, unwanted ...string) {
+	tb.Helper()
+	for _, word := range unwanted {
+		if at := strings.Index(text, word); at >= 0 {
+			tb.Errorf("%q is in: …%s…", word, text[max(at-200, 0):min(at+200, len(text))])
+		}
+	}
 }
 
 func api[T any](tb testing.TB, s site, path string) (value T) {
@@ -113,7 +156,7 @@ func TestServeWaitsForItsSchema(t *testing.T) {
 	s := serve(t, postgresURL)
 	s.get(t, "healthz", http.StatusOK)
 	s.get(t, "readyz", http.StatusServiceUnavailable)
-	expectIn(t, s.get(t, "", http.StatusServiceUnavailable), "schema audit cannot be read")
+	expectIn(t, s.get(t, "", http.StatusServiceUnavailable), "schema audit cannot be read: it is missing")
 
 	db, err := store.Open(postgresURL)
 	check(t, err)
@@ -125,7 +168,7 @@ func TestServeWaitsForItsSchema(t *testing.T) {
 	s.get(t, "nodes", http.StatusOK)
 
 	biglog.New(t, postgresURL, "local", longAgo).Close()
-	expectIn(t, s.get(t, "", http.StatusOK), "No object has a status yet", "Cluster local is stale")
+	expectIn(t, s.get(t, "", http.StatusOK), "No object has a status yet", "Cluster local: the answer is stale")
 }
 
 func TestOnlyItsOwnNamesAndOnlyGET(t *testing.T) {

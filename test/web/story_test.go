@@ -20,6 +20,7 @@ const (
 	hostile = `<script>document.title = "ran"</script>`
 
 	webPolicy       = "object?cluster=production&kind=dnspolicy&namespace=shop&name=web"
+	cartDeployment  = "object?cluster=apps&kind=deploy&namespace=store&name=cart"
 	hostileResource = "object?cluster=staging&kind=mr&namespace=garden&name=dashboard"
 )
 
@@ -36,11 +37,15 @@ func check(tb testing.TB, err error) {
 
 // story is two days in the life of the examples, on the cluster "production". The cluster "staging" has gone quiet.
 type story struct {
-	db *store.Store
+	db        *store.Store
+	readerURL string
 	// outage is when the record storefront-www failed for two hours, and blip when storefront-images did for 4 seconds.
 	outage, blip time.Time
 	// relabelled is when worker-2 became a database, and bare when it had no firewall for 20 minutes.
 	relabelled, bare time.Time
+	// In the cluster "apps", checkout failed for 7m 21s from released, a Node was silent from silenced, and cart has failed since broken.
+	released, silenced, broken time.Time
+	cart                       *biglog.App
 }
 
 func record(host, failure string) string {
@@ -114,6 +119,10 @@ func tell(tb testing.TB, postgresURL string) *story {
 	report(web)
 	web.Sync, web.Drifting, web.Agrees, web.At = store.Synced, false, true, ago("5h20m")
 	report(web)
+	ago("4h")
+	log.Put("kubectl-edit", biglog.Firewall("metrics", "none", "10.0.0.0/8", biglog.Rule(40, "Allow", "9100")))
+	ago("3h30m")
+	log.Put("terraform", biglog.Firewall("metrics", "none", "10.0.0.0/8", biglog.Rule(40, "Allow", "9101")))
 	ago("3h")
 	log.Put("status-sync", biglog.Replica("etcd-encryption", "toronto", placement.NonCompliant))
 	publish("80m", "images", "The provider's credentials have expired")
@@ -125,5 +134,65 @@ func tell(tb testing.TB, postgresURL string) *story {
 	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT max(seq) FROM audit.outputs JOIN audit.output_versions USING (output_id, cluster)
 		WHERE cluster = 'production' AND name = 'etcd-encryption' AND kind = 'Policy'`).Scan(&root.Seq))
 	report(root)
+	s.tellApps(tb, postgresURL, now)
 	return s
+}
+
+// tellApps fills the one cluster that is observed. The namespace "billing" has names that no other has.
+func (s *story) tellApps(tb testing.TB, postgresURL string, now time.Time) {
+	log := biglog.New(tb, postgresURL, "apps", now.Add(-48*time.Hour))
+	ago := func(d time.Duration) time.Time {
+		log.Wait(now.Add(-d).Sub(log.Now))
+		return log.Now
+	}
+	log.Observe()
+	log.Put("kubelet", biglog.Node("node-a", ""))
+	log.Put("kubelet", biglog.Node("node-b", ""))
+	checkout, search := log.Deploy("store", "checkout", "node-a", "node-a"), log.Deploy("store", "search", "node-b")
+	ledger, payroll := log.Deploy("billing", "ledger", "node-b"), log.Deploy("billing", "payroll", "node-a")
+	s.cart = log.Deploy("store", "cart", "node-a", "node-a", "node-a")
+	log.Deploy("media", "thumbnails", "node-a")
+	log.Put("resource-manager", biglog.ManagedResource("billing", "invoices", true, ""))
+	log.Put("resource-manager", biglog.ManagedResource("media", "retired", true, ""))
+
+	ago(20 * time.Hour)
+	log.Put("resource-manager", biglog.ManagedResource("media", "retired", false, "It is on its way out"))
+	ago(19 * time.Hour)
+	log.Delete(biglog.ObservedKind.Key("media", "retired"))
+	s.released = ago(9 * time.Hour)
+	checkout.Release("helm", "4.0-missing")
+	ago(9*time.Hour - 7*time.Minute - 21*time.Second)
+	checkout.Release("helm", "4.1")
+	for _, silent := range []bool{true, false} {
+		node := biglog.Node("node-b", "")
+		if silent {
+			s.silenced, node = ago(6*time.Hour), biglog.Silenced(node)
+		} else {
+			ago(5 * time.Hour)
+		}
+		log.Put("kubelet", node)
+		search.Strand("node-b", silent)
+		ledger.Strand("node-b", silent)
+	}
+	ago(time.Hour)
+	payroll.Release("treasurer", "9.9-missing")
+	log.Put("treasurer", biglog.ManagedResource("billing", "invoices", false, "The payroll is overdue"))
+	ago(30 * time.Minute)
+	s.cart.Configure("kubectl-edit", "fast")
+	s.broken = ago(12 * time.Minute)
+	s.cart.Release("helm", "2.1-missing")
+	ago(-time.Hour)
+	log.Close()
+}
+
+// incident returns the address of the one with a root whose name starts so.
+func (s *story) incident(tb testing.TB, root string) string {
+	var id string
+	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT id FROM audit.incidents WHERE starts_with(root_name, $1) AND merged_into IS NULL`, root).Scan(&id))
+	return "incident?cluster=apps&id=" + id
+}
+
+func (s *story) lastEvent(tb testing.TB, cluster string) (seq string) {
+	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT max(seq)::text FROM audit.events WHERE cluster = $1`, cluster).Scan(&seq))
+	return seq
 }

@@ -62,7 +62,7 @@ type tables struct {
 func New() *fold.Projection {
 	p := &fold.Projection{Name: Name, Version: 2, Module: fold.Module{
 		Healthy: map[string]string{Compliant: fold.True},
-		Parts:   fold.PartWords{Failing: failingClusters, StateField: "compliant", GoodState: Compliant, OffField: "disabled"},
+		Parts:   fold.PartWords{Failing: failingClusters, StateField: "compliant", GoodState: Compliant, WorstState: NonCompliant, OffField: "disabled"},
 	}}
 	t := &tables{}
 	t.policies = fold.Input(p, fold.InputOf[policy]{Resource: resource(PolicyKind, "policies", "plc", "v1"), Scrub: scrubPolicy})

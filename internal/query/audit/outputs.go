@@ -38,15 +38,11 @@ type OutputFilter struct {
 	Selector   labels.Selector
 	// IDs keeps those with any of these.
 	IDs []string
-	// Unhealthy keeps those that are bad or unknown, and Troubled also those that are drifted, contested or failed.
-	Unhealthy, Troubled bool
+	// Unhealthy keeps those that are bad or unknown.
+	Unhealthy bool
 	// Sync keeps those in that state.
-	Sync string
-	// Search keeps those whose kind, namespace or name has that text, in any letter case.
-	Search string
-	// WorstFirst puts bad before unknown before the rest. Otherwise the order is cluster, kind, namespace and name.
-	WorstFirst    bool
-	Limit, Offset int
+	Sync  string
+	Limit int
 	// Bodies fills in [Output.Body], which for a Policy on thousands of clusters is costly.
 	Bodies bool
 }
@@ -67,29 +63,27 @@ func (f *OutputFilter) source() string {
 func (f *OutputFilter) clauses() *clauses {
 	c := where(f.Scope)
 	c.args["at"], c.args["ids"] = f.At, f.IDs
-	c.args["projection"], c.args["sync"], c.args["search"] = f.Projection, f.Sync, f.Search
+	c.args["projection"], c.args["sync"] = f.Projection, f.Sync
 	c.add(f.Projection != "", "o.projection = @projection")
 	c.add(f.Unhealthy, "o.health IN ('bad', 'unknown')")
-	c.add(f.Troubled, "(o.health IN ('bad', 'unknown') OR o.sync IN ('drifted', 'contested', 'failed'))")
 	c.add(f.Sync != "", "o.sync = @sync")
-	c.add(f.Search != "", "strpos(lower(o.kind || '/' || o.namespace || '/' || o.name), lower(@search)) > 0")
 	c.add(f.IDs != nil, "o.output_id = ANY (@ids::uuid[])")
 	c.labelledAt(f.Selector, f.At)
 	return c
 }
 
-// Outputs returns a page of outputs, and how many there are on all pages (0 for a page past the end).
+// Outputs returns the first outputs by cluster, kind, namespace and name, and how many there are in all.
 func (r *Reader) Outputs(ctx context.Context, f OutputFilter) (outputs []Output, total int, err error) {
 	c := f.clauses()
-	c.args["limit"], c.args["offset"], c.args["bodies"], c.args["worst"] = orAll(f.Limit), max(f.Offset, 0), f.Bodies, f.WorstFirst
-	const order = ` ORDER BY rank, o.cluster, o.kind COLLATE "C", o.api_group, o.namespace COLLATE "C", o.name COLLATE "C", o.projection`
+	c.args["limit"], c.args["bodies"] = orAll(f.Limit), f.Bodies
+	const order = ` ORDER BY o.cluster, o.kind COLLATE "C", o.api_group, o.namespace COLLATE "C", o.name COLLATE "C", o.projection`
 	outputs, err = collect(ctx, r, func(o *Output) []any {
 		return o.columns(&o.Health, &o.Sync, &o.SyncDetail, &total, &o.Notes, &o.Body, &o.ChangedAt, &o.CauseSeq)
 	}, `
 		SELECT `+targetColumns+`, o.health, o.sync, o.detail, o.total, v.notes, v.body, coalesce(change.valid_from, o.valid_from), change.cause_seq
 		FROM (
-			SELECT o.*, count(*) OVER () AS total, CASE WHEN @worst THEN array_position(ARRAY['bad', 'unknown'], o.health) END AS rank
-			FROM `+f.source()+` WHERE `+c.String()+order+` LIMIT @limit OFFSET @offset) o
+			SELECT o.*, count(*) OVER () AS total
+			FROM `+f.source()+` WHERE `+c.String()+order+` LIMIT @limit) o
 		CROSS JOIN LATERAL (
 			SELECT v.notes, CASE WHEN @bodies THEN v.body END AS body FROM audit.output_versions v
 			WHERE (v.output_id, v.valid_from, v.seq) = (o.output_id, o.valid_from, o.seq) LIMIT 1) v

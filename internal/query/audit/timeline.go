@@ -2,39 +2,76 @@ package audit
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/reported"
 )
 
-// Spell is a time when a condition kept its status, cut to a window. Its reason and message are those that it began with.
+// Spell is a time when a condition kept its status. Its reason and message are those that it had at From.
 type Spell struct {
 	Type    string      `json:"type"`
 	Status  string      `json:"status"`
 	Reason  string      `json:"reason"`
 	Message string      `json:"message"`
 	Health  fold.Health `json:"health"`
-	From    time.Time   `json:"from"`
-	To      time.Time   `json:"to"`
+	// From and To are cut to a window.
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Whole is the same time uncut. Only an unhealthy spell has it.
+	Whole *Stretch `json:"whole,omitempty"`
 }
 
 const spellMessageBytes = 250
 
+// conditionSteps returns a relation of (at, seq, status). For a target with no ID, the status is what the object itself reported.
+func conditionSteps(t Target) (string, *clauses) {
+	c := where(t.Scope())
+	if c.args["id"] = t.ID; t.ID != "" {
+		return `(SELECT valid_from AS at, seq, CASE WHEN NOT ended THEN jsonb_build_object('conditions', notes -> 'conditions') END AS status
+			FROM audit.output_versions WHERE output_id = @id) steps`, c
+	}
+	// A subquery, so that only the rows that are used get parsed. The sum keeps the planner from walking the whole log in order.
+	return `(SELECT observed_at AS at, seq + 0 AS seq, (SELECT e.known -> 'status' FROM audit.events e WHERE (e.cluster, e.seq) = (o.cluster, o.seq)) AS status
+		FROM audit.events o WHERE error IS NULL AND ` + c.String() + `) steps`, c
+}
+
+// conditionsIn reads the status of a step.
+func conditionsIn(t Target, status []byte, negative []string) []fold.Condition {
+	if t.ID != "" {
+		var computed fold.Notes
+		_ = json.Unmarshal(status, &computed) // an output that has ended has no status
+		return computed.Conditions
+	}
+	var fields any
+	_ = json.Unmarshal(status, &fields) // nor has a deleted object
+	kind := t.Key().GroupKind
+	conditions := reported.Merge(kind, reported.All(map[string]any{"status": fields}), negative)
+	for i, c := range conditions {
+		conditions[i].Health = fold.HealthOf(kind, c, negative)
+	}
+	return conditions
+}
+
 // Spells returns those of a target in a closed window, oldest first. It reads at most limit versions:
 // if the window has more, the answer covers only its end, from since on.
 // Transitions would not do, since an object's first sighting and its deletion make none.
-func (r *Reader) Spells(ctx context.Context, t Target, window Window, limit int) (spells []Spell, since time.Time, err error) {
+func (r *Reader) Spells(ctx context.Context, t Target, window Window, limit int, negative []string) (spells []Spell, since time.Time, err error) {
 	type step struct {
-		at         time.Time
-		conditions []fold.Condition
+		at     time.Time
+		status []byte
 	}
-	steps, err := collect(ctx, r, func(s *step) []any { return []any{&s.at, &s.conditions} }, `
-		SELECT valid_from, CASE WHEN NOT ended THEN notes -> 'conditions' END FROM audit.output_versions
-		WHERE output_id = $1 AND valid_from <= $3
-			AND valid_from >= coalesce((SELECT max(valid_from) FROM audit.output_versions WHERE output_id = $1 AND valid_from <= $2), $2)
-		ORDER BY valid_from DESC, seq DESC LIMIT $4`, t.ID, window.Since, window.Until, limit)
+	source, c := conditionSteps(t)
+	c.args["since"], c.args["until"], c.args["limit"] = window.Since, window.Until, limit
+	steps, err := collect(ctx, r, func(s *step) []any { return []any{&s.at, &s.status} }, `
+		SELECT at, status FROM `+source+` WHERE at <= @until AND at >= coalesce((SELECT max(at) FROM `+source+` WHERE at <= @since), @since)
+		ORDER BY at DESC, seq DESC LIMIT @limit`, c.args)
+	if err != nil {
+		return nil, since, err
+	}
 	if since = window.Since; len(steps) == limit && steps[limit-1].at.After(since) {
 		since = steps[limit-1].at
 	}
@@ -49,16 +86,40 @@ func (r *Reader) Spells(ctx context.Context, t Target, window Window, limit int)
 		if from.Before(since) {
 			from = since
 		}
-		for _, c := range s.conditions {
+		for _, c := range conditionsIn(t, s.status, negative) {
 			if at, seen := latest[c.Type]; seen && spells[at].To.Equal(from) && spells[at].Status == c.Status && spells[at].Health == c.Health {
 				spells[at].To = to
 			} else if to.After(from) {
 				latest[c.Type] = len(spells)
-				spells = append(spells, Spell{c.Type, c.Status, c.Reason, event.Cut(c.Message, spellMessageBytes), c.Health, from, to})
+				spells = append(spells, Spell{c.Type, c.Status, c.Reason, event.Cut(c.Message, spellMessageBytes), c.Health, from, to, nil})
 			}
 		}
 	}
+	for i := range spells {
+		if s := &spells[i]; s.Health.Unhealthy() && err == nil {
+			s.Whole, err = r.uncut(ctx, t, *s, Window{since, window.Until})
+		}
+	}
 	return spells, since, err
+}
+
+// uncut follows a spell beyond the ends of its window.
+func (r *Reader) uncut(ctx context.Context, t Target, s Spell, window Window) (whole *Stretch, err error) {
+	whole = &Stretch{From: s.From, To: &s.To}
+	source, c := conditionSteps(t)
+	c.args["since"], c.args["until"] = window.Since, window.Until
+	c.args["same"] = map[string]string{"type": s.Type, "status": s.Status}
+	c.args["path"] = `$.** ? (@.type == $type && @.status == $status)`
+	differing := source + " WHERE NOT coalesce(jsonb_path_exists(status, @path::text::jsonpath, @same), false)"
+	if s.From.Equal(window.Since) {
+		err = r.db.QueryRow(ctx, `
+			SELECT coalesce(min(at), @since) FROM `+source+` LEFT JOIN (SELECT at, seq FROM `+differing+` AND at <= @since ORDER BY at DESC, seq DESC LIMIT 1) other (was, was_seq) ON true
+			WHERE (at, seq) > (coalesce(was, '-infinity'), coalesce(was_seq, 0))`, c.args).Scan(&whole.From)
+	}
+	if s.To.Equal(window.Until) && err == nil {
+		err = r.db.QueryRow(ctx, `SELECT min(at) FROM `+differing+` AND at >= @until`, c.args).Scan(&whole.To)
+	}
+	return whole, err
 }
 
 // SampleChanges cuts a closed window into slices, and returns the time of a target's last change in each that has one.
@@ -73,20 +134,36 @@ func (r *Reader) SampleChanges(ctx context.Context, t Target, window Window, sli
 		ORDER BY i`, t.ID, window.Since, window.Until, slices, window.Until.Sub(window.Since)/time.Duration(slices)+time.Microsecond)
 }
 
-// Bearings places a moment among a target's changes. A field is nil where there is no such change.
-type Bearings struct {
+// NearestChanges places a moment among an object's changes. A field is nil where there is no such change.
+type NearestChanges struct {
 	// First is the oldest that is stored. Previous is the one before that in force, and Next the one after.
 	First    *time.Time `json:"first_change"`
 	Previous *time.Time `json:"previous_change"`
 	Next     *time.Time `json:"next_change"`
 }
 
-// Bearings counts changes that share a time as one.
-func (r *Reader) Bearings(ctx context.Context, t Target, at time.Time) (b Bearings, err error) {
+// NearestChanges counts changes that share a time as one. For a target with no ID, they are the object's events and its changes of state.
+func (r *Reader) NearestChanges(ctx context.Context, t Target, at time.Time) (n NearestChanges, err error) {
+	c := where(t.Scope())
+	c.args["id"], c.args["at"] = t.ID, orForever(at)
+	changes := `NOT MATERIALIZED (SELECT valid_from FROM audit.output_versions WHERE output_id = @id AND changed)`
+	if t.ID == "" {
+		changes = `(SELECT observed_at FROM audit.events o WHERE ` + c.String() + `
+			UNION ALL SELECT v.at FROM audit.health_keys o JOIN audit.health_versions v USING (output_id, cluster) WHERE role = 'state' AND v.changed AND ` + c.String() + `)`
+	}
 	err = r.db.QueryRow(ctx, `
-		WITH change AS NOT MATERIALIZED (SELECT valid_from FROM audit.output_versions WHERE output_id = $1 AND changed)
-		SELECT (SELECT min(valid_from) FROM change),
-			(SELECT max(valid_from) FROM change WHERE valid_from < (SELECT max(valid_from) FROM change WHERE valid_from <= $2)),
-			(SELECT min(valid_from) FROM change WHERE valid_from > $2)`, t.ID, orForever(at)).Scan(&b.First, &b.Previous, &b.Next)
-	return b, err
+		WITH change (at) AS `+changes+`
+		SELECT (SELECT min(at) FROM change),
+			(SELECT max(at) FROM change WHERE at < (SELECT max(at) FROM change WHERE at <= @at)),
+			(SELECT min(at) FROM change WHERE at > @at)`, c.args).Scan(&n.First, &n.Previous, &n.Next)
+	return n, err
+}
+
+// Reported returns the conditions that an object itself had at a time.
+func (r *Reader) Reported(ctx context.Context, o Object, at time.Time, negative []string) ([]fold.Condition, error) {
+	source, c := conditionSteps(Target{Object: o})
+	c.args["at"] = orForever(at)
+	var status []byte
+	err := r.db.QueryRow(ctx, `SELECT (SELECT status FROM `+source+` WHERE at <= @at ORDER BY seq DESC LIMIT 1)`, c.args).Scan(&status)
+	return conditionsIn(Target{Object: o}, status, negative), err
 }

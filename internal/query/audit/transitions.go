@@ -15,6 +15,11 @@ type TransitionFilter struct {
 	Scope
 	Window
 	Selector labels.Selector
+	Search   Search
+	// Seq keeps those at one record of the cluster's log.
+	Seq int64
+	// Before continues a list that has the newest first.
+	Before *event.Transition
 	// Type is a condition's type, in any letter case.
 	Type string
 	// Unhealthy keeps those to bad or unknown.
@@ -51,11 +56,15 @@ func (r *Reader) TransitionsAfter(ctx context.Context, f TransitionFilter, after
 	}
 	all := []event.Transition{}
 	for cluster, last := range next {
-		if last <= after[cluster] {
+		first := after[cluster]
+		if f.Seq != 0 {
+			first, last = f.Seq-1, f.Seq
+		}
+		if last <= first {
 			continue
 		}
 		f.Cluster = cluster
-		found, err := r.transitionsBetween(ctx, f, after[cluster], last)
+		found, err := r.transitionsBetween(ctx, f, first, last)
 		if err != nil {
 			return nil, after, err
 		}
@@ -81,10 +90,17 @@ func (r *Reader) transitionsBetween(ctx context.Context, f TransitionFilter, aft
 	c.add(f.Type != "", "lower(type) = lower(@type)")
 	c.add(f.Unhealthy, "health IN ('bad', 'unknown')")
 	c.add(f.NewlyUnhealthy, "newly_unhealthy")
+	if b := f.Before; b != nil {
+		c.args["before_at"], c.args["before_seq"], c.args["before_position"] = b.At, b.Seq, b.Position
+		c.add(f.Cluster == b.Cluster, "(seq, position) < (@before_seq, @before_position)")
+		c.add(f.Cluster < b.Cluster, "at <= @before_at")
+		c.add(f.Cluster > b.Cluster, "at < @before_at")
+	}
 	c.labelled(f.Selector, "o.at")
+	scope.matching(f.Search)
 	matching := "seq > @after AND seq <= @last AND " + c.String()
 	source := "audit.transitions o WHERE " + matching + " AND " + scope.String()
-	if f.Limit > 0 && after == 0 && (len(f.Kinds) > 0 || f.Namespace != "" || f.Name != "") {
+	if f.Limit > 0 && after == 0 && (len(f.Kinds) > 0 || f.Namespace != "" || f.Name != "" || f.Search != nil) {
 		// Walking back from the end could pass every transition before it finds those of a quiet object.
 		// The newest N belong to the N outputs whose latest is newest.
 		newest := func(output string) string {

@@ -118,12 +118,14 @@ func (r *Reader) addInputs(ctx context.Context, e *Explanation, own fold.Evidenc
 		name string
 		fold.Evidence
 	}
+	words := projection.Named(e.Projection).Parts
 	parts, err := collect(ctx, r, func(p *part) []any { return []any{&p.name, &p.Evidence, &p.Reads} }, `
 		SELECT p.part, v.evidence, v.reads FROM audit.parts p
 		CROSS JOIN LATERAL (
-			SELECT evidence, reads FROM audit.output_versions WHERE output_id = p.part_id AND valid_from <= $2
+			SELECT evidence, reads, own_body FROM audit.output_versions WHERE output_id = p.part_id AND valid_from <= $2
 			ORDER BY valid_from DESC, seq DESC LIMIT 1) v
-		WHERE p.output_id = $1 AND v.evidence ? 'findings' ORDER BY p.part COLLATE "C"`, e.ID, orForever(at))
+		WHERE p.output_id = $1 AND v.evidence ? 'findings' ORDER BY v.own_body ->> $3::text IS DISTINCT FROM $4, p.part COLLATE "C"`,
+		e.ID, orForever(at), words.StateField, words.WorstState)
 	if err != nil {
 		return err
 	}

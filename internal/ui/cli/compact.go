@@ -19,7 +19,6 @@ import (
 	"github.com/statusfold/statusfold/internal/local/stack"
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/platform/store"
-	"github.com/statusfold/statusfold/internal/ui/web"
 )
 
 type compactCommand struct {
@@ -80,7 +79,8 @@ func (c *compactCommand) run(cmd *cobra.Command, _ []string) error {
 	defer running.Close()
 
 	probes := service.Endpoints(running.Metrics, running.Ready)
-	site := &web.Site{DB: db, Modules: modulePages(), Log: log.With("service", "web"), Hosts: c.pages.hosts, Probes: probes}
+	site := c.pages.site(db, log.With("service", "web"))
+	site.Probes = probes
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return site.Serve(ctx, listener) })
 	if c.metricsAddress != "" {

@@ -25,9 +25,9 @@ func moduleCommands() (commands []*cobra.Command) {
 	return commands
 }
 
-func modulePages() (pages []web.Module) {
+func modulePages() (pages []web.Page) {
 	for _, ui := range projections.All() {
-		pages = append(pages, ui.Pages)
+		pages = append(pages, ui.Pages...)
 	}
 	return pages
 }

@@ -16,21 +16,23 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/ui/web"
+	"github.com/statusfold/statusfold/internal/ui/web/login"
 )
 
 func newServe() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
-		Short: "Serve status and history as read-only web pages, and as JSON",
-		Long: `Serves an overview, each object's timeline and each node's firewall rules, for every
+		Short: "Serve incidents, changes and history as read-only web pages, and as JSON",
+		Long: `Serves the open incidents, who changed what, and each object's history, for every
 cluster in the database. The same data is JSON under /api/v1. It reads only schema audit.
 
-There is no login: whoever reaches the address can read everything. Keep it on
-loopback, or put an authenticating proxy in front.`,
+With no login, whoever reaches the address can read everything, so keep it on loopback.
+For a login, give --access-file, and --oidc-issuer-url or --trusted-proxies.`,
 		Example: "  statusfold serve\n  statusfold serve --listen 127.0.0.1:9000 --allow-host status.example.com",
 		Args:    cobra.NoArgs,
 	}
 	database, pages, kubectl := databaseFlag(cmd), pageFlags(cmd), kubectlFlags(cmd)
+	cmd.Flags().String("external-url", "", "the pages' address as browsers know it; the OIDC provider sends people back to its /callback")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
@@ -47,7 +49,7 @@ loopback, or put an authenticating proxy in front.`,
 		if err != nil {
 			return err
 		}
-		site := &web.Site{DB: db, Modules: modulePages(), Log: slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)), Hosts: pages.hosts}
+		site := pages.site(db, slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil)))
 		if err := kubectl.start(ctx, site.Log, asItself(db)); err != nil {
 			return err
 		}
@@ -63,17 +65,30 @@ loopback, or put an authenticating proxy in front.`,
 type pageOptions struct {
 	address string
 	hosts   []string
-	cmd     *cobra.Command
+	login   login.Config
+	// gate is set by listen, and is nil with no login.
+	gate *login.Gate
+	cmd  *cobra.Command
 }
 
 func pageFlags(cmd *cobra.Command) *pageOptions {
 	p := &pageOptions{cmd: cmd}
 	cmd.Flags().StringVar(&p.address, "listen", "127.0.0.1:8088", "address of the web pages, /metrics, /healthz and /readyz")
 	cmd.Flags().StringSliceVar(&p.hosts, "allow-host", nil, "host names to answer to besides localhost, such as a proxy's")
+	p.login.AddFlags(cmd.Flags())
 	return p
 }
 
-func (p *pageOptions) listen(ctx context.Context) (net.Listener, error) {
+// site returns the pages, with no Probes yet. It follows listen.
+func (p *pageOptions) site(db *store.Store, log *slog.Logger) *web.Site {
+	return &web.Site{DB: db, Log: log, Hosts: p.hosts, Gate: p.gate, More: modulePages()}
+}
+
+func (p *pageOptions) listen(ctx context.Context) (_ net.Listener, err error) {
+	externalURL, _ := p.cmd.Flags().GetString("external-url") // where the command also runs an aggregator, the flag is that one's
+	if p.gate, err = p.login.Gate(externalURL); err != nil {
+		return nil, err
+	}
 	// An empty address would listen on every interface.
 	if _, _, err := net.SplitHostPort(p.address); err != nil {
 		return nil, fmt.Errorf("--listen: write %q as HOST:PORT, as in 127.0.0.1:8088", p.address)
@@ -82,8 +97,8 @@ func (p *pageOptions) listen(ctx context.Context) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--listen: %w", err)
 	}
-	if !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		warn(p.cmd, "the pages have no login, and "+p.address+" is not loopback: let only an authenticating proxy reach it")
+	if p.gate == nil && !listener.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		warn(p.cmd, "the pages have no login, and "+p.address+" is not loopback: see --access-file, or let only an authenticating proxy reach it")
 	}
 	return listener, nil
 }

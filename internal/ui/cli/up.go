@@ -17,7 +17,6 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection"
-	"github.com/statusfold/statusfold/internal/ui/web"
 )
 
 func newUp() *cobra.Command {
@@ -84,7 +83,8 @@ func up(ctx context.Context, cmd *cobra.Command, config stack.Config, pages *pag
 		return err
 	}
 	defer db.Close()
-	site := &web.Site{DB: db, Modules: modulePages(), Log: running.Log.With("service", "web"), Hosts: pages.hosts, Probes: service.Endpoints(running.Metrics, running.Ready)}
+	site := pages.site(db, running.Log.With("service", "web"))
+	site.Probes = service.Endpoints(running.Metrics, running.Ready)
 	served := make(chan error, 1)
 	go func() { served <- site.Serve(ctx, listener) }()
 

@@ -15,7 +15,7 @@ import (
 // UI is one projection's commands and pages.
 type UI struct {
 	Commands []func(NewReading) *cobra.Command
-	Pages    web.Module
+	Pages    []web.Page
 }
 
 // NewReading gives a command the flags of a reading command, and runs answer with the database open.

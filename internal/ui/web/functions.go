@@ -14,52 +14,56 @@ import (
 	"golang.org/x/text/message"
 	"sigs.k8s.io/yaml"
 
-	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
 var functions = template.FuncMap{
-	"to": to, "objectLink": objectLink, "targetLink": targetLink, "eventLink": eventLink,
-	"transitionLink": transitionLink, "objectOf": audit.ObjectOf, "asset": asset,
-	"health": func(health any) look { return healthLook(fold.Health(fmt.Sprint(health))) }, "sync": syncLook,
-	"exact": exactTime, "stamp": audit.FormatTime, "age": audit.Age, "zone": func() string { return time.Now().Format("MST") },
-	"number": number, "plural": audit.Plural, "add": func(a, b int) int { return a + b },
-	"join": strings.Join, "diff": diff, "brief": brief, "yaml": asYAML,
+	"asset": asset, "health": healthLook, "state": stateLook, "sync": syncLook,
+	"exact": exactTime, "stamp": audit.FormatTime, "lasting": lasting,
+	"number": number, "plural": plural, "add": func(a, b int) int { return a + b }, "sub": func(a, b int) int { return a - b },
+	"firstFew": audit.FirstFew, "diff": diff, "brief": brief, "ownWords": ownWords,
+	"yaml": asYAML, "percent": func(x float64) string { return fmt.Sprintf("%.2f%%", x) },
 }
 
-// look is how a state is shown: a class for its colour, an icon, and a word.
-type look struct{ Class, Icon, Word string }
-
-// Saying replaces the word.
-func (l look) Saying(word string) look { return look{l.Class, l.Icon, word} }
-
-func healthLook(health fold.Health) look {
-	switch health {
-	case fold.Good:
-		return look{"good", "good", "Healthy"}
-	case fold.Bad:
-		return look{"bad", "bad", "Unhealthy"}
-	case fold.Uncertain:
-		return look{"unknown", "unknown", "Unknown"}
-	case fold.Removed:
-		return look{"plain", "none", "Removed"}
+// functions are those that depend on the request.
+func (r *Request) functions() template.FuncMap {
+	return template.FuncMap{
+		"to": r.To, "objectLink": r.ObjectLink, "targetLink": r.TargetLink, "eventLink": r.eventLink, "incidentLink": r.incidentLink,
+		"transitionLink": r.transitionLink, "changesLink": r.changesLink, "buttons": r.buttons,
+		"at": func(t time.Time, l Link) Link { return r.Pick(l, t) }, "here": func() Link { return r.Here }, "fleet": r.IsFleet,
+		"age": func(t time.Time) string { return audit.Age(t, r.At) }, "clock": r.clock, "length": r.lengthOf,
 	}
-	return look{"plain", "none", "No verdict"}
 }
 
-// syncLook has no word for the states that need no attention.
-func syncLook(sync string) look {
-	return map[string]look{
-		"drifted":   {"drift", "drifted", "Drifted"},
-		"contested": {"unknown", "contested", "Contested"},
-		"failed":    {"bad", "alert", "Write failed"},
-	}[sync]
+// clock spells a time to the second, and with its day unless that is today.
+func (r *Request) clock(t time.Time) string {
+	switch t = t.Local(); {
+	case dayOf(t, r.Now) == "today":
+		return t.Format(time.TimeOnly)
+	case t.Year() == r.Now.Year():
+		return t.Format("2 Jan 15:04:05")
+	}
+	return t.Format("2 Jan 2006 15:04:05")
 }
 
-func transitionLink(t event.Transition) link {
-	return objectLink(audit.Object{Cluster: t.Cluster, APIGroup: t.APIGroup, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}).
-		With("at", t.At, "condition", t.Type)
+// lengthOf measures what has no end up to the page's moment.
+func (r *Request) lengthOf(from time.Time, to *time.Time) string {
+	return lasting(cmp.Or(to, &r.At).Sub(from))
+}
+
+// lasting spells a length to the second, in a form that ParseDuration reads back: "2h 7m 21s".
+func lasting(d time.Duration) string {
+	if d < time.Second {
+		return max(d, 0).Round(time.Millisecond).String()
+	}
+	var parts []string
+	d = d.Round(time.Second)
+	for i, unit := range []time.Duration{day, time.Hour, time.Minute, time.Second} {
+		if count := int(d / unit); count > 0 {
+			parts, d = append(parts, fmt.Sprintf("%d%c", count, "dhms"[i])), d%unit
+		}
+	}
+	return strings.Join(parts, " ")
 }
 
 // asset gives a static file an address that changes with its content.
@@ -71,14 +75,18 @@ func asset(name string) (string, error) {
 
 func number(n int) string { return message.NewPrinter(language.English).Sprint(n) }
 
-// brief keeps a message of up to 32 KiB from filling a list.
-func brief(text string) string { return shorten(text, 240) }
+func plural(count int, thing string) string {
+	_, things, _ := strings.Cut(audit.Plural(count, thing), " ")
+	return number(count) + " " + things
+}
 
-func shorten(text string, limit int) string {
-	if len(text) <= limit {
+// brief keeps a message of up to 32 KiB from filling a list. The end of a wrapped error often says most.
+func brief(text string) string {
+	const head, tail = 170, 70
+	if len(text) <= head+tail {
 		return text
 	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
+	return strings.ToValidUTF8(text[:head]+" … "+text[len(text)-tail:], "")
 }
 
 // asYAML leaves a document that is too large to read to the JSON route.
@@ -94,12 +102,11 @@ func asYAML(document json.RawMessage) (string, error) {
 type diffLine struct{ Path, From, To string }
 
 // diff spells the first few changes, and counts the rest.
-func diff(changes []audit.FieldChange) []diffLine {
-	const limit = 100
+func diff(limit int, changes []audit.FieldChange) []diffLine {
 	var lines []diffLine
 	for _, change := range changes[:min(len(changes), limit)] {
 		from, to := change.Values()
-		lines = append(lines, diffLine{change.Path, from, to})
+		lines = append(lines, diffLine{brief(strings.TrimPrefix(change.Path, "spec.template.spec.")), from, to})
 	}
 	if len(changes) > limit {
 		lines = append(lines, diffLine{Path: fmt.Sprintf("and %d more, in this page's JSON", len(changes)-limit)})

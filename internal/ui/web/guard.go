@@ -10,12 +10,17 @@ import (
 )
 
 const contentSecurityPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	"base-uri 'none'; frame-ancestors 'none'"
 
 func (s *Site) guard(next http.Handler) http.Handler {
+	policy := contentSecurityPolicy
+	// Browsers apply this to redirects too, and a form sent after a login has expired leads to the provider.
+	if s.Gate == nil || s.Gate.OIDC == nil {
+		policy += "; form-action 'self'"
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
-		header.Set("Content-Security-Policy", contentSecurityPolicy)
+		header.Set("Content-Security-Policy", policy)
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")

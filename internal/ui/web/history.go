@@ -11,132 +11,102 @@ import (
 // These bound a page's work, whatever the length of a history.
 const (
 	maxVersions   = 2000
-	changeSlices  = 120
+	maxEdits      = 60
+	changeSlices  = 60
 	listedChanges = 12
+	listedEdits   = 5
 )
 
-// history is what the pages with a timeline have in common.
-type history struct {
-	period
-	audit.Bearings
-	Spells []audit.Spell   `json:"conditions"`
-	Gaps   []audit.Gap     `json:"gaps"`
-	Drift  []audit.Stretch `json:"drift"`
-	// Changes are the last few up to the moment or, with none picked, up to the window's end. The newest is first.
+// History is what a page embeds to use the templates "timeline", "steps", "changes" and "edits".
+type History struct {
+	*Period
+	audit.NearestChanges
+	States []audit.StateStretch `json:"states"`
+	Spells []audit.Spell        `json:"conditions"`
+	Gaps   []audit.Gap          `json:"gaps"`
+	Drift  []audit.Stretch      `json:"drift"`
+	// Changes are the last few up to the moment or, with none picked, up to the window's end. The newest is first, as of the Edits.
 	Changes []audit.Change `json:"changes"`
+	Edits   []audit.Edit   `json:"edits"`
 
 	Timeline *timeline `json:"-"`
 }
 
-// history reads a target's. A target with no ID has never had an output, and has only gaps and drift.
-func (r *request) history(ctx context.Context, cluster *audit.Cluster, t audit.Target, here link, at time.Time) (h history, err error) {
-	h.Spells, h.Changes = []audit.Spell{}, []audit.Change{}
-	if t.ID != "" {
-		if h.Bearings, err = r.Bearings(ctx, t, at); err != nil {
-			return h, err
-		}
-	}
-	if h.period, err = r.period(here, at, h.First); err != nil {
+// History reads an object's states and edits, and a target's status. A target with no ID has never had one,
+// so the conditions are those that it reported itself.
+func (r *Request) History(ctx context.Context, o audit.Object, t audit.Target) (h History, err error) {
+	h = History{Period: &r.Period, Changes: []audit.Change{}, Timeline: r.newTimeline("Timeline")}
+	cluster, err := r.cluster(t.Cluster)
+	if err != nil {
 		return h, err
 	}
-	var samples []time.Time
-	if t.ID != "" {
-		if samples, err = r.readVersions(ctx, &h, t, cluster.RetainedFrom); err != nil {
-			return h, err
-		}
-	}
-	if h.Gaps, err = r.Gaps(ctx, t.Cluster, h.window(), t.Projection); err != nil {
+	if h.NearestChanges, err = r.NearestChanges(ctx, t, r.Moment()); err != nil {
 		return h, err
 	}
-	h.Drift, err = r.Drift(ctx, t, h.window())
-	h.draw(samples)
+	// Something that is younger than the window fills it.
+	if h.First != nil && r.holds(*h.First) {
+		r.Suggest(audit.Window{Since: r.Until.Add(-max(r.Until.Sub(*h.First)*21/20, time.Minute))})
+	}
+	if err := r.readBands(ctx, &h, o, t, cluster); err != nil {
+		return h, err
+	}
+	upTo := audit.Window{Until: r.Until}
+	if r.Picked {
+		upTo.Until = r.At
+	}
+	if h.Edits, err = r.Edits(ctx, audit.EditFilter{Scope: o.Scope(), Window: upTo, Limit: listedEdits}); err != nil {
+		return h, err
+	}
+	edits, err := r.Edits(ctx, audit.EditFilter{Scope: o.Scope(), Window: r.Window(), Limit: maxEdits})
+	if h.Timeline.addEdits(edits); err != nil || t.ID == "" {
+		return h, err
+	}
+	if h.Changes, err = r.Reader.History(ctx, t, upTo, listedChanges); err != nil {
+		return h, err
+	}
+	slices.Reverse(h.Changes)
+	samples, err := r.SampleChanges(ctx, t, r.Window(), changeSlices)
+	h.Timeline.addChanges(samples)
 	return h, err
 }
 
-func (r *request) readVersions(ctx context.Context, h *history, t audit.Target, retained *time.Time) (samples []time.Time, err error) {
-	window := h.window()
-	if window.Until.After(r.now) {
-		window.Until = r.now
+func (r *Request) readBands(ctx context.Context, h *History, o audit.Object, t audit.Target, cluster *audit.Cluster) (err error) {
+	window := r.Window()
+	if window.Until.After(r.Now) {
+		window.Until = r.Now
 	}
 	// Before the cut-off, what is left of a history is incomplete.
-	if retained != nil && retained.After(window.Since) {
-		window.Since = *retained
+	if cluster.RetainedFrom != nil && cluster.RetainedFrom.After(window.Since) {
+		window.Since = *cluster.RetainedFrom
 	}
 	var since time.Time
-	if h.Spells, since, err = r.Spells(ctx, t, window, maxVersions); err != nil {
-		return nil, err
+	if h.Spells, since, err = r.Spells(ctx, t, window, maxVersions, cluster.Settings.NegativePolarity); err != nil {
+		return err
 	}
-	if h.Narrowed = since.After(window.Since); h.Narrowed {
-		h.Since = h.Until.Add(-bounded(h.Until.Sub(since)))
+	if h.States, since, err = r.StateRuns(ctx, o, audit.Window{Since: since, Until: window.Until}, maxVersions); err != nil {
+		return err
 	}
-	listed := audit.Window{Until: h.Until}
-	if h.Picked {
-		listed.Until = h.At
+	if r.Narrowed = since.After(window.Since); r.Narrowed {
+		r.Since = r.Until.Add(-bounded(r.Until.Sub(since)))
 	}
-	if h.Changes, err = r.History(ctx, t, listed, listedChanges); err != nil {
-		return nil, err
+	if len(h.States) > 0 {
+		h.Timeline.add(band{Name: "State", stretches: stateStretches(h.States)})
 	}
-	slices.Reverse(h.Changes)
-	return r.SampleChanges(ctx, t, h.window(), changeSlices)
+	h.Timeline.addConditions(h.Spells)
+	var projections []string
+	if len(h.States) == 0 && t.Projection != "" {
+		projections = []string{t.Projection}
+	}
+	if h.Gaps, err = r.Gaps(ctx, t.Cluster, r.Window(), projections...); err != nil {
+		return err
+	}
+	h.Timeline.addGaps(cluster, h.Gaps)
+	h.Drift, err = r.Drift(ctx, t, r.Window())
+	h.Timeline.addStretches("Drift", "drift", "the live object differed", h.Drift)
+	return err
 }
 
-func (h *history) draw(samples []time.Time) {
-	t := h.newTimeline()
-	h.Timeline = t
-	var types []string
-	byType := map[string][]stretch{}
-	for _, s := range h.Spells {
-		if byType[s.Type] == nil {
-			types = append(types, s.Type)
-		}
-		words := s.Status
-		if s.Reason != "" {
-			words += " · " + s.Reason
-		}
-		byType[s.Type] = append(byType[s.Type], stretch{s.From, s.To, string(s.Health), words, s.Message})
-	}
-	for _, name := range types {
-		t.addBand(name, t.marks(name, byType[name]))
-	}
-	if gaps := h.mergedGaps(); len(gaps) > 0 {
-		marks := t.marks("Gaps", gaps)
-		t.addBand("Gaps", marks)
-		t.Shades = slices.DeleteFunc(slices.Clone(marks), func(m mark) bool { return m.Pin })
-	}
-	h.addStretches("Drift", h.Drift, "drift", "the live object differed")
-	var changes []mark
-	for _, at := range samples {
-		changes = append(changes, mark{X: t.x(at), Class: "change", Calm: true, Title: "Changed at " + audit.FormatTime(at), Link: h.here.With("at", at)})
-	}
-	t.addBand("Changes", changes)
-}
-
-func (h *history) addStretches(name string, found []audit.Stretch, class, words string) {
-	var stretches []stretch
-	for _, s := range found {
-		stretches = append(stretches, stretch{from: s.From, to: h.orNow(s.To), class: class, words: words})
-	}
-	if len(stretches) > 0 {
-		h.Timeline.addBand(name, h.Timeline.marks(name, stretches))
-	}
-}
-
-// mergedGaps joins those that overlap, as one fault opens a gap for many kinds.
-func (h *history) mergedGaps() (merged []stretch) {
-	for _, gap := range h.Gaps {
-		s := stretch{gap.StartedAt, h.orNow(gap.EndedAt), "gap", "changes may be missing", gap.Kind + ": " + gap.Reason}
-		if last := len(merged) - 1; last < 0 || s.from.After(merged[last].to) {
-			merged = append(merged, s)
-		} else if s.to.After(merged[last].to) {
-			merged[last].to = s.to
-		}
-	}
-	return merged
-}
-
-func (h *history) orNow(end *time.Time) time.Time {
-	if end == nil {
-		return h.now
-	}
-	return *end
+// AddTrouble draws a further band of bad stretches, if there are any.
+func (h *History) AddTrouble(name, words string, stretches []audit.Stretch) {
+	h.Timeline.addStretches(name, "bad", words, stretches)
 }

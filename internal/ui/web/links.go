@@ -7,19 +7,18 @@ import (
 	"strings"
 	"time"
 
+	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
-// link is a relative address.
-type link struct {
+// Link is a relative address.
+type Link struct {
 	Name  string
 	Query url.Values
 }
 
-func to(page string, pairs ...any) link { return link{Name: page}.With(pairs...) }
-
 // With sets parameters, given as names and values. An empty value removes one.
-func (l link) With(pairs ...any) link {
+func (l Link) With(pairs ...any) Link {
 	query := url.Values{}
 	maps.Copy(query, l.Query)
 	for i := 0; i+1 < len(pairs); i += 2 {
@@ -31,25 +30,41 @@ func (l link) With(pairs ...any) link {
 			query.Del(name)
 		}
 	}
-	return link{l.Name, query}
+	return Link{l.Name, query}
 }
 
-func (l link) String() string {
-	if l.Name == "overview" {
-		return "./" + l.parameters()
+func (l Link) without(names ...string) Link {
+	l = l.With()
+	for _, name := range names {
+		l.Query.Del(name)
 	}
-	return "./" + l.Name + l.parameters() // without the dot, templates take a time's colon for a scheme's
+	return l
 }
+
+// First leads to the start of a list.
+func (l Link) First() Link { return l.without(positions...) }
+
+// Path leaves out the parameters.
+func (l Link) Path() string {
+	if l.Name == "overview" {
+		return "./"
+	}
+	return "./" + l.Name // without the dot, templates take a time's colon for a scheme's
+}
+
+func (l Link) String() string { return l.Path() + l.parameters() }
 
 // API is the address of the same data as JSON.
-func (l link) API() string { return "." + apiPrefix + l.Name + l.parameters() }
+func (l Link) API() string { return "." + apiPrefix + l.Name + l.parameters() }
 
-func (l link) parameters() string {
+// These may stand in a query, which is easier to read with them.
+var unescaper = strings.NewReplacer("%3A", ":", "%2F", "/")
+
+func (l Link) parameters() string {
 	if len(l.Query) == 0 {
 		return ""
 	}
-	// A colon may stand in a query, and times are easier to read with it.
-	return "?" + strings.ReplaceAll(l.Query.Encode(), "%3A", ":")
+	return "?" + unescaper.Replace(l.Query.Encode())
 }
 
 // exactTime keeps all of Postgres's microseconds: a rounded time could fall before the change that it names.
@@ -60,10 +75,56 @@ func exactTime(t time.Time) string {
 	return t.UTC().Format(time.RFC3339Nano)
 }
 
-func objectLink(o audit.Object) link {
-	return to("object", "cluster", o.Cluster, "kind", o.Key().GroupKind, "namespace", o.Namespace, "name", o.Name)
+// To links to a page, with this one's filters and time.
+func (r *Request) To(page string, pairs ...any) Link {
+	l := Link{page, url.Values{}}
+	for _, name := range filters {
+		if value := r.Get(name); value != "" {
+			l.Query.Set(name, value)
+		}
+	}
+	return l.With(pairs...)
 }
 
-func targetLink(t audit.Target) link { return objectLink(t.Object).With("projection", t.Projection) }
+// ObjectLink leads to an object's page.
+func (r *Request) ObjectLink(o audit.Object) Link {
+	return r.To("object", "in", place(o.Cluster, o.Namespace), "kind", o.Key().GroupKind, "name", o.Name)
+}
 
-func eventLink(cluster string, seq int64) link { return to("event", "cluster", cluster, "seq", seq) }
+// TargetLink leads to an object's page, with one projection's status.
+func (r *Request) TargetLink(t audit.Target) Link {
+	return r.ObjectLink(t.Object).With("projection", t.Projection)
+}
+
+func (r *Request) eventLink(cluster string, seq int64) Link {
+	return r.To("event", "in", cluster, "seq", seq)
+}
+
+func (r *Request) incidentLink(cluster, id string) Link {
+	return r.To("incident", "in", cluster, "id", id)
+}
+
+func (r *Request) transitionLink(t event.Transition) Link {
+	object := audit.Object{Cluster: t.Cluster, APIGroup: t.APIGroup, Kind: t.Kind, Namespace: t.Namespace, Name: t.Name}
+	return r.Pick(r.ObjectLink(object), t.At).With("condition", t.Type)
+}
+
+// changesLink leads to all edits of an object.
+func (r *Request) changesLink(o audit.Object) Link {
+	return r.To("changes", "cluster", o.Cluster, "namespace", o.Namespace, "labels", "", "kind", o.Key().GroupKind, "name", o.Name)
+}
+
+type button struct {
+	Text string
+	Link Link
+}
+
+// buttons lead to what other pages have on an object.
+func (r *Request) buttons(o audit.Object) (buttons []button) {
+	for _, page := range r.pages {
+		if page.LinkFrom != nil && page.LinkFrom(o) != "" {
+			buttons = append(buttons, button{page.LinkFrom(o), r.To(page.Name, "in", o.Cluster, "name", o.Name)})
+		}
+	}
+	return buttons
+}

@@ -5,17 +5,30 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/fold/state"
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
+const listedNeighbours = 12
+
 type objectPage struct {
+	// Target has no projection if no status is computed for the object.
 	audit.Target
-	history
+	History
 	Why *audit.Explanation `json:"why"`
-	// Output is nil if the object had no status at the moment.
+	// Output is nil if the object had no computed status at the moment.
 	Output *audit.Output `json:"output"`
-	// Targets has one entry for each projection that has an output for the object.
+	// Targets has one entry for each projection that computes a status for the object.
 	Targets []audit.Target `json:"targets"`
+
+	Known audit.KnownObject `json:"-"`
+	// Diagnosis is nil if it had no state at the moment.
+	Diagnosis *diagnosis `json:"diagnosis"`
+	// Reported are its own conditions, where none are computed.
+	Reported   []fold.Condition `json:"reported_conditions"`
+	DependsOn  audit.Neighbours `json:"depends_on"`
+	Dependents audit.Neighbours `json:"dependents"`
 }
 
 // Body is the output's, or nil.
@@ -26,62 +39,116 @@ func (p *objectPage) Body() json.RawMessage {
 	return p.Output.Body
 }
 
-func object(ctx context.Context, r *request) (any, error) {
-	cluster, err := r.cluster()
+// Caveats are those on the status or, where none is computed, on the state.
+func (p *objectPage) Caveats() []audit.Caveat {
+	switch {
+	case p.Why != nil:
+		return p.Why.Caveats
+	case p.Diagnosis != nil:
+		return p.Diagnosis.Caveats
+	}
+	return nil
+}
+
+type diagnosis struct{ *audit.Diagnosis }
+
+// Tree is the chain, from the root down to the object.
+func (d diagnosis) Tree() *branch { return grow([][]audit.Link{d.Chain}) }
+
+// IsDown says that it is of a kind that serves, and does not.
+func (d diagnosis) IsDown() bool { return d.Available != nil && !*d.Available }
+
+// Likeliest are the first few edits.
+func (d diagnosis) Likeliest() []audit.Edit { return d.Changes[:min(len(d.Changes), 3)] }
+
+func object(ctx context.Context, r *Request) (any, error) {
+	cluster, namespace, err := r.Subject()
 	if err != nil {
 		return nil, err
 	}
-	scope, err := r.scope(ctx)
+	scope, err := r.Scope(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if scope.Cluster = cluster.Name; len(scope.Kinds) == 0 || scope.Name == "" {
-		return nil, badInput("the address needs a kind and a name")
-	}
-	at, err := r.time("at")
-	if err != nil {
-		return nil, err
+	if scope.Cluster, scope.Namespace = cluster.Name, namespace; len(scope.Kinds) == 0 || scope.Name == "" {
+		return nil, BadInput("the address needs a kind and a name")
 	}
 	p := &objectPage{}
-	if p.Targets, err = r.Find(ctx, scope); err != nil {
+	if p.Known, p.Targets, err = r.find(ctx, scope); err != nil {
 		return nil, err
 	}
-	if p.Target, err = r.choose(ctx, p.Targets); err != nil {
+	if p.Target, err = r.choose(ctx, p.Known.Object, p.Targets); err != nil {
 		return nil, err
 	}
-	here := link{"object", r.query}.With("cluster", p.Cluster, "projection", p.Projection, "condition", "")
-	if p.history, err = r.history(ctx, cluster, p.Target, here, at); err != nil {
+	r.Here = r.Here.With("in", place(p.Cluster, p.Namespace), "projection", p.Projection, "condition", "")
+	if p.History, err = r.History(ctx, p.Object, p.Target); err != nil {
 		return nil, err
 	}
-	if p.Why, err = r.Why(ctx, p.Target, at); err != nil {
+	if p.Known.State != nil {
+		p.Diagnosis = &diagnosis{}
+		if p.Diagnosis.Diagnosis, err = r.Diagnose(ctx, p.Object, r.Moment()); err != nil {
+			return nil, err
+		}
+	}
+	if p.DependsOn, p.Dependents, err = r.Dependencies(ctx, p.Object, r.Moment(), listedNeighbours); err != nil {
 		return nil, err
 	}
-	outputs, _, err := r.Outputs(ctx, audit.OutputFilter{Scope: p.Scope(), Projection: p.Projection, At: at, Bodies: true})
+	if p.ID == "" {
+		p.Reported, err = r.Reported(ctx, p.Object, r.Moment(), cluster.Settings.NegativePolarity)
+		return p, err
+	}
+	if p.Why, err = r.Why(ctx, p.Target, r.Moment()); err != nil {
+		return nil, err
+	}
+	outputs, _, err := r.Outputs(ctx, audit.OutputFilter{Scope: p.Scope(), Projection: p.Projection, At: r.Moment(), Bodies: true})
 	if len(outputs) > 0 {
 		p.Output = &outputs[0]
 	}
 	return p, err
 }
 
+// find returns the object that a scope names, as it was at the moment, and the targets that it is for projections that compute a status.
+func (r *Request) find(ctx context.Context, scope audit.Scope) (known audit.KnownObject, targets []audit.Target, err error) {
+	// Any object in the log has a page, even one that is only an input.
+	list := func(ctx context.Context, scope audit.Scope, limit int) (all []audit.Target, err error) {
+		if scope.Name == "" {
+			return r.AllTargets(ctx, scope, limit)
+		}
+		objects, err := r.Objects(ctx, audit.ObjectFilter{Scope: scope, Limit: limit})
+		for _, o := range objects {
+			all = append(all, audit.Target{Object: o.Object})
+		}
+		return all, err
+	}
+	if targets, err = audit.Lister(list).Find(ctx, scope); err != nil {
+		return known, nil, err
+	}
+	found, err := r.Objects(ctx, audit.ObjectFilter{Scope: targets[0].Scope(), At: r.Moment()})
+	if err != nil {
+		return known, nil, err
+	}
+	targets, err = r.Targets(ctx, found[0].Scope(), 0)
+	return found[0], targets, err
+}
+
 // choose takes the projection that the address names, or the one that had its condition, or else the first.
-func (r *request) choose(ctx context.Context, targets []audit.Target) (audit.Target, error) {
-	if name := r.query.Get("projection"); name != "" {
+func (r *Request) choose(ctx context.Context, o audit.Object, targets []audit.Target) (audit.Target, error) {
+	switch name := r.Get("projection"); {
+	case name != "" && name != state.Projection:
 		at := slices.IndexFunc(targets, func(t audit.Target) bool { return t.Projection == name })
 		if at < 0 {
-			return audit.Target{}, notFound("%s has no output of the projection %q", targets[0].Key(), name)
+			return audit.Target{}, NotFound("%s has no status from the projection %q", o.Key(), name)
 		}
 		return targets[at], nil
-	}
-	if len(targets) == 1 {
+	case len(targets) == 0:
+		return audit.Target{Object: o}, nil
+	case len(targets) == 1:
 		return targets[0], nil
 	}
-	at, _ := r.time("at") // the caller has checked it
-	outputs, _, err := r.Outputs(ctx, audit.OutputFilter{Scope: targets[0].Scope(), At: at})
+	outputs, _, err := r.Outputs(ctx, audit.OutputFilter{Scope: o.Scope(), At: r.Moment()})
 	for _, output := range outputs {
-		for _, c := range output.Conditions {
-			if c.Type == r.query.Get("condition") {
-				return output.Target, err
-			}
+		if slices.ContainsFunc(output.Conditions, func(c fold.Condition) bool { return c.Type == r.Get("condition") }) {
+			return output.Target, err
 		}
 	}
 	return targets[0], err

@@ -4,150 +4,126 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
-// tally counts outputs. One output may be both unhealthy and out of sync.
-type tally struct {
-	Attention int `json:"attention"`
-	Unhealthy int `json:"unhealthy"`
-	Drifted   int `json:"drifted"`
-	Contested int `json:"contested"`
-	Failed    int `json:"failed"`
-	All       int `json:"all"`
-}
-
-func (t *tally) add(count audit.Count) {
-	t.All += count.Outputs
-	outOfSync := map[string]*int{"drifted": &t.Drifted, "contested": &t.Contested, "failed": &t.Failed}[count.Sync]
-	if outOfSync != nil {
-		*outOfSync += count.Outputs
-	}
-	if count.Health.Unhealthy() {
-		t.Unhealthy += count.Outputs
-	}
-	if outOfSync != nil || count.Health.Unhealthy() {
-		t.Attention += count.Outputs
-	}
-}
-
-// figure is one of a tally's counts, and the value of "show" that lists its outputs.
-type figure struct {
-	Show, Title string
-	Count       int
-	Look        look
-}
-
-// Figures lists the counts in the order of the page.
-func (t tally) Figures() []figure {
-	return []figure{
-		{"attention", "Need attention", t.Attention, look{"bad", "alert", ""}},
-		{"unhealthy", "Unhealthy", t.Unhealthy, healthLook(fold.Bad)},
-		{"drifted", "Drifted", t.Drifted, syncLook("drifted")},
-		{"contested", "Contested", t.Contested, syncLook("contested")},
-		{"failed", "Write failed", t.Failed, syncLook("failed")},
-		{"all", "All objects", t.All, look{"plain", "all", ""}},
-	}
-}
-
-type kindTally struct {
-	Cluster  string `json:"cluster"`
-	APIGroup string `json:"api_group"`
-	Kind     string `json:"kind"`
-	tally
-}
-
-// GroupKind is the kind as links spell it.
-func (k kindTally) GroupKind() string {
-	return event.GroupKind{Group: k.APIGroup, Kind: k.Kind}.String()
-}
+const (
+	incidentCards     = 8
+	maxIncidentRows   = 100
+	recentIncidents   = 8
+	namespaceStrips   = 20
+	degradedCounted   = 500
+	latestTransitions = 12
+)
 
 type overviewPage struct {
 	Now      time.Time       `json:"now"`
 	Clusters []audit.Cluster `json:"clusters"`
-	Totals   tally           `json:"totals"`
-	Kinds    []kindTally     `json:"kinds"`
-	Outputs  []audit.Output  `json:"outputs"`
-	paging
+	// Incidents are those open at the moment. Recent ones ended in the window.
+	Incidents  []audit.Incident        `json:"incidents"`
+	Recent     []audit.Incident        `json:"recent_incidents"`
+	Namespaces []audit.NamespaceHealth `json:"namespaces"`
+	// Objects are the first that a search finds.
+	Objects []audit.KnownObject `json:"objects,omitempty"`
+	statusList
 	Transitions []event.Transition `json:"transitions"`
 
-	Shown        figure   `json:"-"`
-	ClusterNames []string `json:"-"`
+	// Unobserved names the clusters whose objects are given no state, so that they can have no incident.
+	Unobserved []string `json:"unobserved_clusters"`
+	// Degraded counts the objects that are, up to degradedCounted. It is only asked for when no incident is open.
+	Degraded       int       `json:"-"`
+	MoreDegraded   bool      `json:"-"`
+	MoreRecent     bool      `json:"-"`
+	MoreNamespaces int       `json:"-"`
+	Strips         *timeline `json:"-"`
 }
 
-const (
-	latestTransitions = 12
-	maxKindRows       = 30
-)
+// Observed says that some cluster is.
+func (p *overviewPage) Observed() bool { return len(p.Unobserved) < len(p.Clusters) }
 
-// WorstKinds keeps the table short for a fleet.
-func (p *overviewPage) WorstKinds() []kindTally { return p.Kinds[:min(len(p.Kinds), maxKindRows)] }
+// Cards are the open incidents that are shown in full, and Rows the further ones.
+func (p *overviewPage) Cards() []audit.Incident {
+	return p.Incidents[:min(len(p.Incidents), incidentCards)]
+}
+func (p *overviewPage) Rows() []audit.Incident {
+	return p.Incidents[len(p.Cards()):min(len(p.Incidents), maxIncidentRows)]
+}
 
-func overview(ctx context.Context, r *request) (any, error) {
-	scope, err := r.scope(ctx)
+func overview(ctx context.Context, r *Request) (any, error) {
+	scope, err := r.Scope(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p := &overviewPage{Now: r.now, Clusters: r.clustersIn(scope), Kinds: []kindTally{}, ClusterNames: r.clusterNames()}
-	if p.paging, err = r.paging(maxPage); err != nil {
-		return nil, err
-	}
-	filter := audit.OutputFilter{Scope: scope, Search: r.query.Get("q"), WorstFirst: true, Limit: pageSize, Offset: p.offset()}
-	counts, err := r.Counts(ctx, filter)
+	search, err := r.search(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p.sum(counts)
-
-	show := cmp.Or(r.query.Get("show"), "attention")
-	if filter.Search != "" && !r.query.Has("show") {
-		show = "all"
+	p := &overviewPage{Now: r.Now, Clusters: r.shownClusters(), Unobserved: []string{}}
+	for _, c := range p.Clusters {
+		if len(c.Settings.Observe) == 0 {
+			p.Unobserved = append(p.Unobserved, c.Name)
+		}
 	}
-	figures := p.Totals.Figures()
-	at := slices.IndexFunc(figures, func(f figure) bool { return f.Show == show })
-	if at < 0 {
-		return nil, badInput("show must be attention, unhealthy, drifted, contested, failed or all")
-	}
-	p.Shown = figures[at]
-	switch p.count(p.Shown.Count); show {
-	case "attention":
-		filter.Troubled = true
-	case "unhealthy":
-		filter.Unhealthy = true
-	case "drifted", "contested", "failed":
-		filter.Sync = show
-	}
-	if p.Outputs, _, err = r.Outputs(ctx, filter); err != nil {
+	if err := r.readIncidents(ctx, p, scope); err != nil {
 		return nil, err
 	}
-	p.Transitions, err = r.newestTransitions(ctx, audit.TransitionFilter{Scope: audit.Scope{Cluster: scope.Cluster}, Limit: latestTransitions})
+	if err := r.readStrips(ctx, p, scope); err != nil {
+		return nil, err
+	}
+	if search != nil {
+		if p.Objects, err = r.Objects(ctx, audit.ObjectFilter{Scope: scope, Search: search, Selector: r.Selector, At: r.Moment(), Limit: PageSize}); err != nil {
+			return nil, err
+		}
+	}
+	if p.statusList, err = r.statuses(ctx, audit.StatusFilter{Scope: scope, Search: search, Selector: r.Selector, At: r.Moment()}); err != nil {
+		return nil, err
+	}
+	p.Transitions, err = r.NewestTransitions(ctx, audit.TransitionFilter{Scope: scope, Search: search, Selector: r.Selector, Window: r.listed(), Limit: latestTransitions})
 	return p, err
 }
 
-// sum takes counts in which those of one cluster and kind are together.
-func (p *overviewPage) sum(counts []audit.Count) {
-	for _, count := range counts {
-		last := len(p.Kinds) - 1
-		if last < 0 || p.Kinds[last].Cluster != count.Cluster || p.Kinds[last].APIGroup != count.APIGroup || p.Kinds[last].Kind != count.Kind {
-			p.Kinds, last = append(p.Kinds, kindTally{Cluster: count.Cluster, APIGroup: count.APIGroup, Kind: count.Kind}), last+1
+func (r *Request) readIncidents(ctx context.Context, p *overviewPage, scope audit.Scope) (err error) {
+	f := audit.IncidentFilter{Scope: scope, Selector: r.Selector, At: r.Moment(), Open: true}
+	if p.Incidents, err = r.Incidents(ctx, f); err != nil {
+		return err
+	}
+	limit, _ := strconv.Atoi(r.Get("recent")) // anything else gives the usual few
+	limit = min(max(limit, recentIncidents), maxIncidentRows)
+	f.Open, f.Ended, f.Window, f.Limit = false, true, r.Window(), limit+1
+	if p.Recent, err = r.Incidents(ctx, f); err != nil {
+		return err
+	}
+	p.MoreRecent, p.Recent = len(p.Recent) > limit, p.Recent[:min(len(p.Recent), limit)]
+	if len(p.Incidents) > 0 {
+		return nil
+	}
+	degraded, err := r.States(ctx, audit.StateFilter{Scope: scope, Selector: r.Selector, At: r.Moment(), Unhealthy: true, Limit: degradedCounted})
+	p.Degraded, p.MoreDegraded = len(degraded), len(degraded) == degradedCounted
+	return err
+}
+
+func (r *Request) readStrips(ctx context.Context, p *overviewPage, scope audit.Scope) (err error) {
+	var total int
+	if p.Namespaces, total, err = r.HealthByNamespace(ctx, scope, r.Selector, r.Window(), stripSlices, namespaceStrips); err != nil {
+		return err
+	}
+	p.Strips, p.MoreNamespaces = r.newTimeline("Namespaces"), total-len(p.Namespaces)
+	p.Namespaces = slices.DeleteFunc(p.Namespaces, func(n audit.NamespaceHealth) bool {
+		return slices.Contains(p.Unobserved, n.Cluster) && slices.Max(n.Degraded) == 0
+	})
+	for _, health := range p.Namespaces {
+		b := band{Name: cmp.Or(health.Namespace, "Cluster-wide")}
+		if health.Namespace != "" {
+			b.Link = r.Here.First().With("namespace", health.Namespace)
 		}
-		p.Kinds[last].add(count)
-		p.Totals.add(count)
+		if r.IsFleet() {
+			b.Kind, b.Link = health.Cluster, b.Link.With("cluster", health.Cluster)
+		}
+		p.Strips.addStrip(b, health)
 	}
-	slices.SortStableFunc(p.Kinds, func(a, b kindTally) int { return cmp.Compare(b.Attention, a.Attention) })
-}
-
-func (r *request) clustersIn(scope audit.Scope) []audit.Cluster {
-	return slices.DeleteFunc(slices.Clone(r.clusters), func(c audit.Cluster) bool { return scope.Cluster != "" && c.Name != scope.Cluster })
-}
-
-func (r *request) clusterNames() (names []string) {
-	for _, c := range r.clusters {
-		names = append(names, c.Name)
-	}
-	return names
+	return nil
 }

@@ -1,83 +1,99 @@
 package web
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
 const (
+	day            = 24 * time.Hour
 	shortestWindow = time.Second
 	longestWindow  = 3650 * day
 )
 
-// period is the window that a page draws, and the moment picked in it.
-type period struct {
+var presetLengths = []string{"1h", "6h", "24h", "7d", "30d"}
+
+// Period is the window that a page draws, and the moment that it shows.
+type Period struct {
 	Since time.Time `json:"since"`
 	Until time.Time `json:"until"`
 	// Narrowed says that Since is later than was asked, to bound the work.
 	Narrowed bool      `json:"narrowed"`
 	At       time.Time `json:"at"`
-	// Picked is false if At is simply now.
-	Picked bool `json:"-"`
+	// Picked is false if At is simply Now.
+	Picked bool      `json:"-"`
+	Now    time.Time `json:"-"`
 
-	now  time.Time
-	here link
+	asked   audit.Window
+	request *Request
 }
 
-// period reads the window from the address. Its default is the last day or, for something born since, its whole life.
-// A moment that lies outside takes the window with it, so that a pasted link always shows it.
-func (r *request) period(here link, at time.Time, born *time.Time) (period, error) {
-	window, err := r.window()
-	if err != nil {
-		return period{}, err
-	}
-	p := period{Since: window.Since, Until: window.Until, At: at, Picked: !at.IsZero(), now: r.now, here: here}
-	if p.Until.IsZero() {
-		p.Until = r.now
+// Suggest fills in the ends that the address leaves open. Where this does so too, the window is the last day.
+// A moment that lies outside takes the window with it, unless the address gives both ends.
+func (p *Period) Suggest(usual audit.Window) {
+	p.Since, p.Until = p.asked.Since, cmp.Or(p.asked.Until, p.Now)
+	if p.asked == (audit.Window{}) && !usual.Until.IsZero() && usual.Until.Before(p.Now) {
+		p.Until = usual.Until
 	}
 	if p.Since.IsZero() {
-		if p.Since = p.Until.Add(-day); born != nil && born.After(p.Since) && born.Before(p.Until) {
-			p.Since = p.Until.Add(-max(p.Until.Sub(*born)*21/20, time.Minute))
+		if p.Since = usual.Since; p.Since.IsZero() || !p.Since.Before(p.Until) {
+			p.Since = p.Until.Add(-day)
 		}
 	}
-	if !p.Since.Before(p.Until) {
-		return p, badInput("since is in the future")
-	}
 	p.Since = p.Until.Add(-bounded(p.length()))
-	if !p.Picked {
-		p.At = r.now
-	} else if !p.holds(at) && !at.After(r.now) {
-		p.Since, p.Until = p.around(at, p.length())
+	if p.Picked && !p.holds(p.At) && !p.At.After(p.Now) && (p.asked.Since.IsZero() || p.asked.Until.IsZero()) {
+		p.Since, p.Until = p.around(p.At, p.length())
 	}
-	return p, nil
+}
+
+// Moment is At, or the zero time for the present.
+func (p *Period) Moment() time.Time {
+	if p.Picked {
+		return p.At
+	}
+	return time.Time{}
+}
+
+// Window has both its ends.
+func (p *Period) Window() audit.Window { return audit.Window{Since: p.Since, Until: p.Until} }
+
+// listed is what a list covers: up to the moment, and back as far as was asked.
+func (p *Period) listed() audit.Window {
+	window := p.asked
+	if p.Picked && (window.Until.IsZero() || p.At.Before(window.Until)) {
+		window.Until = p.At
+	}
+	if !window.Until.IsZero() && window.Since.After(window.Until) {
+		window.Since = p.Since
+	}
+	return window
 }
 
 func bounded(length time.Duration) time.Duration {
 	return min(max(length, shortestWindow), longestWindow)
 }
 
-func (p *period) length() time.Duration { return p.Until.Sub(p.Since) }
+func (p *Period) length() time.Duration { return p.Until.Sub(p.Since) }
 
-func (p *period) holds(t time.Time) bool { return !t.Before(p.Since) && !t.After(p.Until) }
-
-func (p *period) window() audit.Window { return audit.Window{Since: p.Since, Until: p.Until} }
+func (p *Period) holds(t time.Time) bool { return !t.Before(p.Since) && !t.After(p.Until) }
 
 // around centres a window on a time, as far as the present allows.
-func (p *period) around(centre time.Time, length time.Duration) (since, until time.Time) {
-	if until = centre.Add(length / 2).Truncate(time.Millisecond); until.After(p.now) {
-		until = p.now
+func (p *Period) around(centre time.Time, length time.Duration) (since, until time.Time) {
+	if until = centre.Add(length / 2).Truncate(time.Millisecond); until.After(p.Now) {
+		until = p.Now
 	}
 	return until.Add(-length), until
 }
 
 // moveTo links to another window. It lets go of a moment that this would not hold.
-func (p *period) moveTo(centre time.Time, length time.Duration) link {
+func (p *Period) moveTo(centre time.Time, length time.Duration) Link {
 	moved := *p
 	moved.Since, moved.Until = p.around(centre, bounded(length))
-	l := p.here.With("since", moved.Since, "until", moved.Until)
-	if moved.Until.Equal(p.now) {
-		l = l.With("since", moved.length().Round(time.Second), "until", "")
+	l := p.request.Here.With("since", moved.Since, "until", moved.Until)
+	if moved.Until.Equal(p.Now) {
+		l = l.With("since", lasting(moved.length()), "until", "")
 	}
 	if !moved.holds(p.At) {
 		l = l.With("at", "")
@@ -85,9 +101,17 @@ func (p *period) moveTo(centre time.Time, length time.Duration) link {
 	return l
 }
 
-func (p *period) middle() time.Time { return p.Since.Add(p.length() / 2) }
+// Pick sets a link's moment. It lets go of a window that would not hold that.
+func (p *Period) Pick(l Link, at time.Time) Link {
+	if !p.asked.Until.IsZero() && !p.holds(at) {
+		l = l.without("since", "until")
+	}
+	return l.With("at", at)
+}
 
-func (p *period) focus() time.Time {
+func (p *Period) middle() time.Time { return p.Since.Add(p.length() / 2) }
+
+func (p *Period) focus() time.Time {
 	if p.holds(p.At) {
 		return p.At
 	}
@@ -95,25 +119,38 @@ func (p *period) focus() time.Time {
 }
 
 // Earlier, Later, ZoomIn and ZoomOut link to other windows.
-func (p *period) Earlier() link { return p.moveTo(p.middle().Add(-p.length()*3/4), p.length()) }
-func (p *period) Later() link   { return p.moveTo(p.middle().Add(p.length()*3/4), p.length()) }
-func (p *period) ZoomIn() link  { return p.moveTo(p.focus(), p.length()/3) }
-func (p *period) ZoomOut() link { return p.moveTo(p.focus(), p.length()*3) }
+func (p *Period) Earlier() Link { return p.moveTo(p.middle().Add(-p.length()*3/4), p.length()) }
+func (p *Period) Later() Link   { return p.moveTo(p.middle().Add(p.length()*3/4), p.length()) }
+func (p *Period) ZoomIn() Link  { return p.moveTo(p.focus(), p.length()/3) }
+func (p *Period) ZoomOut() Link { return p.moveTo(p.focus(), p.length()*3) }
 
 // HasLater is false for a window that reaches the present.
-func (p *period) HasLater() bool { return p.Until.Before(p.now) }
+func (p *Period) HasLater() bool { return p.Until.Before(p.Now) }
+
+// Present links to the same page as it is now.
+func (p *Period) Present() Link {
+	l := p.request.Here.without(positions...).without("at", "until")
+	if !p.asked.Until.IsZero() && !p.asked.Since.IsZero() {
+		l = l.With("since", lasting(p.length()))
+	}
+	return l
+}
 
 // Permalink has no time that depends on when it is opened.
-func (p *period) Permalink() link {
-	return p.here.With("at", p.At, "since", p.Since, "until", p.Until)
+func (p *Period) Permalink() Link {
+	window := p.Window()
+	if p.request.page.List {
+		window = audit.Window{Since: p.listed().Since, Until: cmp.Or(p.asked.Until, p.At)}
+	}
+	return p.request.Here.With("at", p.At, "since", window.Since, "until", window.Until)
 }
 
 // Describe spells the window.
-func (p *period) Describe() string {
+func (p *Period) Describe() string {
 	layout := "2 Jan 15:04"
 	if p.length() < 10*time.Minute {
 		layout = "2 Jan 15:04:05"
-	} else if p.Since.Year() != p.now.Year() {
+	} else if p.Since.Year() != p.Now.Year() {
 		layout = "2 Jan 2006 15:04"
 	}
 	return p.Since.Local().Format(layout) + " to " + p.Until.Local().Format(layout+" MST")
@@ -121,27 +158,16 @@ func (p *period) Describe() string {
 
 type preset struct {
 	Label   string
-	Link    link
+	Link    Link
 	Current bool
 }
 
 // Presets are the usual lengths.
-func (p *period) Presets() []preset {
+func (p *Period) Presets() []preset {
 	var presets []preset
-	for _, label := range []string{"1h", "6h", "24h", "7d", "30d"} {
+	for _, label := range presetLengths {
 		length, _ := audit.ParseDuration(label) // these all parse
 		presets = append(presets, preset{label, p.moveTo(p.focus(), length), length == p.length()})
 	}
 	return presets
-}
-
-func (p *period) newTimeline() *timeline {
-	t := &timeline{Since: p.Since, Until: p.Until, here: p.here}
-	if p.holds(p.At) {
-		t.Cursor = &tick{X: t.x(p.At), Label: "now"}
-		if p.Picked {
-			t.Cursor.Label = p.At.Local().Format(time.TimeOnly)
-		}
-	}
-	return t
 }

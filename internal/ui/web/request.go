@@ -1,48 +1,70 @@
 package web
 
 import (
+	"cmp"
 	"context"
+	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/web/login"
 )
 
 const (
-	maxQueryBytes = 4096
-	pageSize      = 50
-	maxPage       = 100_000
+	maxQueryBytes       = 4096
+	suggestedNamespaces = 500
 )
 
-// request is one question, and a snapshot of the database to answer it from.
-type request struct {
+// Request is one question, and a snapshot of the database to answer it from.
+type Request struct {
 	*audit.Reader
-	query    url.Values
-	clusters []audit.Cluster
-	// now is the database's clock, as are the watermarks' ages.
-	now time.Time
+	Period
+	Doubts
+	// Here is the page's own address, with its moment made exact.
+	Here Link
+	// Selector is nil if no labels were asked for.
+	Selector labels.Selector
+	// User is nil if there is no login.
+	User *login.User
+
+	page  Page
+	pages []Page
+	isAPI bool
+	typed url.Values
+	// problems says, by parameter, why it was left out.
+	problems   map[string]string
+	clusters   []audit.Cluster
+	namespaces []string
+}
+
+func newRequest(page Page, from *http.Request, user *login.User, pages []Page) (r *Request, err error) {
+	r = &Request{User: user, page: page, pages: pages, isAPI: isAPI(from)}
+	r.typed, err = parseQuery(from.URL.RawQuery)
+	r.readControl(time.Now())
+	return r, err
 }
 
 // parseQuery leaves out empty fields, which forms send.
 func parseQuery(raw string) (url.Values, error) {
 	if len(raw) > maxQueryBytes {
-		return nil, badInput("the address has more than %d bytes of parameters", maxQueryBytes)
+		return nil, BadInput("the address has more than %d bytes of parameters", maxQueryBytes)
 	}
 	given, err := url.ParseQuery(raw)
 	if err != nil {
-		return nil, badInput("the address is damaged: %w", err)
+		return nil, BadInput("the address is damaged: %v", err)
 	}
 	query := url.Values{}
 	for name := range given {
 		value := strings.TrimSpace(given.Get(name))
 		if !utf8.ValidString(value) || strings.ContainsRune(value, 0) {
-			return nil, badInput("the parameter %q is not text", name)
+			return nil, BadInput("the parameter %q is not text", name)
 		}
 		if value != "" {
 			query.Set(name, value)
@@ -51,99 +73,103 @@ func parseQuery(raw string) (url.Values, error) {
 	return query, nil
 }
 
-func newRequest(ctx context.Context, db store.Querier, query url.Values) (r *request, err error) {
-	r = &request{Reader: audit.New(db), query: query, now: time.Now()}
-	if r.clusters, err = r.Clusters(ctx, ""); len(r.clusters) > 0 {
-		r.now = r.clusters[0].Now.Local()
+func (r *Request) gather(ctx context.Context, reader *audit.Reader) (data any, err error) {
+	r.Reader = reader
+	if r.clusters, err = r.Clusters(ctx, ""); err != nil {
+		return nil, err
 	}
-	return r, err
+	if len(r.clusters) > 0 {
+		r.readControl(r.clusters[0].Now.Local()) // the watermarks' ages are by the database's clock too
+	}
+	if name := r.Get("cluster"); name != "" {
+		if _, err := r.cluster(name); err != nil {
+			return nil, err
+		}
+	}
+	if !r.isAPI {
+		if r.namespaces, err = r.Namespaces(ctx, r.Get("cluster"), suggestedNamespaces); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.doubtMoment(ctx); err != nil {
+		return nil, err
+	}
+	if data, err = r.page.Gather(ctx, r); err != nil {
+		return nil, err
+	}
+	// A program must not take the answer to another question for the one that it asked.
+	for name, problem := range r.problems {
+		if r.isAPI {
+			return nil, BadInput("%s: %s", name, problem)
+		}
+	}
+	return data, r.doubtWindow(ctx)
 }
 
-// cluster returns the one that the address names, which it need not do if there is only one.
-func (r *request) cluster() (*audit.Cluster, error) {
-	name := r.query.Get("cluster")
+// Get returns a parameter, or "".
+func (r *Request) Get(name string) string { return r.Here.Query.Get(name) }
+
+func (r *Request) cluster(name string) (*audit.Cluster, error) {
 	switch at := slices.IndexFunc(r.clusters, func(c audit.Cluster) bool { return c.Name == name }); {
 	case at >= 0:
 		return &r.clusters[at], nil
 	case name != "":
-		return nil, notFound("the database has no cluster %q", name)
+		return nil, NotFound("the database has no cluster %q", name)
 	case len(r.clusters) == 1:
 		return &r.clusters[0], nil
 	}
-	return nil, badInput("the address names no cluster")
+	return nil, BadInput("the address names no cluster")
 }
 
-// scope reads the parameters that narrow a list.
-func (r *request) scope(ctx context.Context) (audit.Scope, error) {
-	scope := audit.Scope{Cluster: r.query.Get("cluster"), Namespace: r.query.Get("namespace"), Name: r.query.Get("name")}
-	if scope.Cluster != "" {
-		if _, err := r.cluster(); err != nil {
-			return scope, err
-		}
+// Subject says where the one thing that a page is about lies. That is in the parameter "in", as CLUSTER or CLUSTER/NAMESPACE,
+// so that following a link leaves the filters alone. Without it the filters say so, and the only cluster need not be named.
+func (r *Request) Subject() (cluster *audit.Cluster, namespace string, err error) {
+	name, namespace, _ := strings.Cut(cmp.Or(r.Get("in"), r.Get("cluster")+"/"+r.Get("namespace")), "/")
+	if cluster, err = r.cluster(name); err == nil {
+		r.Here = r.Here.With("in", place(cluster.Name, namespace))
 	}
-	text := r.query.Get("kind")
+	return cluster, namespace, err
+}
+
+func place(cluster, namespace string) string { return strings.TrimSuffix(cluster+"/"+namespace, "/") }
+
+// Scope reads the parameters that narrow a list.
+func (r *Request) Scope(ctx context.Context) (audit.Scope, error) {
+	scope := audit.Scope{Cluster: r.Get("cluster"), Namespace: r.Get("namespace"), Name: r.Get("name")}
+	text := r.Get("kind")
 	if text == "" {
 		return scope, nil
 	}
-	// Links spell a kind in full, and people as kubectl does.
-	if kind, group, _ := strings.Cut(text, "."); strings.Contains(group, ".") && kind != strings.ToLower(kind) {
-		scope.Kinds = []event.GroupKind{{Group: group, Kind: kind}}
-		return scope, nil
-	}
-	kinds, err := r.Kinds(ctx, scope.Cluster)
+	kinds, err := r.Kinds(ctx, r.shownName())
 	if err != nil {
 		return scope, err
 	}
-	kind, err := kinds.Resolve(text)
-	scope.Kinds = []event.GroupKind{kind.GroupKind}
+	// Links spell a kind in full, even one that is not watched. People spell it as kubectl does.
+	resource, err := kinds.Resolve(text)
+	if kind, group, _ := strings.Cut(text, "."); err != nil && strings.Contains(group, ".") && kind != strings.ToLower(kind) {
+		resource.GroupKind, err = event.GroupKind{Group: group, Kind: kind}, nil
+	}
+	scope.Kinds = []event.GroupKind{resource.GroupKind}
 	return scope, err
 }
 
-// time returns the zero time for a parameter that is absent.
-func (r *request) time(name string) (time.Time, error) {
-	text := r.query.Get(name)
-	if text == "" {
-		return time.Time{}, nil
+// shownName is that of the cluster that the page covers, or "" for all.
+func (r *Request) shownName() string {
+	if subject, _, _ := strings.Cut(r.Get("in"), "/"); subject != "" && r.page.Tab == "" {
+		return subject
 	}
-	t, err := audit.ParseTime(text, r.now)
-	if err != nil {
-		// The plus of an offset arrives as a space, unless whoever typed the address escaped it.
-		if t, err := time.Parse(time.RFC3339, strings.Replace(text, " ", "+", 1)); err == nil {
-			return t, nil
-		}
-		return t, badInput("%s: %w", name, err)
-	}
-	return t, nil
+	return r.Get("cluster")
 }
 
-func (r *request) window() (window audit.Window, err error) {
-	if window.Since, err = r.time("since"); err != nil {
-		return window, err
-	}
-	if window.Until, err = r.time("until"); err == nil && !window.Until.IsZero() && !window.Since.Before(window.Until) {
-		err = badInput("until must be after since")
-	}
-	return window, err
+func (r *Request) shownClusters() []audit.Cluster {
+	name := r.shownName()
+	return slices.DeleteFunc(slices.Clone(r.clusters), func(c audit.Cluster) bool { return name != "" && c.Name != name })
 }
 
-// paging is a place in a list.
-type paging struct {
-	Page  int `json:"page"`
-	Pages int `json:"pages"`
-	Total int `json:"total"`
+// IsFleet says that a name needs its cluster beside it.
+func (r *Request) IsFleet() bool { return len(r.shownClusters()) > 1 }
+
+// Tabs lists the pages of the top bar.
+func (r *Request) Tabs() []Page {
+	return slices.DeleteFunc(slices.Clone(r.pages), func(p Page) bool { return p.Tab == "" })
 }
-
-func (r *request) paging(last int) (paging, error) {
-	if !r.query.Has("page") {
-		return paging{Page: 1}, nil
-	}
-	page, err := strconv.Atoi(r.query.Get("page"))
-	if err != nil || page < 1 || page > last {
-		return paging{}, badInput("page must be a number from 1 to %d", last)
-	}
-	return paging{Page: page}, nil
-}
-
-func (p *paging) offset() int { return (p.Page - 1) * pageSize }
-
-func (p *paging) count(total int) { p.Total, p.Pages = total, (total+pageSize-1)/pageSize }

@@ -7,124 +7,155 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/duration"
-
-	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
-// Heights are in pixels. Across, all is in percent of the window, so that the drawing fits any screen.
+// Across, all is in percent of the window, so that the drawing fits any screen.
 const (
-	headroom   = 26
-	bandHeight = 32
-	axisHeight = 24
 	// pinBelow is the width under which trouble is drawn as a pin, whose size is fixed.
 	pinBelow = 1.8
-	// Calm that is narrower than hairline is not drawn.
-	hairline = 0.1
+	// maxMarks bounds a page's size: the more bands it has, the coarser each is drawn.
+	maxMarks       = 160
+	listedTroubles = 12
 )
 
 // timeline is the drawing of a window.
 type timeline struct {
-	Since, Until time.Time
-	Bands        []band
-	// Shades are the gaps, laid over every band.
-	Shades []mark
-	Cursor *tick
-	here   link
+	*Period
+	Title string
+	Bands []*band
+	// gaps are laid over every band.
+	gaps []stretch
 }
 
 type band struct {
-	Name  string
-	Y     int
-	Marks []mark
+	// Kind stands before the name, and Note after it.
+	Kind, Name, Note string
+	// Link has no name where the band's name leads nowhere.
+	Link Link
+	// coarse marks a band of equal slices, which have no true start or end.
+	coarse    bool
+	stretches []stretch
+	points    []point
+	timeline  *timeline
 }
 
-// stretch is what a band has to show for a time.
+// stretch is what a band has to show for a time. Its ends are the true ones.
 type stretch struct {
-	from, to time.Time
-	// class is a health, "gap" or "drift".
-	class         string
-	words, detail string
+	audit.Stretch
+	// Class is a look's, "gap" or "drift".
+	Class         string
+	Words, Detail string
+}
+
+func (s stretch) isTrouble() bool {
+	return !slices.Contains([]string{"good", "busy", "plain"}, s.Class)
+}
+
+// point is something that took no time.
+type point struct {
+	at           time.Time
+	class, title string
+	link         Link
 }
 
 type mark struct {
 	X, Width             float64
-	Pin, Calm            bool
+	Point, Pin, Calm     bool
 	Class, Symbol, Words string
 	Title                string
-	Link                 link
+	Link                 Link
 }
 
-var symbols = map[string]string{string(fold.Good): "✓", string(fold.Bad): "✕", string(fold.Uncertain): "?"}
+var symbols = map[string]string{"good": "✓", "bad": "✕", "unknown": "?", "busy": "…", "plain": "–"}
+
+func (r *Request) newTimeline(title string) *timeline {
+	return &timeline{Period: &r.Period, Title: title}
+}
+
+func (t *timeline) add(b band) *band {
+	b.timeline = t
+	t.Bands = append(t.Bands, &b)
+	return &b
+}
 
 func (t *timeline) x(at time.Time) float64 {
-	return min(max(100*float64(at.Sub(t.Since))/float64(t.Until.Sub(t.Since)), 0), 100)
+	return min(max(100*float64(at.Sub(t.Since))/float64(t.length()), 0), 100)
 }
 
-// Bottom is where the bands end.
-func (t *timeline) Bottom() int { return headroom + bandHeight*len(t.Bands) }
+func (t *timeline) end(s stretch) time.Time { return *cmp.Or(s.To, &t.Now) }
 
-// Height includes the axis.
-func (t *timeline) Height() int { return t.Bottom() + axisHeight }
-
-func (t *timeline) addBand(name string, marks []mark) {
-	t.Bands = append(t.Bands, band{Name: name, Y: t.Bottom(), Marks: marks})
+// Cursor marks the page's moment, if that is in the window.
+func (t *timeline) Cursor() *tick {
+	switch {
+	case !t.holds(t.At):
+		return nil
+	case t.Picked:
+		return &tick{X: t.x(t.At), Label: t.At.Local().Format(time.TimeOnly)}
+	}
+	return &tick{X: t.x(t.At), Label: "now"}
 }
 
-// marks draws stretches that are in order of time. However many there are, it makes no more than fit side by side.
-func (t *timeline) marks(name string, stretches []stretch) []mark {
+// Marks draws stretches that are in order of time. However many there are, it makes no more than fit side by side.
+func (b *band) Marks() []mark {
+	t := b.timeline
+	grain := max(pinBelow, 100*float64(len(t.Bands))/maxMarks)
 	var wide, pins []mark
 	var crowd []stretch
 	pin := func() {
 		if len(crowd) > 0 {
-			pins, crowd = append(pins, t.pin(name, crowd)), nil
+			pins, crowd = append(pins, b.pin(crowd)), nil
 		}
 	}
-	for _, s := range stretches {
-		switch m := t.mark(name, s); {
-		case m.Width >= pinBelow, m.Calm && m.Width >= hairline:
+	for _, s := range b.stretches {
+		switch m := b.mark(s); {
+		case b.coarse, m.Width >= pinBelow, m.Calm && m.Width >= grain/8:
 			wide = append(wide, m)
 		case !m.Calm:
-			if len(crowd) > 0 && m.X-t.x(crowd[0].from) >= pinBelow {
+			if len(crowd) > 0 && m.X-t.x(crowd[0].From) >= grain {
 				pin()
 			}
 			crowd = append(crowd, s)
 		}
 	}
 	pin()
+	last := -grain
+	for _, p := range b.points {
+		if x := t.x(p.at); t.holds(p.at) && x-last >= grain/4 {
+			pins, last = append(pins, mark{X: x, Point: true, Calm: p.class != "edit", Class: p.class, Title: p.title, Link: p.link}), x
+		}
+	}
 	return append(wide, pins...) // the later lie on top
 }
 
-func (t *timeline) mark(name string, s stretch) mark {
-	m := mark{X: t.x(s.from), Width: t.x(s.to) - t.x(s.from), Class: s.class, Calm: s.class == string(fold.Good), Symbol: symbols[s.class]}
-	at, when := s.from, "from "+audit.FormatTime(s.from)+" for "+length(s.to.Sub(s.from))
-	if !s.from.After(t.Since) {
-		at, when = t.Since.Add(min(s.to.Sub(t.Since), t.Until.Sub(t.Since))/2).Truncate(time.Microsecond), "since before this window"
-	} else if !s.to.Before(t.Until) {
-		when = "from " + audit.FormatTime(s.from) + " on"
-	}
-	m.Title = strings.TrimSpace(fmt.Sprintf("%s: %s, %s\n%s", name, cmp.Or(s.words, s.class), when, brief(s.detail)))
-	m.Link = t.here.With("at", at)
+func (b *band) mark(s stretch) mark {
+	t := b.timeline
+	m := mark{X: t.x(s.From), Width: t.x(t.end(s)) - t.x(s.From), Class: s.Class, Calm: !s.isTrouble(), Symbol: symbols[s.Class], Title: s.Words}
 	const percentPerLetter = 0.75
-	if first, _, _ := strings.Cut(s.words, " "); m.Width > percentPerLetter*float64(len(s.words)+3) {
-		m.Words = s.words
-	} else if m.Width > percentPerLetter*float64(len(first)+3) {
+	if first, _, _ := strings.Cut(s.Words, " "); m.Width > percentPerLetter*float64(len(s.Words)+3) {
+		m.Words = s.Words
+	} else if m.Width > percentPerLetter*float64(len(first)+3) && !b.coarse {
 		m.Words = first
 	}
+	if m.Calm || b.coarse {
+		return m
+	}
+	m.Title = fmt.Sprintf("%s: %s, from %s for %s", b.Name, s.Words, audit.FormatTime(s.From), lasting(t.end(s).Sub(s.From)))
+	m.Link = t.request.Here.With("at", slices.MaxFunc([]time.Time{s.From, t.Since}, time.Time.Compare))
 	return m
 }
 
 // pin stands for short stretches that lie too close to tell apart. It leads to the worst, in a window that parts them.
-func (t *timeline) pin(name string, crowd []stretch) mark {
-	worst := crowd[max(0, slices.IndexFunc(crowd, func(s stretch) bool { return s.class == string(fold.Bad) }))]
-	from, until := crowd[0].from, crowd[len(crowd)-1].to
-	m := t.mark(name, worst)
+func (b *band) pin(crowd []stretch) mark {
+	t := b.timeline
+	worst := crowd[max(0, slices.IndexFunc(crowd, func(s stretch) bool { return s.Class == "bad" }))]
+	from, until := crowd[0].From, t.end(crowd[len(crowd)-1])
+	m := b.mark(worst)
 	m.Pin, m.X = true, (t.x(from)+t.x(until))/2
 	if len(crowd) > 1 {
 		margin := max(until.Sub(from)/4, shortestWindow)
 		m.Link = m.Link.With("since", from.Add(-margin), "until", until.Add(margin))
-		m.Title = fmt.Sprintf("%s: %d short stretches from %s. Select to zoom in.", name, len(crowd), audit.FormatTime(from))
+		m.Title = fmt.Sprintf("%s: %d short stretches from %s. Select to zoom in.", b.Name, len(crowd), audit.FormatTime(from))
 		if m.Symbol != "" {
 			m.Symbol = fmt.Sprint(len(crowd))
 		}
@@ -135,67 +166,73 @@ func (t *timeline) pin(name string, crowd []stretch) mark {
 	return m
 }
 
-func length(d time.Duration) string {
-	if d < time.Second {
-		return d.Round(time.Millisecond).String()
-	}
-	return duration.HumanDuration(d)
-}
-
-// tick is a labelled place on the axis.
-type tick struct {
-	X     float64
-	Label string
-	// Minor ticks lose their label on a narrow screen.
-	Minor bool
-}
-
-// Anchor keeps a label at either end inside the drawing.
-func (t tick) Anchor() string {
-	switch {
-	case t.X < 3:
-		return "start"
-	case t.X > 97:
-		return "end"
-	}
-	return "middle"
-}
-
-const day = 24 * time.Hour
-
-var tickSteps = []time.Duration{
-	time.Second, 2 * time.Second, 5 * time.Second, 15 * time.Second, 30 * time.Second,
-	time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, 30 * time.Minute,
-	time.Hour, 2 * time.Hour, 3 * time.Hour, 6 * time.Hour, 12 * time.Hour, day, 2 * day, 4 * day, 7 * day, 14 * day,
-}
-
-// Ticks are at round times on the local clock.
-func (t *timeline) Ticks() []tick {
-	const most = 9
-	least := t.Until.Sub(t.Since) / most
-	step := least.Truncate(day) + day
-	if at := slices.IndexFunc(tickSteps, func(d time.Duration) bool { return d >= least }); at >= 0 {
-		step = tickSteps[at]
-	}
-	var ticks []tick
-	// Stepping by the clock's reading, not by elapsed time, stays round when the clocks change.
-	_, offset := t.Since.Local().Zone()
-	for wall := t.Since.UTC().Add(time.Duration(offset) * time.Second).Truncate(step); ; wall = wall.Add(step) {
-		at := time.Date(wall.Year(), wall.Month(), wall.Day(), wall.Hour(), wall.Minute(), wall.Second(), 0, time.Local)
-		if at.After(t.Until) {
-			return ticks
-		}
-		layout := "15:04"
-		switch {
-		case step > 30*day:
-			layout = "Jan 2006"
-		case wall.Equal(wall.Truncate(day)):
-			layout = "2 Jan"
-		case step < time.Minute:
-			layout = time.TimeOnly
-		}
-		if !at.Before(t.Since) {
-			ticks = append(ticks, tick{X: t.x(at), Label: at.Format(layout), Minor: len(ticks)%3 != 1})
+// Shades are the gaps that are wide enough to see.
+func (t *timeline) Shades() (shades []mark) {
+	for _, gap := range t.gaps {
+		if x := t.x(gap.From); t.x(t.end(gap))-x >= pinBelow/4 {
+			shades = append(shades, mark{X: x, Width: t.x(t.end(gap)) - x})
 		}
 	}
+	return shades
+}
+
+// Edited are the places of the edits, which are drawn across every band.
+func (t *timeline) Edited() (places []float64) {
+	for _, b := range t.Bands {
+		for _, p := range b.points {
+			if p.class == "edit" {
+				places = append(places, t.x(p.at))
+			}
+		}
+	}
+	return places
+}
+
+var legend = []mark{
+	{Class: "good", Words: "Healthy"}, {Class: "busy", Words: "Progressing"}, {Class: "bad", Words: "Degraded, or unhealthy"},
+	{Class: "unknown", Words: "Unknown"}, {Class: "plain", Words: "Suspended"}, {Class: "gap", Words: "Not observed"},
+	{Class: "drift", Words: "The live object differed"}, {Class: "edit", Words: "Edit", Point: true},
+}
+
+// Legend explains what is drawn, and no more.
+func (t *timeline) Legend() (used []mark) {
+	for _, m := range legend {
+		if m.Symbol = symbols[m.Class]; slices.ContainsFunc(t.Bands, func(b *band) bool {
+			return slices.ContainsFunc(b.stretches, func(s stretch) bool { return s.Class == m.Class }) ||
+				slices.ContainsFunc(b.points, func(p point) bool { return p.class == m.Class })
+		}) {
+			used = append(used, m)
+		}
+	}
+	return used
+}
+
+type trouble struct {
+	Kind, Name, Length string
+	stretch
+}
+
+type troubles struct {
+	Rows []trouble
+	More int
+}
+
+// Troubles lists the bad stretches as text: those at the page's moment, and then the newest.
+func (t *timeline) Troubles() troubles {
+	var rows []trouble
+	for _, b := range t.Bands {
+		for _, s := range b.stretches {
+			if s.isTrouble() && !b.coarse {
+				rows = append(rows, trouble{b.Kind, b.Name, lasting(t.end(s).Sub(s.From)), s})
+			}
+		}
+	}
+	elsewhen := func(s trouble) int {
+		if s.From.After(t.At) || s.To != nil && !s.To.After(t.At) {
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(rows, func(a, b trouble) int { return cmp.Or(cmp.Compare(elsewhen(a), elsewhen(b)), b.From.Compare(a.From)) })
+	return troubles{rows[:min(len(rows), listedTroubles)], max(len(rows)-listedTroubles, 0)}
 }

@@ -2,7 +2,6 @@ package web
 
 import (
 	"context"
-	"slices"
 	"strconv"
 	"time"
 
@@ -10,71 +9,80 @@ import (
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
-// maxTransitionPages bounds the work: each page reads those before it. The parameter until goes further back.
-const maxTransitionPages = 20
+// maxTransitionPage bounds the work of asking for a page by its number, which reads all before it. Older goes on without end.
+const maxTransitionPage = 100
 
-type transitionsPage struct {
-	Now         time.Time          `json:"now"`
-	Clusters    []audit.Cluster    `json:"clusters"`
+// transitionList is a page of transitions, newest first.
+type transitionList struct {
 	Transitions []event.Transition `json:"transitions"`
 	// Older is the query string of the next page, or "" on the last.
-	Older        string   `json:"older"`
-	ClusterNames []string `json:"-"`
+	Older string `json:"older"`
 }
 
-func (r *request) newestTransitions(ctx context.Context, f audit.TransitionFilter) ([]event.Transition, error) {
-	found, err := r.Transitions(ctx, f)
-	slices.Reverse(found)
-	return found, err
-}
-
-func transitions(ctx context.Context, r *request) (any, error) {
-	f := audit.TransitionFilter{Type: r.query.Get("type"), Unhealthy: r.query.Get("show") == "unhealthy"}
-	if !f.Unhealthy && r.query.Has("show") {
-		return nil, badInput("show must be unhealthy, or absent")
-	}
-	place, err := r.paging(maxTransitionPages)
+func (r *Request) transitionList(ctx context.Context, f audit.TransitionFilter) (l transitionList, err error) {
+	page, err := r.pageNumber()
 	if err != nil {
-		return nil, err
+		return l, err
 	}
-	if f.Scope, err = r.scope(ctx); err != nil {
-		return nil, err
-	}
-	if f.Window, err = r.window(); err != nil {
-		return nil, err
-	}
-	f.Limit = place.offset() + pageSize + 1
-	found, err := r.newestTransitions(ctx, f)
-	p := &transitionsPage{Now: r.now, Clusters: r.clustersIn(f.Scope), ClusterNames: r.clusterNames()}
-	if p.Transitions = found[min(place.offset(), len(found)):]; len(p.Transitions) > pageSize {
-		older := link{Query: r.query}.With("page", place.Page+1)
-		if place.Page == maxTransitionPages {
-			older = older.With("page", "", "until", p.Transitions[pageSize].At)
+	if text := r.Get("before"); text != "" {
+		if f.Before, err = audit.ParseTransitionCursor(text); err != nil {
+			return l, BadInput("before: %v", err)
 		}
-		p.Transitions, p.Older = p.Transitions[:pageSize], older.parameters()
 	}
+	page = min(page, maxTransitionPage)
+	f.Limit = page*PageSize + 1
+	found, err := r.NewestTransitions(ctx, f)
+	passed := min(page-1, max(len(found)-1, 0)/PageSize) * PageSize
+	l.Transitions, l.Older = Onward(r.Here.without("page"), found[passed:], "before", audit.TransitionCursor)
+	return l, err
+}
+
+type transitionsPage struct {
+	Now      time.Time       `json:"now"`
+	Clusters []audit.Cluster `json:"clusters"`
+	transitionList
+}
+
+func transitions(ctx context.Context, r *Request) (any, error) {
+	f := audit.TransitionFilter{Window: r.listed(), Selector: r.Selector, Type: r.Get("type"), Unhealthy: r.Get("show") == "unhealthy"}
+	if !f.Unhealthy && r.Get("show") != "" {
+		return nil, BadInput("show must be unhealthy, or absent")
+	}
+	var err error
+	if f.Scope, err = r.Scope(ctx); err != nil {
+		return nil, err
+	}
+	if f.Search, err = r.search(ctx); err != nil {
+		return nil, err
+	}
+	p := &transitionsPage{Now: r.Now, Clusters: r.shownClusters()}
+	p.transitionList, err = r.transitionList(ctx, f)
 	return p, err
 }
 
 type recordPage struct {
 	*audit.Record
-	// Tracked says that the object has a timeline of its own.
-	Tracked bool `json:"-"`
+	transitionList
 }
 
-func record(ctx context.Context, r *request) (any, error) {
-	cluster, err := r.cluster()
+// HasPage is false for a Warning Event, which is evidence on another object, and for a Secret.
+func (p *recordPage) HasPage() bool {
+	return p.APIGroup != "" || p.Kind != "Event" && p.Kind != "Secret"
+}
+
+func record(ctx context.Context, r *Request) (any, error) {
+	cluster, _, err := r.Subject()
 	if err != nil {
 		return nil, err
 	}
-	seq, err := strconv.ParseInt(r.query.Get("seq"), 10, 64)
+	seq, err := strconv.ParseInt(r.Get("seq"), 10, 64)
 	if err != nil {
-		return nil, badInput("seq must be an event's number")
+		return nil, BadInput("seq must be an event's number")
 	}
-	found, err := r.Record(ctx, cluster.Name, seq, pageSize)
-	if err != nil {
+	p := &recordPage{}
+	if p.Record, err = r.Record(ctx, cluster.Name, seq); err != nil {
 		return nil, err
 	}
-	targets, err := r.Targets(ctx, found.Scope(), 1)
-	return &recordPage{Record: found, Tracked: len(targets) > 0}, err
+	p.transitionList, err = r.transitionList(ctx, audit.TransitionFilter{Scope: audit.Scope{Cluster: cluster.Name}, Seq: seq})
+	return p, err
 }

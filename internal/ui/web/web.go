@@ -2,30 +2,21 @@
 package web
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"embed"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"html/template"
+	"io/fs"
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/web/login"
 )
-
-//go:embed static templates
-var files embed.FS
-
-var templates = template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*.html"))
 
 const (
 	apiPrefix = "/api/v1/"
@@ -41,27 +32,59 @@ type Site struct {
 	Hosts []string
 	// Probes answers /metrics, /healthz and /readyz.
 	Probes http.Handler
-	// Modules are the projections' own pages.
-	Modules []Module
-
-	templates *template.Template
+	// Gate is nil if there is no login.
+	Gate *login.Gate
+	// More are the pages that projections add.
+	More []Page
 }
 
-// page gathers what a template shows, which is also the body of its JSON route.
-type page func(ctx context.Context, r *request) (any, error)
+// Page is served at /NAME, and as JSON at /api/v1/NAME.
+type Page struct {
+	Name string
+	// Gather returns the struct that the template shows, which is also the JSON.
+	Gather func(ctx context.Context, r *Request) (any, error)
+	// Templates has templates/NAME.html, if this package does not.
+	Templates fs.FS
+	// Tab is the page's name in the top bar, if it is there.
+	Tab string
+	// Fields are the filters that it has besides those of every page.
+	Fields []Field
+	// List marks a page whose window has no start unless it is given one.
+	List bool
+	// LinkFrom returns the text of a link to this page from the pages about an object, or "" for none.
+	LinkFrom func(audit.Object) string
+}
+
+var (
+	kindField = Field{Name: "kind", Label: "Kind", Example: "deployment"}
+	nameField = Field{Name: "name", Label: "Name"}
+)
+
+// Pages lists every page that reads the database.
+func (s *Site) Pages() []Page {
+	return slices.Concat([]Page{
+		{Name: "overview", Tab: "Home", Gather: overview},
+		{Name: "objects", Tab: "Objects", Gather: objects, Fields: []Field{{Name: "q", Label: "Search", Example: "deploy/web, or two words"}, kindField,
+			{Name: "state", Label: "State", Choices: []Choice{{"", "Any"}, {"degraded", "Degraded"}}}}},
+		{Name: "changes", Tab: "Changes", Gather: changes, List: true, Fields: []Field{kindField, nameField, {Name: "user", Label: "By", Example: "user, or helm"}}},
+		{Name: "transitions", Tab: "Transitions", Gather: transitions, List: true, Fields: []Field{kindField, nameField,
+			{Name: "type", Label: "Condition", Example: "Ready"}, {Name: "show", Label: "Health", Choices: []Choice{{"", "Any"}, {"unhealthy", "To unhealthy"}}}}},
+		{Name: "incident", Gather: incident},
+		{Name: "object", Gather: object},
+		{Name: "event", Gather: record},
+	}, s.More)
+}
 
 // Handler keeps all pages in one folder, so that relative links work under any prefix that a proxy adds.
 func (s *Site) Handler() http.Handler {
-	mux := http.NewServeMux()
-	pages := map[string]page{"overview": overview, "transitions": transitions, "object": object, "event": record}
-	s.templates = withModules(pages, s.Modules)
-	for name, gather := range pages {
-		path := "GET /" + name
-		if name == "overview" {
+	mux, shown := http.NewServeMux(), newDisplay(s.Pages(), s.Log)
+	for _, page := range shown.pages {
+		path := "GET /" + page.Name
+		if page.Name == "overview" {
 			path = "GET /{$}"
 		}
-		mux.Handle(path, s.answer(name, gather))
-		mux.Handle("GET "+apiPrefix+name, s.answer(name, gather))
+		mux.Handle(path, s.answer(shown, page))
+		mux.Handle("GET "+apiPrefix+page.Name, s.answer(shown, page))
 	}
 	for _, path := range []string{"/metrics", "/healthz", "/readyz"} {
 		mux.Handle("GET "+path, s.Probes)
@@ -71,8 +94,9 @@ func (s *Site) Handler() http.Handler {
 		http.ServeFileFS(w, r, files, "static/"+r.PathValue("file"))
 	})
 	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) {
-		s.fail(w, r, notFound("there is no page at this address"))
+		shown.fail(w, r, nil, NotFound("there is no page at this address"))
 	})
+	s.addLogin(mux, shown)
 	return s.guard(mux)
 }
 
@@ -82,7 +106,7 @@ func (s *Site) Ready() error {
 	defer cancel()
 	if _, err := audit.New(s.DB.Pool).Clusters(ctx, ""); err != nil {
 		s.Log.Warn("not ready", "error", err)
-		return errors.New(unreadable)
+		return errors.New(unreadable(err))
 	}
 	return nil
 }
@@ -103,87 +127,30 @@ func (s *Site) Serve(ctx context.Context, listener net.Listener) error {
 	return server.Close()
 }
 
-func (s *Site) answer(name string, gather page) http.HandlerFunc {
+// answer is the one way to the database: every page is gathered in one transaction, narrowed to what its user may see.
+func (s *Site) answer(shown *display, page Page) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
+		user, admitted := s.admit(w, r, shown)
+		if !admitted {
+			return
+		}
 		ctx, cancel := context.WithTimeout(r.Context(), answerTime)
 		defer cancel()
 		var data any
-		query, err := parseQuery(r.URL.RawQuery)
+		request, err := newRequest(page, r, user, shown.pages)
 		if err == nil {
 			err = pgx.BeginTxFunc(ctx, s.DB.Pool, store.Snapshot, func(tx pgx.Tx) error {
-				request, err := newRequest(ctx, tx, query)
+				reader, err := readerFor(ctx, tx, user)
 				if err == nil {
-					data, err = gather(ctx, request)
+					data, err = request.gather(ctx, reader)
 				}
 				return err
 			})
 		}
 		if err != nil {
-			s.fail(w, r, err)
+			shown.fail(w, r, request, err)
 			return
 		}
-		s.write(w, r, http.StatusOK, name, data, link{name, query})
+		shown.page(w, r, request, data)
 	}
-}
-
-// frame is what every template is given.
-type frame struct {
-	Page any
-	Here link
-	// Root leads from the address asked for to the folder of the pages.
-	Root    string
-	Modules []Module
-}
-
-func (s *Site) write(w http.ResponseWriter, r *http.Request, status int, name string, data any, here link) {
-	var body bytes.Buffer
-	var err error
-	if strings.HasPrefix(r.URL.Path, apiPrefix) {
-		w.Header().Set("Content-Type", "application/json")
-		err = json.NewEncoder(&body).Encode(data)
-	} else {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		root := cmp.Or(strings.Repeat("../", strings.Count(r.URL.EscapedPath(), "/")-1), "./")
-		err = s.templates.ExecuteTemplate(&body, name+".html", frame{Page: data, Here: here, Root: root, Modules: s.Modules})
-	}
-	if err != nil {
-		s.Log.Error("rendering a page", "page", name, "error", err)
-		http.Error(w, "the page could not be rendered: the server's log says why", http.StatusInternalServerError)
-		return
-	}
-	w.WriteHeader(status)
-	_, _ = body.WriteTo(w) // the client has gone
-}
-
-// refusal is an error that may be shown to whoever asked.
-type refusal struct {
-	Status  int    `json:"-"`
-	Message string `json:"error"`
-}
-
-// Title names the status.
-func (r refusal) Title() string { return http.StatusText(r.Status) }
-
-// inputError is a fault in the address.
-type inputError struct{ error }
-
-func badInput(format string, args ...any) error { return inputError{fmt.Errorf(format, args...)} }
-
-func notFound(format string, args ...any) error {
-	return &audit.NotFoundError{Message: fmt.Sprintf(format, args...)}
-}
-
-// unreadable leaves out the cause, which can name the database's host and user.
-const unreadable = "schema audit cannot be read just now: the server's log says why"
-
-func (s *Site) fail(w http.ResponseWriter, r *http.Request, err error) {
-	answer := refusal{http.StatusServiceUnavailable, unreadable}
-	if _, ok := errors.AsType[inputError](err); ok {
-		answer = refusal{http.StatusBadRequest, err.Error()}
-	} else if _, ok := errors.AsType[*audit.NotFoundError](err); ok {
-		answer = refusal{http.StatusNotFound, err.Error()}
-	} else if r.Context().Err() == nil {
-		s.Log.Error("answering a request", "path", r.URL.Path, "error", err)
-	}
-	s.write(w, r, answer.Status, "error", answer, link{})
 }

@@ -95,14 +95,18 @@ func (r Reader) NodeFirewall(ctx context.Context, cluster, node string, at time.
 	if n.Caveats, err = r.Caveats(ctx, cluster, audit.Moment(at), state); err != nil {
 		return nil, err
 	}
-	n.Rules, err = audit.Collect(ctx, r.Reader, func(u *Rule) []any {
+	n.Rules, err = r.rules(ctx, "cause_seq", `audit.firewall_rules r WHERE cluster = $1 AND node = $2 AND tstzrange(valid_from, valid_to) @> $3::timestamptz`,
+		cluster, node, audit.OrForever(at))
+	return n, err
+}
+
+func (r Reader) rules(ctx context.Context, causeColumn, from string, args ...any) ([]Rule, error) {
+	return audit.Collect(ctx, r.Reader, func(u *Rule) []any {
 		return []any{&u.Interface, &u.CIDR, &u.Order, &u.Protocol, &u.Ports, &u.ICMPType, &u.ICMPCode, &u.Action, &u.Firewall, &u.From, &u.To, &u.CauseSeq}
 	}, `
 		SELECT interface, cidr::text, coalesce(rule_order, 0), coalesce(protocol, ''), concat_ws('-', lower(ports), nullif(upper(ports) - 1, lower(ports))),
-			icmp_type, icmp_code, action, coalesce(firewall, ''), valid_from, valid_to, cause_seq
-		FROM audit.firewall_rules r WHERE cluster = $1 AND node = $2 AND tstzrange(valid_from, valid_to) @> $3::timestamptz
-		ORDER BY interface, masklen(r.cidr) DESC, r.cidr, rule_order`, cluster, node, audit.OrForever(at))
-	return n, err
+			icmp_type, icmp_code, action, coalesce(firewall, ''), valid_from, valid_to, `+causeColumn+`
+		FROM `+from+` ORDER BY interface, masklen(r.cidr) DESC, r.cidr, rule_order`, args...)
 }
 
 // Reach returns the daemon's decision on each interface that has rules. Any other lets everything through.
@@ -118,17 +122,6 @@ func (n *NodeFirewall) Reach(packet firewall.Packet) ([]firewall.Decision, error
 		return nil, err
 	}
 	return firewall.Reach(body.Spec, detail, packet)
-}
-
-// SearchNodes returns a page of the nodes, past and present, whose name has a text, and how many there are on all pages.
-func (r Reader) SearchNodes(ctx context.Context, cluster, text string, limit, offset int) (nodes []audit.Object, total int, err error) {
-	nodes, err = audit.Collect(ctx, r.Reader, func(o *audit.Object) []any {
-		return []any{&o.Cluster, &o.APIGroup, &o.Kind, &o.Namespace, &o.Name, &total}
-	}, `
-		SELECT cluster, api_group, kind, namespace, name, count(*) OVER () FROM audit.objects
-		WHERE $1 IN ('', cluster) AND api_group = '' AND kind = 'Node' AND strpos(name, lower($2)) > 0
-		ORDER BY cluster, name COLLATE "C" LIMIT $3 OFFSET $4`, cluster, text, limit, offset)
-	return nodes, total, err
 }
 
 // Unprotected returns the stretches that touch a window when a node had no firewall rule, oldest first.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
 	"github.com/statusfold/statusfold/internal/projection/firewall/query"
 	"github.com/statusfold/statusfold/internal/query/audit"
@@ -21,37 +22,39 @@ var templates embed.FS
 func New() module.UI {
 	return module.UI{
 		Commands: []func(module.NewReading) *cobra.Command{newReach, newExposure},
-		Pages: web.Module{
-			Pages:     map[string]web.Page{"nodes": nodes, "node": node},
-			Templates: templates,
-			Menu:      "Nodes", Home: "nodes",
-			Related: related,
+		Pages: []web.Page{
+			{Name: "nodes", Gather: nodes, Templates: templates, Tab: "Firewalls", Fields: []web.Field{{Name: "q", Label: "Node"}}},
+			{Name: "node", Gather: node, Templates: templates, LinkFrom: linkFrom},
 		},
 	}
 }
 
-func related(o audit.Object) (label string, to web.Link) {
-	switch o.Key().GroupKind {
-	case firewall.NodeStateKind:
-		label = "The node's rules"
-	case firewall.NodeKind:
-		label = "Its firewall rules"
-	}
-	return label, web.To("node", "cluster", o.Cluster, "name", o.Name)
+func linkFrom(o audit.Object) string {
+	return map[event.GroupKind]string{firewall.NodeStateKind: "The node's rules", firewall.NodeKind: "Its firewall rules"}[o.Key().GroupKind]
 }
 
 type nodesPage struct {
-	Nodes []audit.Object `json:"nodes"`
-	web.List
+	Nodes []audit.KnownObject `json:"nodes"`
+	web.Paging
 }
 
-func nodes(ctx context.Context, r web.Request) (any, error) {
+func nodes(ctx context.Context, r *web.Request) (any, error) {
+	f, err := r.ObjectFilter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f.Scope, f.Search = audit.Scope{Cluster: f.Cluster, Kinds: []event.GroupKind{firewall.NodeKind}}, audit.Kinds{}.Search(r.Get("q"))
+	total, err := r.CountObjects(ctx, f)
+	if err != nil {
+		return nil, err
+	}
 	p := &nodesPage{}
-	var err error
-	p.List, err = r.List(ctx, func(scope audit.Scope, limit, offset int) (total int, err error) {
-		p.Nodes, total, err = query.Reader{Reader: r.Audit()}.SearchNodes(ctx, scope.Cluster, r.Parameter("q"), limit, offset)
-		return total, err
-	})
+	if p.Paging, err = r.Paging(total); err != nil {
+		return nil, err
+	}
+	f.Offset = p.Offset()
+	p.Nodes, err = r.Objects(ctx, f)
+	p.Nodes, p.Next = web.Onward(r.Here.With("page", p.Page+1), p.Nodes, "after", audit.KnownObject.Cursor)
 	return p, err
 }
 
@@ -59,26 +62,33 @@ type nodePage struct {
 	*query.NodeFirewall
 	web.History
 	Unprotected []audit.Stretch `json:"unprotected"`
-	at          string
+	// LastChange is nil if the node has had no rule up to the moment.
+	LastChange *query.RuleChange `json:"last_change"`
 }
 
-// FirewallLink leads to a firewall at the page's moment.
-func (p *nodePage) FirewallLink(name string) web.Link {
-	return web.To("object", "cluster", p.Cluster, "kind", firewall.FirewallKind, "name", name, "at", p.at)
+// Firewall names one of the node's.
+func (p *nodePage) Firewall(name string) audit.Object {
+	return audit.ObjectOf(p.Cluster, firewall.FirewallKind.Key("", name))
 }
 
-func node(ctx context.Context, r web.Request) (any, error) {
-	cluster, name, at, err := r.Named("node")
+func node(ctx context.Context, r *web.Request) (any, error) {
+	cluster, _, err := r.Subject()
 	if err != nil {
 		return nil, err
 	}
-	history := query.Reader{Reader: r.Audit()}
-	p := &nodePage{at: r.Parameter("at")}
-	if p.NodeFirewall, err = history.NodeFirewall(ctx, cluster, name, at); err != nil {
+	name := r.Get("name")
+	if name == "" {
+		return nil, web.BadInput("the address needs a node's name")
+	}
+	history, p := query.Reader{Reader: r.Reader}, &nodePage{}
+	if p.NodeFirewall, err = history.NodeFirewall(ctx, cluster.Name, name, r.Moment()); err != nil {
 		return nil, err
 	}
-	state := audit.Target{Object: audit.ObjectOf(cluster, firewall.NodeStateKind.Key("", name)), Projection: firewall.Name}
-	targets, err := history.Targets(ctx, state.Scope(), 0)
+	if p.LastChange, err = history.LastRuleChange(ctx, p.NodeFirewall, r.Moment()); err != nil {
+		return nil, err
+	}
+	state := audit.Target{Object: audit.ObjectOf(cluster.Name, firewall.NodeStateKind.Key("", name)), Projection: firewall.Name}
+	targets, err := r.Targets(ctx, state.Scope(), 0)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +97,10 @@ func node(ctx context.Context, r web.Request) (any, error) {
 			state = t
 		}
 	}
-	p.History, err = r.History(ctx, "node", state, at, func(window audit.Window) (web.Band, error) {
-		p.Unprotected, err = history.Unprotected(ctx, cluster, name, window)
-		return web.Band{Name: "Unprotected", Class: "bad", Words: "No rules", Stretches: p.Unprotected}, err
-	})
+	if p.History, err = r.History(ctx, audit.ObjectOf(cluster.Name, firewall.NodeKind.Key("", name)), state); err != nil {
+		return nil, err
+	}
+	p.Unprotected, err = history.Unprotected(ctx, cluster.Name, name, r.Window())
+	p.AddTrouble("Unprotected", "No rules", p.Unprotected)
 	return p, err
 }

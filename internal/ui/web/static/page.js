@@ -1,103 +1,229 @@
 // Conveniences only: every page works without this script.
 "use strict";
 
+const one = (selector) => document.querySelector(selector);
+
+// Updating in place
+
+const keyOf = (node) => node.id || node.dataset?.key || "";
+const isSame = (a, b) => a.nodeName === b.nodeName && keyOf(a) === keyOf(b);
+
+// morph makes a node equal to a fresh one, and keeps every node that is still wanted. Focus, selection and scroll stay with those.
+function morph(node, fresh) {
+  if (node.isEqualNode(fresh) || node.id === "pause" || node.id === "failure") return; // those two are this script's
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    node.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || value === node.getAttribute(name)) continue; // a section stays as its reader left it
+    value === null ? node.removeAttribute(name) : node.setAttribute(name, value);
+  }
+  let next = node.firstChild;
+  for (const wanted of [...fresh.childNodes]) {
+    let found = next;
+    // Only a node with a key may be looked for past others that have one.
+    while (found && !isSame(found, wanted)) found = keyOf(wanted) || !keyOf(found) && wanted.tagName ? found.nextSibling : null;
+    if (!found) {
+      node.insertBefore(wanted, next);
+      continue;
+    }
+    while (next !== found) next = drop(next);
+    morph(found, wanted);
+    next = found.nextSibling;
+  }
+  while (next) next = drop(next);
+}
+
+function drop(node) {
+  const next = node.nextSibling;
+  node.remove();
+  return next;
+}
+
+let paused = false;
+let failure = "";
+// visits tells an answer for an address that has been left.
+let visits = 0;
+
+async function fetchPage(address) {
+  const response = await fetch(address, { headers: { "X-Requested-With": "fetch" }, signal: AbortSignal.timeout(20000) })
+    .catch(() => { throw new Error("statusfold serve does not answer"); });
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (!page.querySelector("#page")) throw new Error(`a proxy answered with status ${response.status}`);
+  return { page, status: response.status };
+}
+
+function show(page) {
+  // What is being read stays where it is on the screen, whatever grows above it.
+  const anchor = document.activeElement.closest("main *");
+  const top = anchor?.getBoundingClientRect().top;
+  morph(one("#page"), page.querySelector("#page"));
+  if (anchor?.isConnected && top >= 0 && top < innerHeight) scrollBy(0, anchor.getBoundingClientRect().top - top);
+  document.title = page.title;
+  failure = "";
+}
+
+function showLiveness() {
+  const { live, stale, stamp } = one("#page").dataset;
+  const isDoubtful = failure || stale !== undefined || one("#problem");
+  Object.assign(one("#pause") ?? {}, {
+    hidden: live === undefined,
+    textContent: paused ? "Paused" : isDoubtful ? "Stale" : "Live",
+    className: paused || isDoubtful ? "unknown" : "good",
+    title: paused ? "Resume updates" : "Pause updates",
+  });
+  one("#failure").hidden = !failure;
+  const text = failure && `Not updated${stamp ? ` since ${stamp}` : ""}: ${failure}. Still trying.`;
+  if (one("#failure").textContent !== text) one("#failure").textContent = text; // a screen reader would repeat it
+}
+
+async function refresh() {
+  const visit = visits;
+  if (!paused && !document.hidden && !drag && one("#page").dataset.live !== undefined) {
+    try {
+      const { page, status } = await fetchPage(location.href);
+      const problem = status !== 404 && page.querySelector("#problem");
+      if (problem && !one("#problem")) throw new Error(problem.textContent);
+      if (visit === visits && !paused && !drag) show(page);
+    } catch (error) {
+      failure = error.message;
+    }
+    showLiveness();
+  }
+  setTimeout(refresh, 3000);
+}
+
+// go shows another moment, window or filter of this page without leaving it.
+async function go(address, remember = true) {
+  const visit = ++visits;
+  const answer = await fetchPage(address).catch(() => null);
+  if (visit !== visits) return;
+  if (!answer || answer.status === 401) return location.assign(address);
+  show(answer.page);
+  one("#control")?.reset();
+  if (remember) history.pushState(null, "", address);
+  fixAddress();
+  showLiveness();
+}
+
+// fixAddress turns a moment such as "10m" into the time that it meant, so that a reload shows the same.
+function fixAddress() {
+  const { address } = one("#page").dataset;
+  if (address) history.replaceState(null, "", address + location.hash);
+}
+
+function isThisPage(address) {
+  const subject = (url) => {
+    const query = new URLSearchParams(url.search);
+    for (const name of ["at", "since", "until", "labels"]) query.delete(name);
+    query.sort();
+    return url.origin + url.pathname + query;
+  };
+  return !address.hash && subject(address) === subject(location);
+}
+
+addEventListener("popstate", () => go(location.href, false));
+
+addEventListener("submit", (event) => {
+  if (event.target.id !== "control") return;
+  event.preventDefault();
+  const fields = [...new FormData(event.target)].filter(([, value]) => value);
+  go(`${event.target.action}?${new URLSearchParams(fields)}`);
+});
+
+addEventListener("change", (event) => event.target.matches("#control select") && event.target.form.requestSubmit());
+
+// Copying
+
+async function copy(control) {
+  const source = control.dataset.copy && one(control.dataset.copy);
+  // The clipboard exists only on HTTPS and loopback. Elsewhere the text is selected, or the link followed.
+  if (!navigator.clipboard) return source ? getSelection().selectAllChildren(source) : go(control.href);
+  await navigator.clipboard.writeText(source ? source.textContent : control.href);
+  one("#copied").textContent = "Copied";
+  setTimeout(() => { one("#copied").textContent = ""; }, 2000);
+}
+
+// In a band, a click picks that very instant and a drag zooms in.
+
+let drag = null;
+let dragged = false;
+
+function shareOf(band, event) {
+  const box = band.getBoundingClientRect();
+  return Math.min(1, Math.max(0, (event.clientX - box.left) / box.width));
+}
+
+function goTo(band, shares) {
+  const { since, until } = band.closest(".timeline").dataset;
+  const address = new URL(location.href);
+  // Without its start, a window that has a moment picked in it could be laid out anew.
+  if (!address.searchParams.has("since")) address.searchParams.set("since", since);
+  for (const [name, share] of Object.entries(shares)) {
+    address.searchParams.set(name, new Date(Date.parse(since) + share * (Date.parse(until) - Date.parse(since))).toISOString());
+  }
+  go(address);
+}
+
+addEventListener("dragstart", (event) => event.target.closest?.(".band") && event.preventDefault());
+
+addEventListener("mousedown", (event) => {
+  const band = event.button === 0 && event.target.closest?.(".band");
+  drag = band ? { band, from: shareOf(band, event) } : null;
+  dragged = false;
+});
+
+addEventListener("mousemove", (event) => {
+  if (!drag) return;
+  const to = shareOf(drag.band, event);
+  dragged = Math.abs(to - drag.from) > 0.006;
+  one("#selection").setAttribute("x", `${100 * Math.min(drag.from, to)}%`);
+  one("#selection").setAttribute("width", `${dragged ? 100 * Math.abs(to - drag.from) : 0}%`);
+});
+
+addEventListener("mouseup", (event) => {
+  if (!drag) return;
+  const to = shareOf(drag.band, event);
+  if (dragged) goTo(drag.band, { since: Math.min(drag.from, to), until: Math.max(drag.from, to) });
+  one("#selection").setAttribute("width", "0");
+  drag = null;
+});
+
+addEventListener("click", (event) => {
+  if (event.metaKey || event.ctrlKey || event.shiftKey || event.altKey) return;
+  const byMouse = event.detail > 0;
+  const [band, link, copier] = [".band", "a[href]", "[data-copy]"].map((selector) => event.target.closest(selector));
+  const address = link && new URL(link.getAttribute("href"), location);
+  if (event.target.id === "pause") {
+    paused = !paused;
+    showLiveness();
+  } else if (copier) {
+    copy(copier);
+  } else if (byMouse && dragged) {
+    dragged = false;
+  } else if (byMouse && band && !link?.matches(".pin")) { // a pin is wider than what it stands for
+    goTo(band, { at: shareOf(band, event) });
+  } else if (link && isThisPage(address)) {
+    go(address);
+  } else {
+    return;
+  }
+  event.preventDefault();
+});
+
 // A key presses the link, or focuses the field, that declares it.
 addEventListener("keydown", (event) => {
   if (event.target.matches("input, select") || event.metaKey || event.ctrlKey !== event.altKey) return; // AltGr is both
-  const control = document.querySelector(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
+  const control = one(`[aria-keyshortcuts="${CSS.escape(event.key)}"]`);
   if (!control) return;
   event.preventDefault();
-  control.matches("input") ? control.select() : control.click();
+  if (!control.matches("input")) return control.click();
   control.focus();
+  control.select();
 });
 
-// The clipboard exists only on HTTPS and loopback. Elsewhere these stay plain links.
-for (const link of navigator.clipboard ? document.querySelectorAll("[data-copy]") : []) {
-  link.textContent = "Copy link";
-  link.addEventListener("click", async (event) => {
-    event.preventDefault();
-    await navigator.clipboard.writeText(link.href);
-    link.textContent = "Copied";
-  });
-}
-
-// Live regions are replaced by those of a fresh copy of the page.
-const pause = document.querySelector("#pause");
-if (pause) {
-  const failure = document.querySelector("#failure");
-  let paused = false;
-  let updated = new Date();
-  const refresh = async () => {
-    const response = await fetch(location.href, { signal: AbortSignal.timeout(20000) });
-    if (!response.ok) throw new Error(`the server answered ${response.status}`);
-    const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-    for (const region of document.querySelectorAll("[data-live]")) {
-      const next = fresh.getElementById(region.id);
-      if (!next) throw new Error("the answer was another page");
-      if (region.isEqualNode(next) || getSelection().toString() && getSelection().containsNode(region, true)) continue;
-      const focused = region.contains(document.activeElement) && document.activeElement.href;
-      region.replaceWith(next);
-      [...next.querySelectorAll("a")].find((link) => link.href === focused)?.focus({ preventScroll: true });
-    }
-  };
-  const tick = async () => {
-    if (!paused && !document.hidden) {
-      try {
-        await refresh();
-        updated = new Date();
-        failure.hidden = true;
-      } catch (error) {
-        failure.textContent = `This page has not been updated since ${updated.toLocaleTimeString()}: ${error.message}. Still trying.`;
-        failure.hidden = false;
-      }
-    }
-    setTimeout(tick, 3000);
-  };
-  setTimeout(tick, 3000);
-  pause.hidden = false;
-  pause.addEventListener("click", () => {
-    paused = !paused;
-    pause.textContent = paused ? "Paused: resume updates" : "Live: pause updates";
-  });
-}
-
-// Dragging over the timeline zooms in, and a click beside its links picks that very moment.
-const plot = document.querySelector("#plot");
-if (plot) {
-  const selection = plot.querySelector(".selection");
-  const since = Date.parse(plot.dataset.since), until = Date.parse(plot.dataset.until);
-  const share = (event) => {
-    const box = plot.getBoundingClientRect();
-    return Math.min(1, Math.max(0, (event.clientX - box.left) / box.width));
-  };
-  const timeAt = (part) => new Date(since + part * (until - since)).toISOString();
-  const go = (changes) => {
-    const url = new URL(location.href);
-    for (const [name, value] of Object.entries(changes)) url.searchParams.set(name, value);
-    location.assign(url);
-  };
-  let start = null;
-  let dragged = false;
-  plot.addEventListener("dragstart", (event) => event.preventDefault());
-  plot.addEventListener("mousedown", (event) => {
-    start = event.button === 0 ? share(event) : null;
-    dragged = false;
-  });
-  addEventListener("mousemove", (event) => {
-    if (start === null) return;
-    const width = Math.abs(share(event) - start);
-    dragged = width > 0.006;
-    selection.setAttribute("x", `${100 * Math.min(start, share(event))}%`);
-    selection.setAttribute("width", `${dragged ? 100 * width : 0}%`);
-  });
-  addEventListener("mouseup", (event) => {
-    if (start !== null && dragged) go({ since: timeAt(Math.min(start, share(event))), until: timeAt(Math.max(start, share(event))) });
-    selection.setAttribute("width", "0");
-    start = null;
-  });
-  plot.addEventListener("click", (event) => {
-    if (dragged) event.preventDefault();
-    else if (!event.target.closest("a")) go({ at: timeAt(share(event)) });
-    dragged = false;
-  });
-}
+fixAddress();
+showLiveness();
+setTimeout(refresh, 3000);

@@ -1,0 +1,229 @@
+package audit
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
+)
+
+// Search finds objects by words. Its zero value finds all.
+type Search []searchWord
+
+// searchWord matches in any of its ways.
+type searchWord []searchWay
+
+// searchWay is one reading of a word. It asks for one of some kinds, as GROUP/KIND, and for LIKE patterns. What is empty asks nothing.
+type searchWay struct {
+	kinds           []string
+	namespace, name string
+}
+
+// maxSearchWords bounds a search's work.
+const maxSearchWords = 8
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+// Search reads words, all of which must match. A word is part of a kind, a namespace or a name, or is a kind as
+// kubectl spells it. KIND/NAME, NAMESPACE/NAME, KIND/NAMESPACE/NAME and -n NAMESPACE are understood.
+func (kinds Kinds) Search(text string) Search {
+	var search Search
+	words := strings.Fields(strings.ToLower(text))
+	for i, word := range words[:min(len(words), maxSearchWords)] {
+		switch {
+		case word == "-n" || word == "--namespace":
+		case i > 0 && (words[i-1] == "-n" || words[i-1] == "--namespace"):
+			search = append(search, searchWord{{namespace: likeEscaper.Replace(word)}})
+		default:
+			search = append(search, kinds.waysToRead(word))
+		}
+	}
+	return search
+}
+
+func (kinds Kinds) waysToRead(word string) (ways searchWord) {
+	first, rest, hasSlash := strings.Cut(word, "/")
+	var named []string
+	for _, kind := range kinds {
+		_, err := Kinds{kind}.Resolve(first)
+		if err == nil || strings.Contains(strings.ToLower(kind.Kind), first) {
+			named = append(named, kind.Group+"/"+kind.Kind)
+		}
+	}
+	first, rest = likeEscaper.Replace(first), likeEscaper.Replace(rest)
+	ofKind := searchWay{kinds: named}
+	switch namespace, name, hasTwo := strings.Cut(rest, "/"); {
+	case !hasSlash:
+		ways = searchWord{{name: "%" + first + "%"}, {namespace: "%" + first + "%"}}
+	case hasTwo:
+		ofKind.namespace, ofKind.name = "%"+namespace, name+"%"
+	default:
+		ways = searchWord{{namespace: "%" + first, name: rest + "%"}}
+		if ofKind.name = "%" + rest + "%"; len(named) > 0 {
+			ways = append(ways, searchWay{kinds: named, namespace: rest + "%"})
+		}
+	}
+	if len(named) > 0 {
+		ways = append(ways, ofKind)
+	}
+	return ways
+}
+
+// matching keeps the rows of o that a search finds.
+func (c *clauses) matching(search Search) {
+	argument := func(value any) string {
+		name := fmt.Sprint("search_", len(c.args))
+		c.args[name] = value
+		return "@" + name
+	}
+	for _, word := range search {
+		ways := []string{"false"}
+		for _, way := range word {
+			var tests []string
+			if way.kinds != nil {
+				bare := make([]string, len(way.kinds))
+				for i, kind := range way.kinds {
+					_, bare[i], _ = strings.Cut(kind, "/")
+				}
+				tests = append(tests, "o.kind = ANY ("+argument(bare)+") AND o.api_group || '/' || o.kind = ANY ("+argument(way.kinds)+")")
+			}
+			if way.namespace != "" {
+				tests = append(tests, "o.namespace LIKE "+argument(way.namespace))
+			}
+			if way.name != "" {
+				tests = append(tests, `lower(o.name COLLATE "C") LIKE `+argument(way.name))
+			}
+			ways = append(ways, strings.Join(tests, " AND "))
+		}
+		c.add(true, "("+strings.Join(ways, " OR ")+")")
+	}
+}
+
+// names are those that an object must have to be just what was typed.
+func (s Search) names() []string {
+	names := []string{}
+	for _, way := range slices.Concat(s...) {
+		names = append(names, strings.Trim(way.name, "%"))
+	}
+	return names
+}
+
+// Cursor spells an object for an address. [ParseObjectCursor] reads it back.
+func (o Object) Cursor() string {
+	return strings.Join([]string{o.Cluster, o.APIGroup, o.Kind, o.Namespace, o.Name}, "/")
+}
+
+// ParseObjectCursor gives the zero Object, which is a list's start, for a text that is no cursor.
+func ParseObjectCursor(text string) Object {
+	parts := strings.SplitN(text, "/", 5)
+	if len(parts) < 5 {
+		return Object{}
+	}
+	return Object{parts[0], parts[1], parts[2], parts[3], parts[4]}
+}
+
+// after keeps the rows that follow an object, where the order is by rank and then by name. Both are SQL over o.
+func (c *clauses) after(last Object, rank, lastRank string) {
+	c.args["last"] = []string{last.Cluster, last.APIGroup, last.Kind, last.Namespace, last.Name}
+	c.add(last != Object{}, "("+rank+", "+objectOrder+") > (SELECT "+lastRank+", "+objectOrder+
+		" FROM (SELECT l[1], l[2], l[3], l[4], l[5] FROM (SELECT @last::text[] l) l) o (cluster, api_group, kind, namespace, name))")
+}
+
+// ObjectFilter selects among all the objects that there have ever been.
+type ObjectFilter struct {
+	Scope
+	Search   Search
+	Selector labels.Selector
+	// At is the time at which they are described.
+	At time.Time
+	// Degraded keeps those that were so then, and not labelled to be ignored.
+	Degraded bool
+	// After is the last object of the page before.
+	After         Object
+	Limit, Offset int
+}
+
+// KnownObject is an object as it was at some time.
+type KnownObject struct {
+	Object
+	// Exists is false before it appeared, and after DeletedAt.
+	Exists    bool       `json:"exists"`
+	DeletedAt *time.Time `json:"deleted_at"`
+	// State is nil if it is not observed. Health is the worst of its computed statuses', or "".
+	State  *ObjectState `json:"state"`
+	Health fold.Health  `json:"health"`
+}
+
+// everyObject adds those that statusfold generates, and that the cluster has never had.
+var everyObject = `(
+	SELECT * FROM audit.objects WHERE (api_group, kind) <> ('', 'Event')
+	UNION ALL SELECT cluster, api_group, kind, namespace, name FROM audit.outputs g
+	WHERE role = 'object' AND NOT EXISTS (SELECT FROM audit.objects o WHERE ` + sameObject("o", "g") + ` OFFSET 0)) o`
+
+// objects returns the relation o to choose from, and the conditions.
+func (f *ObjectFilter) objects() (source string, c *clauses) {
+	source, c = everyObject, where(f.Scope)
+	if f.Degraded {
+		c = (&StateFilter{Scope: f.Scope, Unhealthy: true}).clauses()
+		source = c.inForce(f.At) + " o"
+	}
+	c.args["at"] = orForever(f.At)
+	c.matching(f.Search)
+	c.labelled(f.Selector, "@at")
+	return source, c
+}
+
+// CountObjects counts those on all pages.
+func (r *Reader) CountObjects(ctx context.Context, f ObjectFilter) (count int, err error) {
+	source, c := f.objects()
+	err = r.db.QueryRow(ctx, `SELECT count(*) FROM `+source+` WHERE `+c.String(), planEachTime, c.args).Scan(&count)
+	return count, err
+}
+
+// Objects returns a page of objects, deleted ones too. Those with just the name that was searched for come first, and Pods last.
+func (r *Reader) Objects(ctx context.Context, f ObjectFilter) ([]KnownObject, error) {
+	const rank = `CASE WHEN o.name = ANY (@names::text[]) THEN 0 WHEN o.kind = 'Pod' THEN 3 WHEN o.kind IN ('ReplicaSet', 'EndpointSlice') THEN 2 ELSE 1 END`
+	source, c := f.objects()
+	c.args["names"], c.args["limit"], c.args["offset"] = f.Search.names(), orAll(f.Limit), f.Offset
+	c.after(f.After, rank, rank)
+	order := " ORDER BY " + rank + ", " + objectOrder
+	objects, err := collect(ctx, r, func(o *KnownObject) []any { return o.columns(&o.Exists, &o.DeletedAt, &o.Health) }, `
+		SELECT o.*, coalesce(e.op = 'upsert', s.live, false), CASE WHEN e.op = 'delete' THEN e.observed_at END, coalesce(s.health, '')
+		FROM (SELECT cluster, api_group, kind, namespace, name FROM `+source+` WHERE `+c.String()+order+` LIMIT @limit OFFSET @offset) o
+		LEFT JOIN LATERAL (
+			SELECT op, observed_at FROM audit.events e WHERE `+sameObject("e", "o")+` AND observed_at <= @at ORDER BY seq + 0 DESC LIMIT 1) e ON true
+		LEFT JOIN LATERAL (
+			SELECT true AS live, v.health FROM audit.outputs t
+			CROSS JOIN LATERAL (
+				SELECT ended, health FROM audit.output_versions WHERE output_id = t.output_id AND valid_from <= @at
+				ORDER BY valid_from DESC, seq DESC LIMIT 1) v
+			WHERE `+sameObject("t", "o")+` AND NOT v.ended ORDER BY array_position(ARRAY['bad', 'unknown', 'good'], v.health) LIMIT 1) s ON true`+order,
+		planEachTime, c.args)
+	if err != nil {
+		return nil, err
+	}
+	return objects, r.addStates(ctx, objects, f.At)
+}
+
+func (r *Reader) addStates(ctx context.Context, objects []KnownObject, at time.Time) error {
+	keys := map[string][]event.Key{}
+	for _, o := range objects {
+		keys[o.Cluster] = append(keys[o.Cluster], o.Key())
+	}
+	for cluster := range keys {
+		states, err := r.statesOf(ctx, cluster, keys[cluster], at)
+		if err != nil {
+			return err
+		}
+		for _, s := range states {
+			objects[slices.IndexFunc(objects, func(o KnownObject) bool { return o.Object == s.Object })].State = &s
+		}
+	}
+	return nil
+}

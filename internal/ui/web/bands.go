@@ -1,0 +1,113 @@
+package web
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+)
+
+func stateStretches(runs []audit.StateStretch) (stretches []stretch) {
+	for _, s := range runs {
+		look := stateLook(s.State)
+		stretches = append(stretches, stretch{s.Stretch, look.Class, strings.TrimSuffix(look.Word+" · "+s.Reason, " · "), s.Message})
+	}
+	return stretches
+}
+
+// maxConditionBands keeps an object with hundreds of conditions from filling the page.
+const maxConditionBands = 20
+
+func (t *timeline) addConditions(spells []audit.Spell) {
+	byType := map[string]*band{}
+	for _, s := range spells {
+		if byType[s.Type] == nil && len(byType) == maxConditionBands {
+			continue
+		} else if byType[s.Type] == nil {
+			byType[s.Type] = t.add(band{Name: s.Type})
+		}
+		whole := *cmp.Or(s.Whole, &audit.Stretch{From: s.From, To: &s.To})
+		words := strings.TrimSuffix(s.Status+" · "+s.Reason, " · ")
+		byType[s.Type].stretches = append(byType[s.Type].stretches, stretch{whole, healthLook(s.Health).Class, words, s.Message})
+	}
+}
+
+// addStretches adds no band that would be empty.
+func (t *timeline) addStretches(name, class, words string, found []audit.Stretch) {
+	var stretches []stretch
+	for _, s := range found {
+		stretches = append(stretches, stretch{Stretch: s, Class: class, Words: words})
+	}
+	if len(stretches) > 0 {
+		t.add(band{Name: name, stretches: stretches})
+	}
+}
+
+func (t *timeline) addEdits(edits []audit.Edit) {
+	var points []point
+	for _, e := range edits {
+		if t.holds(e.At) {
+			points = append(points, point{e.At, "edit", e.String() + ", " + e.When(), t.request.eventLink(e.Cluster, e.Seq)})
+		}
+	}
+	slices.SortFunc(points, func(a, b point) int { return a.at.Compare(b.at) })
+	if len(points) > 0 {
+		t.add(band{Name: "Edits", points: points})
+	}
+}
+
+func (t *timeline) addChanges(times []time.Time) {
+	var points []point
+	for _, at := range times {
+		points = append(points, point{at, "change", "Changed at " + audit.FormatTime(at), t.request.Here.With("at", at)})
+	}
+	if len(points) > 0 {
+		t.add(band{Name: "Status changes", points: points})
+	}
+}
+
+// addGaps joins those that overlap, as one fault opens a gap for many kinds. The time since a stale cluster was last heard is one too.
+func (t *timeline) addGaps(cluster *audit.Cluster, gaps []audit.Gap) {
+	if cluster.Stale && cluster.Watermark != nil && cluster.Watermark.Before(t.Until) {
+		gaps = append(slices.Clip(gaps), audit.Gap{StartedAt: *cluster.Watermark, Reason: "the cluster is stale"})
+	}
+	for _, gap := range gaps {
+		s := stretch{audit.Stretch{From: gap.StartedAt, To: gap.EndedAt}, "gap", "changes may be missing", gap.Reason}
+		if last := len(t.gaps) - 1; last < 0 || s.From.After(t.end(t.gaps[last])) {
+			t.gaps = append(t.gaps, s)
+		} else if t.end(s).After(t.end(t.gaps[last])) {
+			t.gaps[last].To = s.To
+		}
+	}
+	if len(t.gaps) > 0 {
+		t.add(band{Name: "Gaps", stretches: t.gaps})
+	}
+}
+
+// stripSlices is how finely a namespace's health is drawn.
+const stripSlices = 96
+
+func (t *timeline) addStrip(b band, health audit.NamespaceHealth) {
+	slice, worst := t.length()/stripSlices, 0
+	for i, degraded := range health.Degraded {
+		from, to := t.Since.Add(time.Duration(i)*slice), t.Since.Add(time.Duration(i+1)*slice)
+		s := stretch{Stretch: audit.Stretch{From: from, To: &to}, Class: "good", Words: "no incident"}
+		if degraded > 0 {
+			s.Class = "bad"
+		} else if health.Unobserved[i] {
+			s.Class, s.Words = "gap", "not observed"
+		}
+		if last := len(b.stretches) - 1; last >= 0 && b.stretches[last].Class == s.Class {
+			b.stretches[last].To = s.To
+		} else {
+			b.stretches, worst = append(b.stretches, s), 0
+		}
+		if degraded > worst {
+			b.stretches[len(b.stretches)-1].Words, worst = number(degraded)+" degraded", degraded
+		}
+	}
+	b.coarse = true
+	t.add(b)
+}

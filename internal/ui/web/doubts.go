@@ -1,0 +1,52 @@
+package web
+
+import (
+	"context"
+	"slices"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+)
+
+// Doubts are the reasons not to trust a page. Every page shows them, and every JSON answer has them.
+type Doubts struct {
+	// Stale says that a cluster, or one of its kinds, was not being followed at the page's moment.
+	Stale bool `json:"stale"`
+	// Warnings are about that moment, and Missed about the rest of the window.
+	Warnings []audit.Caveat `json:"warnings"`
+	Missed   []audit.Caveat `json:"window_warnings"`
+}
+
+// doubtMoment also marks a cluster as stale whose watcher is heard, but cannot read it.
+func (r *Request) doubtMoment(ctx context.Context) (err error) {
+	r.Warnings, err = r.Caveats(ctx, r.shownName(), audit.Moment(r.Moment()))
+	for _, warning := range r.Warnings {
+		r.Stale = r.Stale || warning.Kind == audit.Stale || warning.Kind == audit.InGap
+		if cluster, err := r.cluster(warning.Cluster); err == nil && warning.Kind == audit.Stale {
+			cluster.Stale = true
+		}
+	}
+	return err
+}
+
+// doubtWindow comes last, as a page may choose its own window.
+func (r *Request) doubtWindow(ctx context.Context) (err error) {
+	window := r.Window()
+	if r.page.List {
+		window = r.listed()
+	}
+	r.Missed, err = r.Caveats(ctx, r.shownName(), window)
+	r.Missed = slices.DeleteFunc(r.Missed, func(c audit.Caveat) bool { return c.Kind == audit.InFuture || slices.Contains(r.Warnings, c) })
+	return err
+}
+
+// SilentWriters are the clusters whose drift may be out of date.
+func (r *Request) SilentWriters() []audit.Cluster {
+	return slices.DeleteFunc(r.shownClusters(), func(c audit.Cluster) bool { return r.Picked || c.Stale || c.WriterSeenAt == nil || !c.WriterStale })
+}
+
+// Unwarned leaves out the caveats that the page already shows at its top.
+func (r *Request) Unwarned(caveats []audit.Caveat) []audit.Caveat {
+	return slices.DeleteFunc(slices.Clone(caveats), func(c audit.Caveat) bool {
+		return c.Kind != audit.Drifted && c.Kind != audit.Invalid && c.Kind != audit.NotObserved
+	})
+}

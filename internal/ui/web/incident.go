@@ -1,0 +1,138 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/fold/state"
+	"github.com/statusfold/statusfold/internal/query/audit"
+)
+
+const (
+	// impactBands are drawn at once. The rest of what an incident affected is on further pages.
+	impactBands      = 16
+	stretchesInABand = 300
+)
+
+type incidentPage struct {
+	// Report is the incident as it stood at the moment.
+	*audit.Report
+	Postmortem string `json:"postmortem"`
+
+	// Whole is the incident as it stands now. The timeline draws that, and marks the moment in it.
+	Whole   *audit.Report `json:"-"`
+	Drawing *timeline     `json:"-"`
+	// Early says that the incident had not opened by the moment.
+	Early bool `json:"-"`
+	// Asked is the id in the address, if that incident has merged into this one.
+	Asked string `json:"-"`
+	Page  Paging `json:"-"`
+}
+
+// Tree has the root at its top.
+func (p *incidentPage) Tree() *branch {
+	if len(p.Chains) == 0 {
+		return grow([][]audit.Link{{{Object: p.Root(), State: state.Degraded, Reason: p.Reason, Message: p.Message}}})
+	}
+	return grow(p.Chains)
+}
+
+// Untold counts the affected objects that the tree leaves out.
+func (p *incidentPage) Untold() int { return max(p.Objects-p.Tree().size(), 0) }
+
+// Meanwhile are the edits while it lasted, but for the one that came last before it recovered.
+func (p *incidentPage) Meanwhile() []audit.Edit {
+	return slices.DeleteFunc(slices.Clone(p.During), func(e audit.Edit) bool { return p.Repair != nil && e.Seq == p.Repair.Seq })
+}
+
+// Span is the whole incident with a margin, and the likeliest edit if that came shortly before.
+func (p *incidentPage) Span(now time.Time) audit.Window {
+	since, until := p.Whole.StartedAt, *cmp.Or(p.Whole.EndedAt, &now)
+	if edit := p.Whole.Change; edit != nil && edit.At.Before(since) && since.Sub(edit.At) < until.Sub(since) {
+		since = edit.At
+	}
+	margin := max(until.Sub(since)/8, 5*time.Second)
+	return audit.Window{Since: since.Add(-margin).Truncate(time.Second), Until: until.Add(margin).Truncate(time.Second)}
+}
+
+func incident(ctx context.Context, r *Request) (any, error) {
+	cluster, _, err := r.Subject()
+	if err != nil {
+		return nil, err
+	}
+	id := r.Get("id")
+	if id == "" {
+		return nil, BadInput("the address needs an incident's id")
+	}
+	r.Here = r.Here.With("in", cluster.Name)
+	p := &incidentPage{}
+	if p.Whole, err = r.Report(ctx, cluster.Name, id, time.Time{}); err != nil {
+		return nil, err
+	}
+	if p.Report = p.Whole; p.ID != id {
+		p.Asked = id
+	}
+	if r.Picked && (p.EndedAt == nil || r.At.Before(*p.EndedAt)) {
+		then, err := r.Report(ctx, cluster.Name, p.ID, r.At)
+		if p.Early = isNotFound(err); err == nil {
+			p.Report = then
+		} else if !p.Early {
+			return nil, err
+		}
+	}
+	p.Postmortem = p.Whole.Markdown()
+	r.Suggest(p.Span(r.Now))
+	return p, r.drawIncident(ctx, p, cluster)
+}
+
+func (r *Request) drawIncident(ctx context.Context, p *incidentPage, cluster *audit.Cluster) error {
+	impact, err := r.narrowImpact(ctx, p.Whole)
+	if err != nil {
+		return err
+	}
+	if p.Page, err = r.pagingBy(impactBands, len(impact)); err != nil {
+		return err
+	}
+	p.Drawing = r.newTimeline("What it affected")
+	edits := slices.Concat(p.Whole.Changes, p.Whole.During)
+	if p.Whole.Repair != nil {
+		edits = append(edits, *p.Whole.Repair)
+	}
+	p.Drawing.addEdits(edits)
+	for _, affected := range impact[p.Page.Offset():min(len(impact), p.Page.Offset()+impactBands)] {
+		states, since, err := r.StateRuns(ctx, affected.Object, r.Window(), stretchesInABand)
+		if err != nil {
+			return err
+		}
+		r.Narrowed = r.Narrowed || since.After(r.Since)
+		name := affected.Name
+		if affected.Namespace != "" && affected.Namespace != p.RootNamespace {
+			name = affected.Namespace + "/" + name
+		}
+		p.Drawing.add(band{Kind: affected.Kind, Name: name, Link: r.ObjectLink(affected.Object),
+			Note: lasting(time.Duration(affected.Degraded)), stretches: stateStretches(states)})
+	}
+	p.Drawing.addGaps(cluster, p.Whole.Gaps)
+	return nil
+}
+
+// narrowImpact keeps to the namespace and the labels that the page is filtered by. What is in no namespace stays.
+func (r *Request) narrowImpact(ctx context.Context, report *audit.Report) (kept []audit.Impact, err error) {
+	for _, affected := range report.Impact {
+		if namespace := r.Get("namespace"); namespace != "" && affected.Namespace != "" && affected.Namespace != namespace {
+			continue
+		}
+		count := 1
+		if r.Selector != nil {
+			if count, err = r.CountObjects(ctx, audit.ObjectFilter{Scope: affected.Scope(), Selector: r.Selector}); err != nil {
+				return nil, err
+			}
+		}
+		if count > 0 {
+			kept = append(kept, affected)
+		}
+	}
+	return kept, nil
+}

@@ -1,0 +1,74 @@
+package web
+
+import (
+	"context"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+)
+
+// search reads the parameter q. Without it, it returns nil.
+func (r *Request) search(ctx context.Context) (audit.Search, error) {
+	if r.Get("q") == "" {
+		return nil, nil
+	}
+	kinds, err := r.Kinds(ctx, r.Get("cluster"))
+	return kinds.Search(r.Get("q")), err
+}
+
+// ObjectFilter reads the parameters of a list of objects. It asks for one more than a page, as [Onward] needs.
+func (r *Request) ObjectFilter(ctx context.Context) (f audit.ObjectFilter, err error) {
+	f = audit.ObjectFilter{Selector: r.Selector, At: r.Moment(), After: audit.ParseObjectCursor(r.Get("after")), Limit: PageSize + 1}
+	if f.Scope, err = r.Scope(ctx); err == nil {
+		f.Search, err = r.search(ctx)
+	}
+	return f, err
+}
+
+type objectsPage struct {
+	Objects []audit.KnownObject `json:"objects"`
+	Next    string              `json:"next"`
+}
+
+func objects(ctx context.Context, r *Request) (any, error) {
+	f, err := r.ObjectFilter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if f.Degraded = r.Get("state") == "degraded"; !f.Degraded && r.Get("state") != "" {
+		return nil, BadInput("state must be degraded, or absent")
+	}
+	p := &objectsPage{}
+	p.Objects, err = r.Objects(ctx, f)
+	p.Objects, p.Next = Onward(r.Here, p.Objects, "after", audit.KnownObject.Cursor)
+	return p, err
+}
+
+type changesPage struct {
+	Changes []audit.Edit `json:"changes"`
+	// Older is the query string of the next page, or "" on the last.
+	Older string `json:"older"`
+}
+
+func changes(ctx context.Context, r *Request) (any, error) {
+	f := audit.EditFilter{Window: r.listed(), Selector: r.Selector, User: r.Get("user"), Limit: PageSize + 1}
+	var err error
+	if f.Before, err = r.before(); err != nil {
+		return nil, err
+	}
+	if f.Scope, err = r.Scope(ctx); err != nil {
+		return nil, err
+	}
+	p := &changesPage{}
+	p.Changes, err = r.Edits(ctx, f)
+	p.Changes, p.Older = Onward(r.Here, p.Changes, "before", func(e audit.Edit) string { return e.Cursor().String() })
+	return p, err
+}
+
+func (r *Request) before() (cursor audit.EditCursor, err error) {
+	if r.Get("before") != "" {
+		if cursor, err = audit.ParseEditCursor(r.Get("before")); err != nil {
+			err = BadInput("before: %v", err)
+		}
+	}
+	return cursor, err
+}
