@@ -211,7 +211,7 @@ BEGIN
     SELECT c.* FROM wanted w CROSS JOIN LATERAL (
         SELECT * FROM audit.changes c WHERE (c.cluster, c.kind, c.namespace, c.name) = (of_cluster, w.kind, w.namespace, w.name)
             AND c.at > since AND coalesce(c.not_before, c.at) <= until AND c.at <= as_of AND (c.kind <> 'Node' OR c.action <> 'create')
-        ORDER BY c.seq + 0 DESC LIMIT 20) c;
+        ORDER BY c.at + interval '0' DESC LIMIT 20) c;
     -- A Pod with no Node could use any that its selector allows, or did before the edit.
     IF NOT pod ? 'nodeName' THEN
         RETURN QUERY
@@ -275,7 +275,7 @@ BEGIN
             NOT root.of_root AND (c.kind IN ('Node', 'Namespace') OR c.action = 'create' AND c.kind ~ '^(ResourceQuota|LimitRange|NetworkPolicy|\w+WebhookConfiguration)$'),
             -- A restart or a scaling only brings an earlier edit to light.
             c.action = 'update' AND NOT EXISTS (SELECT FROM unnest(c.fields) field WHERE field !~ 'restartedAt|^spec\.replicas$'),
-            c.seq DESC
+            c.at DESC, c.seq DESC
         LIMIT 10);
 END $$;
 -- +goose StatementEnd

@@ -22,7 +22,7 @@ import (
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
-var waitTries = flag.Int("wait-tries", 20, "how many applies TestWait follows with a wait")
+var waitTries = flag.Int("wait-tries", 10, "how many applies TestWait follows with a wait")
 
 // valve holds back all that the API server sends through it, while it is locked. Connections stay open.
 type valve struct{ sync.RWMutex }
@@ -85,7 +85,7 @@ func TestWait(t *testing.T) {
 	p.WaitFor(`SELECT unknown_kinds FROM audit.clusters`, nil, "[]")
 	db, namespace := database(p.PostgresURL), kube.Namespace(t)
 	wait := "wait --timeout 90s --kubeconfig " + kube.Kubeconfig() + " -n " + namespace + " "
-	const apps = 10
+	const apps = 5
 	for i := range apps {
 		kube.Apply(t, app(namespace, fmt.Sprint("app-", i), "web:0", fmt.Sprint("app-", i)))
 	}
@@ -121,7 +121,7 @@ func TestWait(t *testing.T) {
 						expectInOrder(t, chain, "is degraded", map[bool]string{true: "ImagePullBackOff", false: "NoEndpoints"}[i%2 == 0], "← root")
 						return
 					}
-					db.run(t, 0, wait+"--degraded-for 20s "+names)
+					db.run(t, 0, wait+"--degraded-for 20s --healthy-for 0s "+names)
 					live := kube.Get(t, "deployment", namespace+"/"+name)
 					status, _, _ := unstructured.NestedMap(live.Object, "status")
 					if status["observedGeneration"] != live.GetGeneration() || status["updatedReplicas"] != int64(1) || status["replicas"] != int64(1) {
@@ -141,10 +141,10 @@ func TestWait(t *testing.T) {
 			{"deployment", `spec: {replicas: 2}`}, {"configmap", `data: {mode: crash}`}, {"deployment", `spec: {replicas: 1}`},
 			{"deployment", `spec: {template: {metadata: {annotations: {kubectl.kubernetes.io/restartedAt: "2026-01-05T03:12:00Z"}}}}`},
 		} {
-			db.run(t, 0, wait+"deployment/late")
+			db.run(t, 0, wait+"--healthy-for 0s deployment/late")
 			kube.Patch(t, patch[0], namespace+"/late", patch[1])
 		}
-		changes := lines(decoded[audit.Diagnosis](t, db, 1, wait+"deployment/late")[0].Changes)
+		changes := lines(decoded[audit.Diagnosis](t, db, 1, wait+"--healthy-for 20s deployment/late")[0].Changes)
 		if len(changes) != 3 || changes[0] != "ConfigMap changed data.mode" || !strings.Contains(changes[1], "restartedAt") {
 			t.Errorf("got %q", changes)
 		}

@@ -65,7 +65,7 @@ func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, at time.Time) err
 	c.args["chain"], c.args["message"], c.args["failed"], c.args["as_of"] = chain, d.Root.Reason+" "+d.Root.Message, failed, orForever(at)
 	err := r.db.QueryRow(ctx, `
 		SELECT audit.likeliest_changes(@cluster, @chain, @message, @failed, @as_of),
-			ARRAY(SELECT seq FROM audit.related_changes(@cluster, @chain, @failed, @as_of, @failed, @as_of) ORDER BY seq DESC LIMIT 10),
+			ARRAY(SELECT seq FROM audit.related_changes(@cluster, @chain, @failed, @as_of, @failed, @as_of) ORDER BY at DESC, seq DESC LIMIT 10),
 			coalesce((SELECT max(i.id) FROM `+c.inForce(at)+` o JOIN audit.incident_versions i ON (i.cluster, i.id) = (o.cluster, o.part)
 				WHERE o.role = 'impact' AND `+c.String()+`), '')`, c.args).Scan(&likeliest, &later, &d.Incident)
 	if err != nil {

@@ -169,7 +169,7 @@ func (r *Reader) addChains(ctx context.Context, p *Report) error {
 
 func (r *Reader) addEdits(ctx context.Context, p *Report) (err error) {
 	var during []int64
-	if err := r.db.QueryRow(ctx, `SELECT ARRAY(SELECT seq FROM audit.related_changes($1, $2, $3, $4, $3, $4) ORDER BY seq DESC LIMIT 20)`,
+	if err := r.db.QueryRow(ctx, `SELECT ARRAY(SELECT seq FROM audit.related_changes($1, $2, $3, $4, $3, $4) ORDER BY at DESC, seq DESC LIMIT 20)`,
 		p.Cluster, p.chain, p.noticedAt, *cmp.Or(p.RecoveredAt, &p.Until)).Scan(&during); err != nil {
 		return err
 	}

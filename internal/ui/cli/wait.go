@@ -20,8 +20,8 @@ const silence = 10 * time.Second
 
 type waitCommand struct {
 	*reading
-	live             liveObjects
-	timeout, lasting time.Duration
+	live                     liveObjects
+	timeout, lasting, settle time.Duration
 
 	// began is the database's time at the first look, and degraded has since when each object has been seen so.
 	began    time.Time
@@ -29,7 +29,7 @@ type waitCommand struct {
 }
 
 func newWait() *cobra.Command {
-	w := waitCommand{timeout: 5 * time.Minute, degraded: map[audit.Object]time.Time{}}
+	w := waitCommand{timeout: 5 * time.Minute, settle: 3 * time.Second, degraded: map[audit.Object]time.Time{}}
 	cmd := &cobra.Command{
 		Use:   "wait [KIND/NAME...]",
 		Short: "Wait until objects are healthy, as the cluster holds them now",
@@ -48,6 +48,7 @@ It exits 1 if one stays degraded, or is not healthy at the time-out, and 2 if it
 	cmd.Flags().StringVar(&w.live.kubeconfig, "kubeconfig", "", "kubeconfig file (default: KUBECONFIG, ~/.kube/config, then in-cluster)")
 	cmd.Flags().StringVar(&w.live.context, "context", "", "the kubeconfig's context")
 	durationFlag(cmd, &w.timeout, "timeout", "how long to wait")
+	durationFlag(cmd, &w.settle, "healthy-for", "how long an object must have been healthy: a container with no probe is ready even as it is about to crash")
 	durationFlag(cmd, &w.lasting, "degraded-for", "how long an object may stay degraded with no repair under way (default: the watcher's --incident-after)")
 	return cmd
 }
@@ -73,11 +74,11 @@ func (w *waitCommand) run(args []string) error {
 		if err != nil {
 			return err
 		}
-		if look.heard && len(look.waiting) == 0 {
-			return w.pass(look.healthy)
-		}
 		// Even --timeout 0 needs one heartbeat, to know that the watcher is there.
 		timedOut := !time.Now().Before(deadline) && (look.heard || look.silent)
+		if look.heard && !look.silent && len(look.waiting) == 0 && (!look.settling || timedOut) {
+			return w.pass(look.healthy)
+		}
 		if look.failed || timedOut {
 			return w.fail(&look)
 		}
@@ -105,8 +106,8 @@ type waitLook struct {
 	waiting []audit.Standing
 	// heard is set once the watcher has been heard since the wait began, and silent if it has not been lately.
 	heard, silent bool
-	// failed is set if an object has stayed degraded.
-	failed bool
+	// failed is set if an object has stayed degraded, and settling if one has only just turned healthy.
+	failed, settling bool
 }
 
 func (w *waitCommand) look(r *audit.Reader) (look waitLook, err error) {
@@ -139,6 +140,7 @@ func (w *waitCommand) look(r *audit.Reader) (look waitLook, err error) {
 			return look, fmt.Errorf("cannot tell: %s has no state, as its kind has nothing to judge", s.Key())
 		case s.Logged && s.State.State == state.Healthy:
 			look.healthy = append(look.healthy, entryOf(s.State))
+			look.settling = look.settling || c.Watermark.Sub(s.State.Since) < w.settle
 			continue
 		case s.Logged && s.State.State == state.Degraded && !look.failed:
 			if look.failed, err = w.staysDegraded(r, s.Object, *c.Watermark); err != nil {
