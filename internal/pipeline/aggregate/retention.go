@@ -65,3 +65,13 @@ func (s *session) retain(ctx context.Context) error {
 	}
 	return nil
 }
+
+// tidy keeps the tables of the present small. If it fails, autovacuum does the same later.
+func (s *session) tidy(ctx context.Context) error {
+	for service.Sleep(ctx, time.Second, nil) {
+		if err := s.lease.Tidy(ctx); err != nil && ctx.Err() == nil {
+			s.log.Warn("could not vacuum the current state", "error", err)
+		}
+	}
+	return nil
+}

@@ -76,6 +76,7 @@ func (s *session) run(ctx context.Context) error {
 		s.spawn(ctx, s.commitAll)
 		s.spawn(ctx, s.announce)
 		s.spawn(ctx, s.retain)
+		s.spawn(ctx, s.tidy)
 		s.spawn(ctx, s.publishCheckpoints)
 		for _, job := range s.notifying.Jobs {
 			s.spawn(ctx, job)

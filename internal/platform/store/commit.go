@@ -59,8 +59,7 @@ func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 			return err
 		}
 		written.queue(last, l.Cluster, seal.Written)
-		queueLiveSubjects(last, l.Cluster, b.Records)
-		queueLiveOutputs(last, l.Cluster, b.Outputs)
+		l.gone.Add(int64(queueLiveSubjects(last, l.Cluster, b.Records) + queueLiveOutputs(last, l.Cluster, b.Outputs)))
 		b.News.queue(last, l.Cluster)
 		var started time.Time
 		if len(b.Records) > 0 {

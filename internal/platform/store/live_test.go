@@ -113,3 +113,21 @@ func TestANewDatabaseKeeps90DaysUntilAFlagSaysOtherwise(t *testing.T) {
 	expectEqual(t, "a choice", 365*24*time.Hour, must(db.Retention(t.Context(), new(365*24*time.Hour)))(t))
 	expectEqual(t, "with the flag taken away", 0, must(db.Retention(t.Context(), nil))(t))
 }
+
+func TestTheLiveTablesStaySmallAsObjectsComeAndGo(t *testing.T) {
+	t.Parallel()
+	// On a server of its own: other tests' snapshots keep rows from being vacuumed.
+	s := newScript(t, ownServer(t).URL())
+	var pages []string
+	for round := range 4 {
+		for _, object := range []string{"{}", ""} {
+			for i := range 2000 {
+				s.put(fmt.Sprintf("pod-%d-%04d", round, i), object)
+			}
+			s.commit()
+		}
+		check(t, s.lease.Tidy(t.Context()))
+		pages = append(pages, s.rows(`SELECT pg_relation_size('statusfold.live_subjects')`)...)
+	}
+	expectEqual(t, "the size after the last round", pages[0], pages[3])
+}
