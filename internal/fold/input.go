@@ -30,8 +30,8 @@ type InputOf[T any] struct {
 func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 	decode := func(object json.RawMessage) (*T, error) {
 		value := new(T)
-		if err := json.Unmarshal(object, value); err != nil {
-			return nil, plainDecodeError[T](err)
+		if err := event.Unmarshal(object, value); err != nil {
+			return nil, cmp.Or(checkTypes[T](object), err)
 		}
 		if in.Check != nil {
 			var invalid error
@@ -44,7 +44,7 @@ func Input[T any](p *Projection, in InputOf[T]) Table[T] {
 	source := &Source{
 		Need:       Need{Resource: in.Resource, Paths: pathsOf(reflect.TypeFor[T](), "")},
 		Scrub:      in.Scrub,
-		CheckTypes: func(object json.RawMessage) error { return plainDecodeError[T](json.Unmarshal(object, new(T))) },
+		CheckTypes: checkTypes[T],
 		decode:     func(object json.RawMessage) (any, error) { return decode(object) },
 	}
 	source.required = slices.DeleteFunc(slices.Clone(source.Paths), func(path string) bool { return slices.Contains(in.Optional, path) })
@@ -124,6 +124,11 @@ func fieldPaths(t reflect.Type, prefix string) []string {
 		}
 	}
 	return paths
+}
+
+// checkTypes decodes with encoding/json, whose errors say more.
+func checkTypes[T any](object json.RawMessage) error {
+	return plainDecodeError[T](json.Unmarshal(object, new(T)))
 }
 
 // plainDecodeError speaks of the object's fields instead of Go's types.

@@ -214,7 +214,12 @@ func (r *runner) load(t *table, key Key, object *Object, seq int64) {
 // run folds one cell, and brings its table in line with the result.
 func (r *runner) run(c *cell) {
 	t, v := c.table, View{run: r, cell: c}
-	c.dirty, c.recalls, c.found, c.absent, c.blamed = false, false, c.found[:0], nil, nil
+	if c.dirty, c.recalls = false, false; c.evidence != nil {
+		clear(c.found)
+		*c.evidence = evidence{found: c.found[:0]}
+	} else if r.keepsEvidence {
+		c.evidence = &evidence{}
+	}
 	var items []item
 	var fault error
 	if c.driver.data != nil {
@@ -225,6 +230,7 @@ func (r *runner) run(c *cell) {
 	for _, unused := range c.reads[v.used:] {
 		unused.cancel()
 	}
+	clear(c.reads[v.used:])
 	r.timers.set(c, v.deadline)
 	cause, before := c.cause, c.made
 	c.reads, c.cause, c.made = c.reads[:v.used], 0, make([]*row, len(items))

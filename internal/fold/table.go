@@ -39,7 +39,8 @@ type row struct {
 
 // bucket is something that can be read: one ID, one index value, or a whole table.
 type bucket struct {
-	rows    map[*row]struct{}
+	// rows are an index value's, in order.
+	rows    []*row
 	readers map[*read]struct{}
 	forget  func()
 	// group is this index value's row in the index's table of groups.
@@ -54,15 +55,19 @@ type cell struct {
 	reads  []*read
 	made   []*row
 
-	found  []*row
-	absent []Key
-	blamed []Finding
-
+	// evidence is nil in a projection that stores none.
+	*evidence
 	timer *timer
 	cause int64
 	dirty bool
 	// recalls says that its last run asked for a previous value.
 	recalls bool
+}
+
+type evidence struct {
+	found  []*row
+	absent []Key
+	blamed []Finding
 }
 
 type read struct {
@@ -105,6 +110,13 @@ func bucketIn[K comparable](buckets map[K]*bucket, key K) *bucket {
 	}
 	return b
 }
+
+func (b *bucket) position(r *row) int {
+	at, _ := slices.BinarySearchFunc(b.rows, r, compareRows)
+	return at
+}
+
+func compareRows(a, b *row) int { return a.id.Compare(b.id) }
 
 // release keeps memory flat as objects come and go.
 func (b *bucket) release() {
@@ -167,15 +179,13 @@ func (t *table) change(r *row, data any, indexed bool, cause int64) {
 			b.notify(before, data, cause)
 			continue
 		}
-		if b.rows == nil {
-			b.rows = map[*row]struct{}{}
-		}
-		b.rows[r] = struct{}{}
+		b.rows = slices.Insert(b.rows, b.position(r), r)
 		b.notify(nil, data, cause)
 	}
 	for _, b := range left {
 		if !slices.Contains(r.buckets, b) {
-			delete(b.rows, r)
+			at := b.position(r)
+			b.rows = slices.Delete(b.rows, at, at+1)
 			b.notify(before, nil, cause)
 			if len(b.rows) == 0 && b.group != nil {
 				b.groups.change(b.group, nil, false, cause)

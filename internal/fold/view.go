@@ -1,7 +1,6 @@
 package fold
 
 import (
-	"cmp"
 	"iter"
 	"maps"
 	"slices"
@@ -19,7 +18,10 @@ type ID struct {
 
 // Compare orders rows by key, then part.
 func (id ID) Compare(other ID) int {
-	return cmp.Or(id.Key.Compare(other.Key), strings.Compare(id.Part, other.Part))
+	if id.Key != other.Key {
+		return id.Key.Compare(other.Key)
+	}
+	return strings.Compare(id.Part, other.Part)
 }
 
 // Header is what the engine knows of a row. Only inputs have more than the ID.
@@ -85,7 +87,9 @@ func (t Table[T]) GetPart(v *View, key event.Key, part string) *Row[T] {
 // runs the fold again. match is kept, so it must be pure and must not use the view.
 func (t Table[T]) Select(v *View, match func(*Row[T]) bool) []*Row[T] {
 	table := v.table(t.def)
-	return selectRows(v, &table.all, maps.Values(table.rows), match)
+	rows := selectRows(v, &table.all, maps.Values(table.rows), match)
+	slices.SortFunc(rows, func(a, b *Row[T]) int { return a.Compare(b.ID) })
+	return rows
 }
 
 // ByIndex returns the rows with that value, in order.
@@ -94,7 +98,13 @@ func (ix Index[T]) ByIndex(v *View, value string) []*Row[T] { return ix.Select(v
 // Select is [Table.Select] among the rows with that value.
 func (ix Index[T]) Select(v *View, value string, match func(*Row[T]) bool) []*Row[T] {
 	b := v.table(ix.def).bucket(ix.position, value)
-	return selectRows(v, b, maps.Keys(b.rows), match)
+	return selectRows(v, b, slices.Values(b.rows), match)
+}
+
+// First is [Index.ByIndex] at a bounded cost.
+func (ix Index[T]) First(v *View, value string, limit int) []*Row[T] {
+	b := v.table(ix.def).bucket(ix.position, value)
+	return selectRows[T](v, b, slices.Values(b.rows[:min(len(b.rows), limit)]), nil)
 }
 
 // Count returns the number of rows with that value, in constant time.
@@ -118,7 +128,6 @@ func selectRows[T any](v *View, b *bucket, among iter.Seq[*row], match func(*Row
 			rows = append(rows, r.data.(*Row[T]))
 		}
 	}
-	slices.SortFunc(rows, func(a, b *Row[T]) int { return a.Compare(b.ID) })
 	return rows
 }
 
@@ -152,7 +161,9 @@ func (v *View) Kind(kind event.GroupKind) event.KindState {
 // Blame marks an object as a reason for a bad verdict, with a short phrase such
 // as "Ready is False: the provider refused". `why` lists those first.
 func (v *View) Blame(key event.Key, problem string) {
-	v.cell.blamed = append(v.cell.blamed, Finding{Key: key, Problem: problem})
+	if v.run.keepsEvidence {
+		v.cell.blamed = append(v.cell.blamed, Finding{Key: key, Problem: problem})
+	}
 }
 
 // Previous returns the conditions that this projection last gave the object that

@@ -1,6 +1,7 @@
 package health_test
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -71,6 +72,23 @@ func TestTheRootThatExplainsMostComesFirst(t *testing.T) {
 	via := keyOf("ReplicaSet/web")
 	w.equal([]state.Root{{Key: keyOf("Pod/web-2"), Via: via, Alike: 1}, {Key: keyOf("Pod/web-1"), Via: via}},
 		decoded[state.Cause](w, w.log.Output(fold.RoleCause, keyOf("Deployment/web")).Body).Roots)
+}
+
+func TestPodsPastTheSampleAreStillCounted(t *testing.T) {
+	w := newWorld(t)
+	w.apply(deployment("web", 60, 0)...)
+	for i := range 60 {
+		w.apply(replica(fmt.Sprint("web-", i), unpullable))
+	}
+	w.equal(59, decoded[state.Cause](w, w.log.Output(fold.RoleCause, keyOf("Deployment/web")).Body).Roots[0].Alike)
+}
+
+func TestATeardownOpensNone(t *testing.T) {
+	w := newWorld(t)
+	w.apply(service("s", "web"), endpoints("s", true), ingress("name: s"), manifest("Namespace/shop, deletionTimestamp: NOW", ""), endpoints("s", false),
+		manifest("ReplicaSet/web", "status: {conditions: ["+condition("ReplicaFailure", "True", "FailedCreate", "the namespace is being terminated")+"]}"))
+	w.wait(patience)
+	w.expectIncidents()
 }
 
 func TestAnIncidentLastsThroughReplacedPods(t *testing.T) {

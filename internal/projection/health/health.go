@@ -2,6 +2,8 @@
 package health
 
 import (
+	"strconv"
+
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/state"
@@ -47,7 +49,11 @@ func New() *fold.Projection {
 		if row.Value.State != state.Degraded {
 			return nil
 		}
-		return indexValues(row.Value.Owners)
+		values := indexValues(row.Value.Owners)
+		for i := range values {
+			values[i] += strconv.FormatBool(row.Value.Finished)
+		}
+		return values
 	})
 	t.degradedNodes = t.states.Index(func(row *stateRow) []string {
 		if row.Value.State != state.Degraded || row.GroupKind != nodeKind {

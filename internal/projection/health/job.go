@@ -50,7 +50,7 @@ func (j *job) judge(s *subject) rules.Result {
 		return say(state.Suspended, "Suspended", "it is suspended")
 	}
 
-	pods := s.degradedByOwner.ByIndex(s.v, indexValue(s.Key))
+	pods := s.degradedParts(s.v, s.Key)
 	if failed {
 		result := dated(say(state.Degraded, cmp.Or(end.Reason, "Failed"), "%s", cmp.Or(end.Message, "it failed")), end.Since)
 		if len(pods) > 0 {
@@ -60,7 +60,7 @@ func (j *job) judge(s *subject) rules.Result {
 	}
 	// A Pod that fails is retried. One that cannot even start is waited for, for ever.
 	stuck := slices.DeleteFunc(pods, func(p *stateRow) bool {
-		return p.Value.Finished || slices.Contains([]string{reasonCrashLoop, "Error", "OOMKilled", "ContainersNotReady", "Terminating"}, p.Value.Reason)
+		return p.Value.Finished || slices.Contains([]string{reasonCrashLoop, "Error", "OOMKilled", "ContainersNotReady", reasonTerminating}, p.Value.Reason)
 	})
 	if s.sees(podKind) && len(stuck) > 0 {
 		p := earliest(stuck)
@@ -99,8 +99,8 @@ func (c *cronJob) judge(s *subject) rules.Result {
 	}
 	s.sees(jobKind)
 	latest := s.latestFinishedJob(s.v, s.Key)
-	if failing := slices.DeleteFunc(s.degradedByOwner.ByIndex(s.v, indexValue(s.Key)), func(j *stateRow) bool {
-		return j.Value.Reason == "Terminating" || j.Value.Finished && (latest == nil || latest.Key != j.Key || j.Value.Since.Before(c.Status.Succeeded))
+	if failing := slices.DeleteFunc(s.degradedParts(s.v, s.Key), func(j *stateRow) bool {
+		return j.Value.Reason == reasonTerminating || j.Value.Finished && (latest == nil || latest.Key != j.Key || j.Value.Since.Before(c.Status.Succeeded))
 	}); len(failing) > 0 {
 		j := earliest(failing)
 		return dated(say(state.Degraded, j.Value.Reason, "its Job %s is degraded; %s", j.Name, quoteState(j)), j.Value.Since)

@@ -16,8 +16,9 @@ import (
 
 const (
 	// stuckDeleting is how long past its deletion time an object may stay.
-	stuckDeleting   = 10 * time.Minute
-	maxMessageBytes = 2048
+	stuckDeleting     = 10 * time.Minute
+	maxMessageBytes   = 2048
+	reasonTerminating = "Terminating"
 )
 
 // judgement is an object's state as it is stored. Its message is the Detail's.
@@ -55,6 +56,10 @@ func (t *tables) judge(v *fold.View, row *objectRow) []fold.Item[judgement] {
 	}
 	s.now.Memory.Served = s.was.Memory.Served
 	result := s.withPatience(s.verdict())
+	// A namespace is emptied in no order, so what is in it fails for want of the rest.
+	if result.State == state.Degraded && result.Reason != reasonTerminating && s.inDeletedNamespace() {
+		result.State, result.Reason, result.Message = state.Progressing, reasonTerminating, "its namespace is being deleted"
+	}
 	switch {
 	case result.State == "":
 		return nil
@@ -182,13 +187,18 @@ func (s *subject) ignored() bool {
 	return found
 }
 
+func (s *subject) inDeletedNamespace() bool {
+	namespace := s.objects.Get(s.v, namespaceKind.Key("", s.Namespace))
+	return namespace != nil && !namespace.Unread && namespace.Value.meta().deleting()
+}
+
 // whileDeleting overrides the verdict on an object that is going.
 func (s *subject) whileDeleting(result rules.Result) rules.Result {
 	meta := s.Value.meta()
 	if !meta.deleting() {
 		return result
 	}
-	deleting := say(state.Progressing, "Terminating", "it is being deleted")
+	deleting := say(state.Progressing, reasonTerminating, "it is being deleted")
 	if len(meta.Finalizers) > 0 {
 		deleting.Message += ", and waits for the finalizers " + strings.Join(meta.Finalizers, ", ")
 	}

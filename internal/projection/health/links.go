@@ -6,8 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/state"
@@ -44,7 +42,7 @@ func (t *tables) failure(v *fold.View, row *stateRow) []fold.Item[failure] {
 		return !degraded && !row.Value.Finished
 	})
 	// A namespace cannot go until all that is in it has.
-	if namespace := namespaceKind.Key("", row.Namespace); row.Value.Reason == "Terminating" && t.degraded(v, namespace) != nil {
+	if namespace := namespaceKind.Key("", row.Namespace); row.Value.Reason == reasonTerminating && t.degraded(v, namespace) != nil {
 		f.owners = append(f.owners, namespace)
 	}
 	return one(row.Key, f)
@@ -90,6 +88,8 @@ type link struct {
 	failure
 	degraded []fold.Key
 	missing  []state.Root
+	// unread counts the failing parts past the sample.
+	unread int
 }
 
 // inquiry gathers a link.
@@ -102,7 +102,8 @@ type inquiry struct {
 
 func (t *tables) link(v *fold.View, row *fold.Row[failure]) []fold.Item[link] {
 	q := &inquiry{Key: row.Key, tables: t, link: link{failure: row.Value}, v: v}
-	for _, owned := range t.failuresByOwner.ByIndex(v, indexValue(row.Key)) {
+	q.unread = max(0, t.failuresByOwner.Count(v, indexValue(row.Key))-sample)
+	for _, owned := range t.failuresByOwner.First(v, indexValue(row.Key), sample) {
 		q.link.degraded = append(q.link.degraded, owned.Key)
 	}
 	if d, depends := t.objects.Get(v, row.Key).Value.facts.(dependent); depends {
@@ -134,7 +135,7 @@ func (q *inquiry) followAll(objects []*objectRow) {
 	}
 }
 
-func (q *inquiry) followSelected(selector labels.Set) {
+func (q *inquiry) followSelected(selector labelSet) {
 	if q.followAll(q.selectWorkloads(q.v, q.Namespace, selector)); len(q.link.degraded) == 0 {
 		q.followAll(q.selectPods(q.v, q.Namespace, selector))
 	}

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/projection/health/rules"
@@ -107,18 +105,21 @@ func newFacts(kind event.GroupKind) facts {
 
 func decode(key fold.Key, raw json.RawMessage) (object, error) {
 	decoded := object{facts: newFacts(key.GroupKind), raw: raw}
-	if err := json.Unmarshal(raw, decoded.facts); err != nil {
+	if err := event.Unmarshal(raw, decoded.facts); err != nil {
 		return object{}, err
+	}
+	if p, isPod := decoded.facts.(*pod); isPod {
+		p.slim()
 	}
 	return decoded, nil
 }
 
 type metadata struct {
-	Labels     labels.Set `json:"labels"`
-	Created    time.Time  `json:"creationTimestamp"`
-	Deletion   time.Time  `json:"deletionTimestamp"`
-	Finalizers []string   `json:"finalizers"`
-	Owners     []owner    `json:"ownerReferences"`
+	Labels     labelSet          `json:"labels"`
+	Created    time.Time         `json:"creationTimestamp"`
+	Deletion   time.Time         `json:"deletionTimestamp"`
+	Finalizers []string          `json:"finalizers"`
+	Owners     sharedList[owner] `json:"ownerReferences"`
 }
 
 func (m *metadata) deleting() bool { return !m.Deletion.IsZero() }

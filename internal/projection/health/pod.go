@@ -34,6 +34,20 @@ type pod struct {
 func (p *pod) finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
 func (p *pod) ready() bool    { return p.Status.Conditions.of("Ready").holds() && !p.Metadata.deleting() }
 
+// slim drops what no rule reads of a Pod that is doing well, as nearly all are.
+func (p *pod) slim() {
+	status := &p.Status
+	if status.Phase != "Succeeded" && (!p.ready() || slices.ContainsFunc(p.containers(), func(c container) bool { return c.Restarts > 0 || !c.Ready })) {
+		return
+	}
+	status.InitContainers, status.Containers, status.Conditions = nil, nil, nil
+	if status.Phase != "Succeeded" {
+		status.Conditions = justReady
+	}
+}
+
+var justReady = conditions{{Type: "Ready", Status: fold.True}}
+
 func (p *pod) containers() []container {
 	all := slices.Concat(p.Status.InitContainers, p.Status.Containers)
 	for i := range p.Status.InitContainers {
@@ -176,7 +190,7 @@ func (p *pod) blame(q *inquiry) {
 		q.followUnusableNodes(&p.Spec)
 	}
 
-	if p.finished() || !p.unmade() {
+	if p.finished() || p.Metadata.deleting() || !p.unmade() {
 		return
 	}
 	for _, volume := range p.Spec.Volumes {

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/statusfold/statusfold/internal/fold"
 )
 
@@ -15,14 +13,14 @@ const rootCA = "kube-root-ca.crt"
 
 type podTemplate struct {
 	Metadata struct {
-		Labels labels.Set `json:"labels"`
+		Labels labelSet `json:"labels"`
 	} `json:"metadata"`
 	Spec podSpec `json:"spec"`
 }
 
 type podSpec struct {
-	NodeName     string     `json:"nodeName"`
-	NodeSelector labels.Set `json:"nodeSelector"`
+	NodeName     string   `json:"nodeName"`
+	NodeSelector labelSet `json:"nodeSelector"`
 	Affinity     struct {
 		Node struct {
 			Required struct {
@@ -30,22 +28,24 @@ type podSpec struct {
 			} `json:"requiredDuringSchedulingIgnoredDuringExecution"`
 		} `json:"nodeAffinity"`
 	} `json:"affinity"`
-	ServiceAccountName string          `json:"serviceAccountName"`
-	RestartPolicy      string          `json:"restartPolicy"`
-	ImagePullSecrets   []reference     `json:"imagePullSecrets"`
-	InitContainers     []containerSpec `json:"initContainers"`
-	Containers         []containerSpec `json:"containers"`
-	Volumes            []struct {
-		sources
-		Name  string `json:"name"`
-		Claim *struct {
-			Name string `json:"claimName"`
-		} `json:"persistentVolumeClaim"`
-		Ephemeral *struct{} `json:"ephemeral"`
-		Projected struct {
-			Sources []sources `json:"sources"`
-		} `json:"projected"`
-	} `json:"volumes"`
+	ServiceAccountName string                    `json:"serviceAccountName"`
+	RestartPolicy      string                    `json:"restartPolicy"`
+	ImagePullSecrets   []reference               `json:"imagePullSecrets"`
+	InitContainers     sharedList[containerSpec] `json:"initContainers"`
+	Containers         sharedList[containerSpec] `json:"containers"`
+	Volumes            []volume                  `json:"volumes"`
+}
+
+type volume struct {
+	sources
+	Name  string `json:"name"`
+	Claim *struct {
+		Name string `json:"claimName"`
+	} `json:"persistentVolumeClaim"`
+	Ephemeral *struct{} `json:"ephemeral"`
+	Projected struct {
+		Sources sharedList[sources] `json:"sources"`
+	} `json:"projected"`
 }
 
 type containerSpec struct {
@@ -127,7 +127,7 @@ type requirement struct {
 	Values   []string `json:"values"`
 }
 
-func (r requirement) met(set labels.Set) bool {
+func (r requirement) met(set labelSet) bool {
 	value, present := set[r.Key]
 	switch r.Operator {
 	case "In":
@@ -144,18 +144,23 @@ func (r requirement) met(set labels.Set) bool {
 	})
 }
 
-func allMet(requirements []requirement, set labels.Set) bool {
+func allMet(requirements []requirement, set labelSet) bool {
 	return !slices.ContainsFunc(requirements, func(r requirement) bool { return !r.met(set) })
 }
 
-func includes(set, wanted labels.Set) bool {
-	return labels.SelectorFromValidatedSet(wanted).Matches(set)
+func includes(set, wanted labelSet) bool {
+	for key, value := range wanted {
+		if own, present := set[key]; !present || own != value {
+			return false
+		}
+	}
+	return true
 }
 
 // allows reports whether the spec's selector and affinity let it onto a Node.
 func (p *podSpec) allows(node *objectRow) bool {
 	set, terms := node.Value.meta().Labels, p.Affinity.Node.Required.Terms
 	return includes(set, p.NodeSelector) && (len(terms) == 0 || slices.ContainsFunc(terms, func(term nodeTerm) bool {
-		return allMet(term.Labels, set) && allMet(term.Fields, labels.Set{"metadata.name": node.Name})
+		return allMet(term.Labels, set) && allMet(term.Fields, labelSet{"metadata.name": node.Name})
 	}))
 }

@@ -61,6 +61,9 @@ func rootsOf(_ *fold.View, row *fold.Row[link], below []*fold.Row[[]root]) []roo
 	slices.SortFunc(roots, func(a, b root) int {
 		return cmp.Or(cmp.Compare(b.paths, a.paths), a.since.Compare(b.since), a.Compare(b.Key))
 	})
+	if roots[0].Alike > 0 {
+		roots[0].Alike += l.unread
+	}
 	return slices.Clone(roots[:min(len(roots), maxRoots)])
 }
 

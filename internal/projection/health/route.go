@@ -58,7 +58,7 @@ func (s *subject) withBackends(own rules.Result, backends []backend) rules.Resul
 	switch {
 	case own.State == state.Degraded:
 		return serving(own, false)
-	case trouble.State != "" && !s.inDeletedNamespace():
+	case trouble.State != "":
 		return serving(trouble, available)
 	}
 	return serving(own, available)

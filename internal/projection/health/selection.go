@@ -5,13 +5,11 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/state"
 )
 
-func labelValues(namespace string, set labels.Set) []string {
+func labelValues(namespace string, set labelSet) []string {
 	values := make([]string, 0, len(set))
 	for key, value := range set {
 		values = append(values, fold.Join(namespace, key, value))
@@ -39,7 +37,7 @@ func templateLabels(row *objectRow) []string {
 var narrowLabels = []string{"app.kubernetes.io/instance", "k8s-app", "app", "app.kubernetes.io/name", "statefulset.kubernetes.io/pod-name"}
 
 // lookup picks the one label of a selector under which to search.
-func lookup(namespace string, selector labels.Set) string {
+func lookup(namespace string, selector labelSet) string {
 	if len(selector) == 0 {
 		return ""
 	}
@@ -50,15 +48,24 @@ func lookup(namespace string, selector labels.Set) string {
 }
 
 // selectPods returns the unfinished Pods that have all of those labels. An empty selector finds none.
-func (t *tables) selectPods(v *fold.View, namespace string, selector labels.Set) []*objectRow {
+func (t *tables) selectPods(v *fold.View, namespace string, selector labelSet) []*objectRow {
 	return t.byLabel.Select(v, lookup(namespace, selector), func(row *objectRow) bool { return includes(row.Value.meta().Labels, selector) })
 }
 
 // selectWorkloads returns the workloads whose Pods would have all of those labels.
-func (t *tables) selectWorkloads(v *fold.View, namespace string, selector labels.Set) []*objectRow {
+func (t *tables) selectWorkloads(v *fold.View, namespace string, selector labelSet) []*objectRow {
 	return t.byTemplateLabel.Select(v, lookup(namespace, selector), func(row *objectRow) bool {
 		return includes(factsOf[workload](row).Spec.Template.Metadata.Labels, selector)
 	})
+}
+
+// sample bounds how many of an owner's failing parts are read, so that one more of 2,000 costs no more than one of 50.
+const sample = 50
+
+// degradedParts samples the finished apart from the rest, which they must not crowd out.
+func (t *tables) degradedParts(v *fold.View, owner fold.Key) []*stateRow {
+	value := indexValue(owner)
+	return append(t.degradedByOwner.First(v, value+"false", sample), t.degradedByOwner.First(v, value+"true", sample)...)
 }
 
 // degraded returns an object's state if it is degraded, and else nil.

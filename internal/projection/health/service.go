@@ -18,7 +18,7 @@ type service struct {
 	general
 	Spec struct {
 		Type     string        `json:"type"`
-		Selector labels.Set    `json:"selector"`
+		Selector labelSet      `json:"selector"`
 		Ports    []servicePort `json:"ports"`
 	} `json:"spec"`
 	Status balancerStatus `json:"status"`
@@ -96,27 +96,33 @@ func (sv *service) judge(s *subject) rules.Result {
 func (sv *service) unserved(s *subject, workloads []*objectRow) rules.Result {
 	s.sees(podKind)
 	s.sees(deploymentKind)
-	pods := s.selectPods(s.v, s.Namespace, sv.Spec.Selector)
-	if failing := s.failing(s.v, workloads, pods); len(failing) > 0 {
+	failing := s.degradedAmong(s.v, workloads)
+	wanted := slices.ContainsFunc(workloads, func(row *objectRow) bool { return factsOf[workload](row).tally(row.Key).wanted > 0 })
+	// A workload speaks for its Pods, which may be thousands.
+	var pods []*objectRow
+	if len(failing) == 0 && (!wanted || s.was.State == "") {
+		pods = s.selectPods(s.v, s.Namespace, sv.Spec.Selector)
+	}
+	if !wanted && len(failing) == 0 {
+		failing = s.degradedAmong(s.v, pods)
+	}
+	if len(failing) > 0 {
 		cause := earliest(failing)
 		return dated(say(state.Degraded, reasonNoEndpoints, "it has no ready endpoint; %s", quoteState(cause)), cause.Value.Since)
 	}
 
-	wanted := slices.ContainsFunc(workloads, func(row *objectRow) bool { return factsOf[workload](row).tally(row.Key).wanted > 0 })
 	lasting := slices.DeleteFunc(slices.Clone(pods), func(row *objectRow) bool { return row.Value.meta().deleting() })
 	// In a saved cluster, the wait began no earlier than the Service or the oldest of its Pods.
 	began := sv.Metadata.Created
 	if len(lasting) > 0 {
 		began = slices.MaxFunc([]time.Time{began, slices.MinFunc(lasting, byCreation).Value.meta().Created}, time.Time.Compare)
 	}
-	unmatched := "it has no ready endpoint: no Pod matches its selector " + sv.Spec.Selector.String()
+	unmatched := "it has no ready endpoint: no Pod matches its selector " + labels.Set(sv.Spec.Selector).String()
 	switch {
 	case len(workloads) > 0 && !wanted && len(lasting) == 0:
 		return say(state.Suspended, "ScaledToZero", "all that it selects is scaled to zero")
 	case len(pods) > 0 || wanted:
 		return waiting(s.waitingSince(began), reasonNoEndpoints, "it has no ready endpoint: none of its Pods is ready")
-	case s.inDeletedNamespace():
-		return say(state.Progressing, "Terminating", "its namespace is being deleted")
 	case s.now.Memory.Served:
 		return say(state.Degraded, reasonNoEndpoints, "%s", unmatched)
 	case len(s.bySubject.Select(s.v, indexValue(s.Key), pointsAtService)) > 0:
@@ -131,19 +137,6 @@ func pointsAtService(row *objectRow) bool {
 	return row.GroupKind != sliceKind && row.GroupKind != event.WarningKind
 }
 
-func (s *subject) inDeletedNamespace() bool {
-	namespace := s.objects.Get(s.v, namespaceKind.Key("", s.Namespace))
-	return namespace != nil && !namespace.Unread && namespace.Value.meta().deleting()
-}
-
-// failing returns the degraded workloads or, with none, the degraded Pods.
-func (t *tables) failing(v *fold.View, workloads, pods []*objectRow) []*stateRow {
-	if found := t.degradedAmong(v, workloads); len(found) > 0 {
-		return found
-	}
-	return t.degradedAmong(v, pods)
-}
-
 func (sv *service) blame(q *inquiry) { q.followSelected(sv.Spec.Selector) }
 
 // budget is a PodDisruptionBudget.
@@ -151,7 +144,7 @@ type budget struct {
 	general
 	Spec struct {
 		Selector struct {
-			Labels labels.Set `json:"matchLabels"`
+			Labels labelSet `json:"matchLabels"`
 		} `json:"selector"`
 	} `json:"spec"`
 }

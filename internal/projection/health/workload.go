@@ -7,8 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/fold/state"
 	"github.com/statusfold/statusfold/internal/projection/health/rules"
@@ -24,7 +22,7 @@ type workload struct {
 		Replicas *int `json:"replicas"`
 		Paused   bool `json:"paused"`
 		Selector struct {
-			Labels labels.Set `json:"matchLabels"`
+			Labels labelSet `json:"matchLabels"`
 		} `json:"selector"`
 		ServiceName string      `json:"serviceName"`
 		Template    podTemplate `json:"template"`
@@ -121,8 +119,10 @@ func (w *workload) trouble(s *subject, n tally) rules.Result {
 	}
 	progress := w.Status.Conditions.of("Progressing")
 	late := progress.Reason == "ProgressDeadlineExceeded" && w.Status.ObservedGeneration >= s.Generation && !w.Spec.Paused
-	// A Pod in a crash loop may be ready for a moment at each restart.
-	parts := slices.DeleteFunc(w.failingParts(s), func(part *stateRow) bool { return !n.short() && part.Value.Reason != reasonCrashLoop })
+	parts := slices.DeleteFunc(w.failingParts(s), func(part *stateRow) bool {
+		// A Pod in a crash loop may be ready for a moment at each restart.
+		return !n.short() && part.Value.Reason != reasonCrashLoop || s.superseded(s.v, part, s.Key)
+	})
 	if len(parts) > 0 {
 		part := earliest(parts)
 		summary := n.String()
@@ -146,7 +146,7 @@ func (w *workload) trouble(s *subject, n tally) rules.Result {
 	return rules.Result{}
 }
 
-// failingParts returns the degraded ReplicaSets or Pods that still count.
+// failingParts returns the degraded ReplicaSets or Pods.
 func (w *workload) failingParts(s *subject) []*stateRow {
 	if !s.sees(podKind) && s.GroupKind != deploymentKind {
 		return nil
@@ -154,8 +154,8 @@ func (w *workload) failingParts(s *subject) []*stateRow {
 	if s.GroupKind == deploymentKind && !s.sees(replicaSetKind) {
 		return s.degradedAmong(s.v, s.selectPods(s.v, s.Namespace, w.Spec.Selector.Labels))
 	}
-	return slices.DeleteFunc(s.degradedByOwner.ByIndex(s.v, indexValue(s.Key)), func(part *stateRow) bool {
-		return part.GroupKind != podKind && part.GroupKind != replicaSetKind || part.Value.Reason == "Terminating" || s.superseded(s.v, part, s.Key)
+	return slices.DeleteFunc(s.degradedParts(s.v, s.Key), func(part *stateRow) bool {
+		return part.GroupKind != podKind && part.GroupKind != replicaSetKind || part.Value.Reason == reasonTerminating
 	})
 }
 
