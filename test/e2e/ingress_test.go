@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -130,6 +132,11 @@ func TestIngress(t *testing.T) {
 		kube.Apply(t, strings.Replace(setYAML(ns, "dry", "dry-first", "dry-second"), "dry-second, spec: "+backend("ours"), "dry-second, spec: "+backend("Not_A_Name"), 1))
 		waitField(t, kube, "ingressset", ns+"/dry", reason+" {.status.refused.name}", "Invalid dry-second")
 		p.Expect(writes, []any{"dry-%"})
+		repair := filepath.Join(t.TempDir(), "repair.yaml")
+		if err := os.WriteFile(repair, []byte(setYAML(ns, "dry", "dry-first", "dry-second")), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		contains(t, statusfold(t, p, "plan", "--live", "--check", "-f", repair, "--cluster", p.Cluster), "Waiting for dry-first, dry-second")
 		// A new generation is tried at once, whatever the back-off.
 		kube.Apply(t, setYAML(ns, "dry", "dry-first", "dry-second"))
 		waitField(t, kube, "ingressset", ns+"/dry", reason+"{.status.refused}", "Applied")

@@ -94,6 +94,12 @@ func TestPlacement(t *testing.T) {
 	p.Expect(`SELECT jsonb_path_query_array(body, '$.status.status[*].clustername')::text FROM audit.status_history ORDER BY seq`, nil,
 		`["east", "west"]`, `["east", "west"]`, `["east", "north", "west"]`, `["east"]`)
 
+	// West is selected, and in neither decision yet.
+	kube.PatchStatus(t, "placement", namespace+"/prod", `{status: {numberOfSelectedClusters: 2}}`)
+	waitField(t, kube, policyKind, root, "[{.status.compliant}]", "[]")
+	decide("one", "east", "west")
+	wait("NonCompliant east=Compliant west=NonCompliant")
+
 	kube.Delete(t, "placementbinding", namespace+"/bind")
 	waitField(t, kube, policyKind, root, "{.status}", `{"details":[{"compliant":"Pending"}]}`)
 
