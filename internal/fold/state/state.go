@@ -79,6 +79,8 @@ type Root struct {
 	// Missing marks a root that does not exist, and so has no state of its own. Message says how that is known.
 	Missing bool   `json:"missing,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Reason is set on a cluster-scoped root, for a reader of one namespace, who may not see its state.
+	Reason string `json:"reason,omitempty"`
 	// Via is the next object on the way to this root. It is zero on the root itself.
 	Via event.Key `json:"via,omitzero"`
 	// Alike counts the further roots that this one stands for: failing Pods of the same workload.

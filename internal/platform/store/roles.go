@@ -28,6 +28,8 @@ type Role struct {
 	Name string
 	// Cluster is "" for a reader.
 	Cluster string
+	// Places limit a reader. With none it is unlimited, unless it was limited before, which is an error.
+	Places []Place
 	// Password, if empty, is left as it is on a role that exists, and generated for a new one.
 	Password string
 }
@@ -38,6 +40,14 @@ func (s *Store) Grant(ctx context.Context, role Role) (generated string, err err
 	if role.Name == "" || len(role.Name) > longestRoleName {
 		return "", fmt.Errorf("a role's name has 1 to %d bytes, and %q has %d", longestRoleName, role.Name, len(role.Name))
 	}
+	places, err := spell(role.Places)
+	if err != nil {
+		return "", err
+	}
+	needed := "grant_writer"
+	if places != nil {
+		needed = "scope_views"
+	}
 	err = pgx.BeginFunc(ctx, s.Pool, func(tx pgx.Tx) error {
 		var exists, migrated, owner bool
 		// Two grants at once would each update the same rows of the catalog, and one would fail.
@@ -46,8 +56,8 @@ func (s *Store) Grant(ctx context.Context, role Role) (generated string, err err
 		}
 		if err := tx.QueryRow(ctx, `
 			SELECT EXISTS (SELECT FROM pg_roles WHERE rolname = $1), count(*) > 0, coalesce(bool_and(pg_has_role(p.proowner, 'USAGE')), false)
-			FROM pg_proc p WHERE p.pronamespace = to_regnamespace('statusfold') AND p.proname = 'grant_writer'`,
-			role.Name).Scan(&exists, &migrated, &owner); err != nil {
+			FROM pg_proc p WHERE p.pronamespace = to_regnamespace('statusfold') AND p.proname = $2`,
+			role.Name, needed).Scan(&exists, &migrated, &owner); err != nil {
 			return err
 		}
 		switch {
@@ -62,10 +72,13 @@ func (s *Store) Grant(ctx context.Context, role Role) (generated string, err err
 		if err := setLogin(ctx, tx, role, exists); err != nil {
 			return err
 		}
-		if role.Cluster == "" {
-			_, err = tx.Exec(ctx, `SELECT statusfold.grant_reader($1)`, role.Name)
-		} else {
+		switch {
+		case role.Cluster != "":
 			_, err = tx.Exec(ctx, `SELECT statusfold.grant_writer($1, $2)`, role.Name, role.Cluster)
+		case places == nil:
+			_, err = tx.Exec(ctx, `SELECT statusfold.grant_reader($1)`, role.Name)
+		default:
+			_, err = tx.Exec(ctx, `SELECT statusfold.grant_reader($1, $2)`, role.Name, places)
 		}
 		return err
 	})

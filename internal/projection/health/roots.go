@@ -72,6 +72,9 @@ func rootsOf(_ *fold.View, row *fold.Row[link], below []*fold.Row[[]root]) []roo
 func (t *tables) cause(v *fold.View, row *fold.Row[[]root]) []fold.Item[state.Cause] {
 	cause := state.Cause{Scope: row.Value[0].scope}
 	for _, r := range row.Value {
+		if r.Namespace == "" && !r.Missing {
+			r.Reason = r.reason
+		}
 		cause.Roots = append(cause.Roots, r.Root)
 	}
 	if was := t.causes.Previous(v, row.ID); was != nil && was.Scope != cause.Scope && len(was.Roots) > 0 {

@@ -46,6 +46,9 @@ func (s *subject) withBackends(own rules.Result, backends []backend) rules.Resul
 		case judged.Value.State == state.Degraded && b.Namespace != s.Namespace:
 			// Whoever may read this namespace alone must learn nothing of that one.
 			problem = say(state.Degraded, "BackendDegraded", "its backend Service %s/%s is degraded", b.Namespace, b.Name)
+		case judged.Value.State == state.Degraded && b.Namespace != s.Namespace:
+			// Whoever may read this object may not read that one.
+			problem = dated(say(state.Degraded, "BackendDegraded", "its backend Service %s/%s is degraded", b.Namespace, b.Name), judged.Value.Since)
 		case judged.Value.State == state.Degraded:
 			problem = dated(say(state.Degraded, "BackendDegraded", "its backend Service %s is degraded; %s", b.Name, quoteState(judged)), judged.Value.Since)
 		default:

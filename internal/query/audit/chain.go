@@ -90,7 +90,7 @@ func diagnose(ctx context.Context, source judgements, o Object, at time.Time) (*
 		if found != nil {
 			link = found.link()
 		} else if key == root.Key {
-			link.Message = root.Message
+			link.Reason, link.Message = root.Reason, root.Message
 		}
 		return link, err
 	}
