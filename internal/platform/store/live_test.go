@@ -87,7 +87,7 @@ func TestRetentionKeepsWhatReachesPastTheCutOff(t *testing.T) {
 	step(fold.RoleIncident, "closing", "", "", true)
 	s.commit()
 	must(s.lease.Retain(t.Context(), cutOff))(t)
-	expectEqual(t, "the versions kept", []string{"(closing,8,t)", "(closing,9,f)", "(web,4,t)", "(web,6,t)"}, s.rows(`
+	expectEqual(t, "the versions kept", []string{"(closing,7,t)", "(closing,8,t)", "(closing,9,f)", "(web,4,t)", "(web,6,t)"}, s.rows(`
 		SELECT name, seq, EXISTS (SELECT FROM statusfold.documents WHERE hash = body_hash)
 		FROM statusfold.versions JOIN statusfold.outputs ON id = output_id`))
 }

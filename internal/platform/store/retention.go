@@ -38,6 +38,7 @@ const (
 		), causes AS (
 			SELECT cause_seq AS seq FROM statusfold.versions WHERE cluster = @cluster AND seq <= @seq
 			UNION SELECT cause_seq FROM statusfold.transitions WHERE cluster = @cluster AND seq <= @seq
+			UNION SELECT unnest(@blamed::bigint[])
 		), named AS (
 			SELECT seq FROM latest WHERE op <> 'delete'
 			UNION SELECT @seq
@@ -58,10 +59,11 @@ const (
 var sweeps = []sweep{
 	{table: "transitions", names: &outputNames, where: `r.seq <= @seq AND EXISTS (
 		SELECT FROM statusfold.announcements a WHERE a.cluster = r.cluster AND (a.seq, a.position) >= (r.seq, r.position))`},
-	// Besides the version in force, the last that changed the body stays: it dates the status.
+	// Besides the version in force, the last that changed the body stays: it dates the status. So does the first of an incident that goes on.
 	{table: "versions", names: &outputNames, order: "ORDER BY r.seq", where: `r.seq <= @seq AND (r.body_hash IS NULL OR EXISTS (
 		SELECT FROM statusfold.versions n
-		WHERE n.output_id = r.output_id AND (n.at, n.seq) > (r.at, r.seq) AND n.at <= @time AND n.seq <= @seq AND (n.changed OR NOT r.changed)))`},
+		WHERE n.output_id = r.output_id AND (n.at, n.seq) > (r.at, r.seq) AND n.at <= @time AND n.seq <= @seq AND (n.changed OR NOT r.changed)))
+		AND (r.output_id, r.seq) NOT IN (SELECT output_id, min(seq) FROM statusfold.versions WHERE output_id = ANY (@incidents::uuid[]) GROUP BY 1)`},
 	{table: "log", names: &subjectNames, order: "ORDER BY r.seq", with: neededRecords, where: `r.seq <= @seq AND NOT EXISTS (SELECT FROM needed WHERE needed.seq = r.seq)`},
 	{table: "documents",
 		where: `NOT EXISTS (SELECT FROM statusfold.versions v WHERE v.cluster = @cluster AND v.body_hash = r.hash)
@@ -115,6 +117,18 @@ func (l *Lease) Retain(ctx context.Context, from time.Time) (map[string]int64, e
 		return deleted, err
 	}
 	args := pgx.NamedArgs{"cluster": l.Cluster, "time": from, "seq": seq, "marks": marksOf(seq, frozen)}
+	// Without its likeliest edit, an incident that reaches past the cut-off would name another.
+	var incidents []ID
+	var blamed []int64
+	if err := l.store.Pool.QueryRow(ctx, `
+		SELECT ARRAY(SELECT o.id FROM statusfold.outputs o WHERE cluster = $1 AND role = 'incident' AND (
+				SELECT body_hash IS NOT NULL FROM statusfold.versions WHERE output_id = o.id AND seq <= $3 ORDER BY at DESC, seq DESC LIMIT 1)),
+			array_remove(ARRAY(SELECT change_seq FROM audit.incidents
+				WHERE cluster = $1 AND started_at < $2::timestamptz + interval '1 day' AND coalesce(ended_at >= $2, true)), NULL)`,
+		l.Cluster, from, seq).Scan(&incidents, &blamed); err != nil {
+		return deleted, fmt.Errorf("finding the incidents at the cut-off: %w", err)
+	}
+	args["incidents"], args["blamed"] = incidents, blamed
 	for _, s := range sweeps {
 		if err := l.sweep(ctx, s, args, deleted); err != nil {
 			return deleted, fmt.Errorf("deleting from %s: %w", s.table, err)
