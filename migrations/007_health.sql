@@ -83,7 +83,8 @@ $$;
 COMMENT ON FUNCTION audit.health_at IS 'The rows of audit.health that were valid at a time, each with the message of that time.';
 
 -- Edits that may lie behind a failure. In these functions a chain is a JSON list of
--- {group, kind, namespace, name}, with the root first.
+-- {group, kind, namespace, name}, with the root first. Their queries are lookups by key, which
+-- cost less to run than to plan or compile again.
 
 -- +goose StatementBegin
 CREATE FUNCTION audit.object_at(of_cluster text, key jsonb, moment timestamptz) RETURNS jsonb
@@ -174,7 +175,7 @@ COMMENT ON FUNCTION audit.last_good_start IS 'When a workload last started a Pod
 -- +goose StatementBegin
 CREATE FUNCTION audit.related_changes(of_cluster text, chain jsonb, failed_at timestamptz, as_of timestamptz, since timestamptz, until timestamptz)
 RETURNS SETOF audit.changes
-LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 AS $$
+LANGUAGE plpgsql STABLE PARALLEL SAFE ROWS 10 SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     root jsonb := chain -> 0;
     pod jsonb := CASE WHEN root ->> 'kind' = 'Pod' THEN audit.object_at(of_cluster, root, as_of) -> 'spec' END;
@@ -190,7 +191,8 @@ BEGIN
     END IF;
     RETURN QUERY
     WITH wanted (kind, namespace, name) AS (
-        SELECT r.key ->> 'kind', coalesce(r.key ->> 'namespace', ''), r.key ->> 'name' FROM jsonb_to_recordset(related) r (key jsonb)
+        SELECT r.key ->> 'kind', coalesce(r.key ->> 'namespace', ''), r.key ->> 'name' FROM jsonb_to_recordset(related) r (key jsonb, owned boolean)
+        WHERE NOT r.owned OR r.key ->> 'kind' NOT IN ('Pod', 'ReplicaSet')
         -- What is referred to and is no dependency, such as an optional ConfigMap.
         UNION SELECT coalesce(reference.kind, target ->> 'kind'), namespace, coalesce(target ->> 'name', target #>> '{}')
         FROM (SELECT r.key, audit.object_at(of_cluster, r.key, as_of) -> 'spec' AS spec
@@ -211,7 +213,7 @@ BEGIN
     SELECT c.* FROM wanted w CROSS JOIN LATERAL (
         SELECT * FROM audit.changes c WHERE (c.cluster, c.kind, c.namespace, c.name) = (of_cluster, w.kind, w.namespace, w.name)
             AND c.at > since AND coalesce(c.not_before, c.at) <= until AND c.at <= as_of AND (c.kind <> 'Node' OR c.action <> 'create')
-        ORDER BY c.at + interval '0' DESC LIMIT 20) c;
+        ORDER BY c.at DESC LIMIT 20) c;
     -- A Pod with no Node could use any that its selector allows, or did before the edit.
     IF NOT pod ? 'nodeName' THEN
         RETURN QUERY
@@ -259,7 +261,7 @@ COMMENT ON FUNCTION audit.names_change IS 'Whether a message names an edit''s ob
 
 -- +goose StatementBegin
 CREATE FUNCTION audit.likeliest_changes(of_cluster text, chain jsonb, message text, failed_at timestamptz, as_of timestamptz) RETURNS bigint[]
-LANGUAGE plpgsql STABLE PARALLEL SAFE COST 10000 AS $$
+LANGUAGE plpgsql STABLE PARALLEL SAFE COST 10000 SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     -- Each kind has a watch of its own, so an edit can be logged just after what it broke.
     RETURN ARRAY(

@@ -38,6 +38,7 @@ func BenchmarkCauses(b *testing.B) {
 		{"changes-namespace", "changes -n " + w.Usual.Namespace},
 		{"changes-object", "changes deployment/" + w.Usual.Name},
 		{"incidents", "incidents"},
+		{"incidents-json", "incidents -o json"},
 		{"incidents-open", "incidents --open"},
 		{"incident", "incidents " + decoded[audit.Incident](b, db, 0, "incidents --open")[0].ID},
 		{"incident-large", "incidents -o markdown " + decoded[audit.Diagnosis](b, db, 0, "why"+large+at)[0].Incident},

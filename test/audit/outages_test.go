@@ -105,6 +105,7 @@ func TestOutages(t *testing.T) {
 				"Changed before it recovered", "by kubectl-rollout", "Timeline", "The incident ended"}},
 			{"incidents 20260101-00000000", 2, []string{"there is no incident"}},
 			{"incidents -o markdown", 2, []string{"for one incident"}},
+			{"availability deploy/cart --since 2026-01-02 --until 2026-01-09", 0, []string{"Deployment shop/cart 99.393% 164h0m0s 1h0m0s 3h0m0s " + release.ID + ", " + node.ID}},
 			{"status", 0, []string{"Filled by", "Deployment (", "Busiest Deployment shop/cart (", "4 degraded"}},
 		} {
 			stdout, stderr := db.run(t, c.exit, c.line)

@@ -138,13 +138,22 @@ type impact struct {
 // impacts returns those that c selects and that touch a closed window, oldest first.
 func (r *Reader) impacts(ctx context.Context, c *clauses, window Window) ([]impact, error) {
 	c.args["since"], c.args["until"] = window.Since, window.Until
-	// The incidents are chosen first, and by their cheapest column, so that those long over cost little.
+	// The incidents are chosen first, and by their cheapest columns, so that those long over cost little.
+	chosen := "true"
+	if c.args["name"] != "" {
+		chosen = `k.name IN (
+			SELECT (SELECT coalesce(i.merged_into, i.id) FROM audit.incidents i WHERE (i.cluster, i.id) = (o.cluster, o.part))
+			FROM audit.health_keys o WHERE o.role = 'impact' AND @namespace IN ('', o.namespace) AND o.name = @name)`
+	}
 	return collect(ctx, r, func(i *impact) []any { return i.columns(&i.incident, &i.From, &i.To) }, `
 		SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, o.incident_id, o.valid_from, o.valid_to
-		FROM audit.health_keys k
-		CROSS JOIN LATERAL (SELECT v.at, v.ended FROM audit.health_versions v WHERE v.output_id = k.output_id ORDER BY v.at DESC, v.seq DESC LIMIT 1) last
+		FROM (
+			SELECT k.cluster, k.name FROM audit.health_keys k
+			WHERE k.role = 'incident' AND @cluster IN ('', k.cluster) AND `+chosen+` AND (
+				SELECT NOT v.ended OR v.at >= @since FROM audit.health_versions v WHERE v.output_id = k.output_id ORDER BY v.at DESC, v.seq DESC LIMIT 1)
+			OFFSET 0) k
 		CROSS JOIN LATERAL (
-			SELECT * FROM audit.incident_objects o WHERE (o.cluster, o.incident_id) = (k.cluster, k.name) AND (NOT last.ended OR last.at >= @since) OFFSET 0) o
-		WHERE k.role = 'incident' AND @cluster IN ('', k.cluster) AND o.valid_from <= @until AND (o.valid_to IS NULL OR o.valid_to > @since) AND `+c.String()+`
+			SELECT * FROM audit.incident_objects o WHERE (o.cluster, o.incident_id) = (k.cluster, k.name) AND `+c.String()+` OFFSET 0) o
+		WHERE o.valid_from <= @until AND (o.valid_to IS NULL OR o.valid_to > @since)
 		ORDER BY o.valid_from`, c.args)
 }

@@ -73,6 +73,8 @@ type IncidentFilter struct {
 	After Cursor
 	// Limit bounds the ended ones, of which it keeps the last to end.
 	Limit int
+	// Brief leaves out the likeliest edit of the ended ones, which is most of their cost.
+	Brief bool
 }
 
 // Incidents returns the open ones and then the ended ones, each newest first. Those that merged into another are left out,
@@ -104,7 +106,7 @@ func (r *Reader) Incidents(ctx context.Context, f IncidentFilter) ([]Incident, e
 			source, stage, limit = "audit.health_keys", " AND o.ended_at IS NOT NULL", f.Limit
 			keys.add(true, "last.at >= @since")
 		}
-		more, err := r.incidents(ctx, source, keys.String(), c.String()+stage, c, f.At, limit)
+		more, err := r.incidents(ctx, source, keys.String(), c.String()+stage, c, f.At, limit, !ended || !f.Brief)
 		if err != nil {
 			return nil, err
 		}
@@ -120,14 +122,18 @@ const prominence = `CASE WHEN o.kind IN ('Ingress', 'Gateway') OR o.kind LIKE '%
 
 // incidents reads the version in force at a time of each incident in source. It sorts them by their cheap
 // columns, and reads their bodies only until it has enough that pass.
-func (r *Reader) incidents(ctx context.Context, source, keyTest, test string, c *clauses, at time.Time, limit int) ([]Incident, error) {
+func (r *Reader) incidents(ctx context.Context, source, keyTest, test string, c *clauses, at time.Time, limit int, ranked bool) ([]Incident, error) {
 	c.args["as_of"], c.args["limit"] = orForever(at), orAll(limit)
+	ranking := "NULL::bigint[], NULL::jsonb"
+	if ranked {
+		ranking = "i.change_seqs, i.chain"
+	}
 	incidents, err := collect(ctx, r, func(i *Incident) []any {
 		return []any{&i.Cluster, &i.ID, &i.StartedAt, &i.EndedAt, &i.RootAPIGroup, &i.RootKind, &i.RootNamespace, &i.RootName, &i.Reason, &i.Message,
 			&i.MergedInto, &i.RecoveredAt, &i.Inherited, &i.ids, &i.changeSeqs, &i.chain, &i.noticedAt, &i.Objects, &i.Affected}
 	}, `
 		SELECT i.cluster, i.id, i.started_at, i.ended_at, i.root_api_group, i.root_kind, i.root_namespace, i.root_name, i.reason, i.message,
-			i.merged_into, i.recovered_at, i.inherited, i.ids, i.change_seqs, i.chain, i.noticed_at, coalesce(a.objects, 0), coalesce(a.first, '[]')
+			i.merged_into, i.recovered_at, i.inherited, i.ids, `+ranking+`, i.noticed_at, coalesce(a.objects, 0), coalesce(a.first, '[]')
 		FROM (
 			SELECT k.* FROM (
 				SELECT o.output_id, last.at, last.seq FROM `+source+` o
@@ -174,7 +180,7 @@ func (r *Reader) incident(ctx context.Context, cluster, id string, at time.Time)
 	for seen := map[string]bool{}; !seen[id]; {
 		seen[id] = true
 		c := where(Scope{Cluster: cluster, Name: id})
-		found, err := r.incidents(ctx, "audit.health_keys", c.String(), "true", c, at, 0)
+		found, err := r.incidents(ctx, "audit.health_keys", c.String(), "true", c, at, 0, true)
 		switch {
 		case err != nil:
 			return nil, err

@@ -91,8 +91,11 @@ func (r *Reader) QuestionOn(ctx context.Context, scope Scope) (q Question, err e
 	if len(scope.Kinds) == 0 {
 		return q, nil
 	}
-	c := where(scope)
-	if err := r.db.QueryRow(ctx, `SELECT ARRAY(SELECT DISTINCT projection FROM audit.outputs o WHERE `+c.String()+`),
+	c, outputs := where(scope), "audit.outputs"
+	if scope.Name == "" {
+		outputs = "audit.current_outputs"
+	}
+	if err := r.db.QueryRow(ctx, `SELECT ARRAY(SELECT DISTINCT projection FROM `+outputs+` o WHERE `+c.String()+`),
 		EXISTS (SELECT FROM audit.kind_states o WHERE `+where(Scope{Cluster: scope.Cluster, Kinds: scope.Kinds}).String()+` AND state ? 'judged')`,
 		c.args).Scan(&q.Projections, &q.States); err != nil || q.States || len(q.Projections) > 0 {
 		return q, err

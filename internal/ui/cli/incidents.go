@@ -76,7 +76,7 @@ func (i *incidentsCommand) run(args []string) error {
 		return errors.New("--watch has no end, so it takes no --until")
 	}
 	i.filter.Scope, i.filter.Selector = audit.Scope{Cluster: i.cluster, Namespace: i.namespace}, i.selector
-	i.filter.Limit = i.limitFor(i.limit, i.filter.Window)
+	i.filter.Limit, i.filter.Brief = i.limitFor(i.limit, i.filter.Window), i.forPeople()
 	if i.watch {
 		return i.follow()
 	}
@@ -253,7 +253,7 @@ func (i *incidentsCommand) describe(report *audit.Report) *page {
 
 func (i *incidentsCommand) completeIDs(_ *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 	return i.offer(typed, func() (ids []string, _ error) {
-		incidents, err := i.Incidents(i.cmd.Context(), audit.IncidentFilter{Scope: audit.Scope{Cluster: i.cluster}, Limit: defaultIncidents})
+		incidents, err := i.Incidents(i.cmd.Context(), audit.IncidentFilter{Scope: audit.Scope{Cluster: i.cluster}, Limit: defaultIncidents, Brief: true})
 		for _, incident := range incidents {
 			ids = append(ids, incident.ID)
 		}
