@@ -101,6 +101,11 @@ func testLogin(b browser, _ site, story *story) {
 	logOut()
 	expect(t, "the status with the session, after logout", http.StatusUnauthorized, status("Cookie", session))
 
+	p.queue("ana")
+	b.open(outside, "")
+	expectIn(t, b.text("main"), "1 open incident", "store/cart")
+	logOut()
+
 	// In no group, or with an address that the provider does not vouch for.
 	p.queue("cy")
 	p.QueueUser(&mockoidc.MockUser{Subject: "id-dee", Email: "ana@example.com"})

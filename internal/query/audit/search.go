@@ -171,7 +171,9 @@ func (f *ObjectFilter) objects() (source string, c *clauses) {
 	source, c = everyObject, where(f.Scope)
 	if f.Degraded {
 		c = (&StateFilter{Scope: f.Scope, Unhealthy: true}).clauses()
-		source = c.inForce(f.At) + " o"
+		// Only what is degraded has a cause, and there are far fewer of those to look through than states.
+		source = `(SELECT * FROM ` + c.inForce(f.At) + ` o WHERE role = 'cause' AND ` + where(f.Scope).String() + ` OFFSET 0) cause
+			CROSS JOIN LATERAL (SELECT * FROM ` + c.inForce(f.At) + ` o WHERE role = 'state' AND ` + sameObject("o", "cause") + ` LIMIT 1) o`
 	}
 	c.args["at"] = orForever(f.At)
 	c.matching(f.Search)
@@ -195,7 +197,7 @@ func (r *Reader) Objects(ctx context.Context, f ObjectFilter) ([]KnownObject, er
 	order := " ORDER BY " + rank + ", " + objectOrder
 	objects, err := collect(ctx, r, func(o *KnownObject) []any { return o.columns(&o.Exists, &o.DeletedAt, &o.Health) }, `
 		SELECT o.*, coalesce(e.op = 'upsert', s.live, false), CASE WHEN e.op = 'delete' THEN e.observed_at END, coalesce(s.health, '')
-		FROM (SELECT cluster, api_group, kind, namespace, name FROM `+source+` WHERE `+c.String()+order+` LIMIT @limit OFFSET @offset) o
+		FROM (SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name FROM `+source+` WHERE `+c.String()+order+` LIMIT @limit OFFSET @offset) o
 		LEFT JOIN LATERAL (
 			SELECT op, observed_at FROM audit.events e WHERE `+sameObject("e", "o")+` AND observed_at <= @at ORDER BY seq + 0 DESC LIMIT 1) e ON true
 		LEFT JOIN LATERAL (

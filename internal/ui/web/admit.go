@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -21,7 +22,7 @@ func (s *Site) admit(w http.ResponseWriter, r *http.Request, shown *display) (*l
 	switch {
 	case err != nil:
 		err = s.logged(err, http.StatusServiceUnavailable, "the access file cannot be read")
-	case user != nil && len(user.Grants) > 0:
+	case user != nil && len(user.Places) > 0:
 		return user, true
 	case user != nil:
 		err = statusError{http.StatusForbidden, "the access file gives " + user.Name + " no cluster: ask whoever runs statusfold to add you, or one of your groups"}
@@ -67,9 +68,9 @@ func (s *Site) addLogin(mux *http.ServeMux, shown *display) {
 }
 
 // readerFor has Postgres keep a transaction to what a user may see.
-func readerFor(_ context.Context, tx pgx.Tx, user *login.User) (*audit.Reader, error) {
-	if user == nil || user.SeesAll() {
+func readerFor(ctx context.Context, tx pgx.Tx, user *login.User) (*audit.Reader, error) {
+	if user == nil || slices.Contains(user.Places, audit.Place{}) {
 		return audit.New(tx), nil
 	}
-	return nil, statusError{http.StatusForbidden, "this build cannot keep a user to some clusters or namespaces"}
+	return audit.Narrowed(ctx, tx, user.Places)
 }

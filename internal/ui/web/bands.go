@@ -49,7 +49,7 @@ func (t *timeline) addEdits(edits []audit.Edit) {
 	var points []point
 	for _, e := range edits {
 		if t.holds(e.At) {
-			points = append(points, point{e.At, "edit", e.String() + ", " + e.When(), t.request.eventLink(e.Cluster, e.Seq)})
+			points = append(points, point{e.At, "edit", e.String() + ", " + e.When(), t.request.editLink(e)})
 		}
 	}
 	slices.SortFunc(points, func(a, b point) int { return a.at.Compare(b.at) })

@@ -29,7 +29,7 @@ var functions = template.FuncMap{
 func (r *Request) functions() template.FuncMap {
 	return template.FuncMap{
 		"to": r.To, "objectLink": r.ObjectLink, "targetLink": r.TargetLink, "eventLink": r.eventLink, "incidentLink": r.incidentLink,
-		"transitionLink": r.transitionLink, "changesLink": r.changesLink, "buttons": r.buttons,
+		"transitionLink": r.transitionLink, "editLink": r.editLink, "changesLink": r.changesLink, "buttons": r.buttons,
 		"at": func(t time.Time, l Link) Link { return r.Pick(l, t) }, "here": func() Link { return r.Here }, "fleet": r.IsFleet,
 		"age": func(t time.Time) string { return audit.Age(t, r.At) }, "clock": r.clock, "length": r.lengthOf,
 	}

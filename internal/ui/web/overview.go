@@ -16,7 +16,6 @@ const (
 	maxIncidentRows   = 100
 	recentIncidents   = 8
 	namespaceStrips   = 20
-	degradedCounted   = 500
 	latestTransitions = 12
 )
 
@@ -34,9 +33,8 @@ type overviewPage struct {
 
 	// Unobserved names the clusters whose objects are given no state, so that they can have no incident.
 	Unobserved []string `json:"unobserved_clusters"`
-	// Degraded counts the objects that are, up to degradedCounted. It is only asked for when no incident is open.
+	// Degraded counts the objects that are. It is only asked for when no incident is open.
 	Degraded       int       `json:"-"`
-	MoreDegraded   bool      `json:"-"`
 	MoreRecent     bool      `json:"-"`
 	MoreNamespaces int       `json:"-"`
 	Strips         *timeline `json:"-"`
@@ -101,8 +99,7 @@ func (r *Request) readIncidents(ctx context.Context, p *overviewPage, scope audi
 	if len(p.Incidents) > 0 {
 		return nil
 	}
-	degraded, err := r.States(ctx, audit.StateFilter{Scope: scope, Selector: r.Selector, At: r.Moment(), Unhealthy: true, Limit: degradedCounted})
-	p.Degraded, p.MoreDegraded = len(degraded), len(degraded) == degradedCounted
+	p.Degraded, err = r.CountObjects(ctx, audit.ObjectFilter{Scope: scope, Selector: r.Selector, At: r.Moment(), Degraded: true})
 	return err
 }
 

@@ -136,6 +136,9 @@ func place(cluster, namespace string) string { return strings.TrimSuffix(cluster
 // Scope reads the parameters that narrow a list.
 func (r *Request) Scope(ctx context.Context) (audit.Scope, error) {
 	scope := audit.Scope{Cluster: r.Get("cluster"), Namespace: r.Get("namespace"), Name: r.Get("name")}
+	if len(r.clusters) == 1 { // most indexes start with it
+		scope.Cluster = r.clusters[0].Name
+	}
 	text := r.Get("kind")
 	if text == "" {
 		return scope, nil
@@ -146,7 +149,7 @@ func (r *Request) Scope(ctx context.Context) (audit.Scope, error) {
 	}
 	// Links spell a kind in full, even one that is not watched. People spell it as kubectl does.
 	resource, err := kinds.Resolve(text)
-	if kind, group, _ := strings.Cut(text, "."); err != nil && strings.Contains(group, ".") && kind != strings.ToLower(kind) {
+	if kind, group, _ := strings.Cut(text, "."); err != nil && (strings.Contains(group, ".") && kind != strings.ToLower(kind) || text == "Secret") {
 		resource.GroupKind, err = event.GroupKind{Group: group, Kind: kind}, nil
 	}
 	scope.Kinds = []event.GroupKind{resource.GroupKind}

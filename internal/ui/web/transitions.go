@@ -83,6 +83,7 @@ func record(ctx context.Context, r *Request) (any, error) {
 	if p.Record, err = r.Record(ctx, cluster.Name, seq); err != nil {
 		return nil, err
 	}
+	r.Suggest(audit.Window{Since: p.ObservedAt.Add(-time.Minute), Until: p.ObservedAt}) // only a gap just before it matters
 	p.transitionList, err = r.transitionList(ctx, audit.TransitionFilter{Scope: audit.Scope{Cluster: cluster.Name}, Seq: seq})
 	return p, err
 }

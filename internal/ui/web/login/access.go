@@ -5,16 +5,16 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
-// Any stands for every user, cluster or namespace in an access file.
-const Any = "*"
-
-// Grant is a namespace of a cluster. Either may be [Any].
-type Grant struct{ Cluster, Namespace string }
+// wildcard stands for every user, cluster or namespace.
+const wildcard = "*"
 
 // accessRule gives its users and groups each of its namespaces in each of its clusters.
 type accessRule struct {
@@ -47,13 +47,13 @@ func (r accessRule) check() error {
 	switch {
 	case len(r.Users)+len(r.Groups) == 0 || slices.Contains(slices.Concat(r.Users, r.Groups), ""):
 		return errors.New("needs users or groups, none of them empty")
-	case slices.Contains(r.Groups, Any):
+	case slices.Contains(r.Groups, wildcard):
 		return errors.New(`has the group "*": for everybody who logs in, write users: ["*"]`)
 	case len(r.Clusters) == 0 || len(r.Namespaces) == 0:
 		return errors.New(`needs both clusters and namespaces: for all of them, write ["*"]`)
 	}
 	for _, name := range slices.Concat(r.Clusters, r.Namespaces) {
-		if name != Any && len(validation.IsDNS1123Label(name)) > 0 {
+		if name != wildcard && len(validation.IsDNS1123Label(name)) > 0 {
 			return fmt.Errorf(`has %q, which is neither the name of a cluster or a namespace, nor "*"`, name)
 		}
 	}
@@ -61,20 +61,20 @@ func (r accessRule) check() error {
 }
 
 func (r accessRule) covers(u *User) bool {
-	return slices.ContainsFunc(r.Users, func(name string) bool { return name == Any || name == u.Name }) ||
+	return slices.ContainsFunc(r.Users, func(name string) bool { return name == wildcard || name == u.Name }) ||
 		slices.ContainsFunc(r.Groups, func(group string) bool { return slices.Contains(u.Groups, group) })
 }
 
-func grantsOf(u *User, rules []accessRule) (grants []Grant) {
+func placesOf(u *User, rules []accessRule) (places []audit.Place) {
 	for _, rule := range rules {
 		if !rule.covers(u) {
 			continue
 		}
 		for _, cluster := range rule.Clusters {
 			for _, namespace := range rule.Namespaces {
-				grants = append(grants, Grant{cluster, namespace})
+				places = append(places, audit.Place{Cluster: strings.Trim(cluster, wildcard), Namespace: strings.Trim(namespace, wildcard)})
 			}
 		}
 	}
-	return grants
+	return places
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
 )
 
 // Config is the flags. Its zero value means no login.
@@ -79,14 +81,11 @@ func parseNetwork(text string) (netip.Prefix, error) {
 type User struct {
 	Name   string
 	Groups []string
-	// Grants is what the access file lets them see. With none, they are refused.
-	Grants []Grant
+	// Places are what the access file lets them see. With none, they are refused.
+	Places []audit.Place
 	// HasSession is false where the login is a proxy's, or a token's, so that it cannot be ended here.
 	HasSession bool
 }
-
-// SeesAll reports whether nothing is kept from the user.
-func (u *User) SeesAll() bool { return slices.Contains(u.Grants, Grant{Any, Any}) }
 
 // Identify returns nil for somebody who has not logged in.
 // It reads the access file each time, so that taking a name out of it takes effect at once.
@@ -99,7 +98,7 @@ func (g *Gate) Identify(r *http.Request) (*User, error) {
 		return nil, nil
 	}
 	rules, err := readAccess(g.config.accessFile)
-	user.Grants = grantsOf(user, rules)
+	user.Places = placesOf(user, rules)
 	return user, err
 }
 

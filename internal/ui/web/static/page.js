@@ -80,15 +80,15 @@ function showLiveness() {
 }
 
 async function refresh() {
-  const visit = visits;
+  const address = location.href;
   if (!paused && !document.hidden && !drag && one("#page").dataset.live !== undefined) {
     try {
-      const { page, status } = await fetchPage(location.href);
+      const { page, status } = await fetchPage(address);
       const problem = status !== 404 && page.querySelector("#problem");
       if (problem && !one("#problem")) throw new Error(problem.textContent);
-      if (visit === visits && !paused && !drag) show(page);
+      if (address === location.href && !paused && !drag) show(page);
     } catch (error) {
-      failure = error.message;
+      if (address === location.href) failure = error.message;
     }
     showLiveness();
   }
