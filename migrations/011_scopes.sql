@@ -165,7 +165,7 @@ CREATE FUNCTION statusfold.scope_table(wrapper name, stored name, seen text, kep
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     -- These name no namespaced object, and stay as they are, so that indexes serve them.
-    vocabulary CONSTANT name[] := '{api_group, kind, role, projection, part, op, edit, edit_group, edit_kind, health}';
+    vocabulary CONSTANT name[] := '{api_group, kind, role, projection, part, op, edit, action, health}';
     field record;
     value text;
     list text[];
@@ -185,7 +185,7 @@ BEGIN
         -- From such an equality the planner learns that a search of the blanked column is one of the stored column, which has an index.
         IF field.name = 'cluster' THEN
             kept := format('%s AND (scope[1] IS NULL OR v.cluster = %s)', kept, value);
-        ELSIF field.name = 'name' OR field.name = 'edit_name' AND wrapper = 'edits' THEN
+        ELSIF field.name = 'name' THEN
             kept := format('%s AND v.%I = %s', kept, field.name, value);
         ELSIF field.name IN ('namespace', namespace) THEN
             kept := format('%s AND (statusfold.sole(scope[2]) IS NOT NULL OR v.%I = %s)', kept, field.name, value);
@@ -206,7 +206,6 @@ DECLARE
     by_cluster CONSTANT text := 'statusfold.among(scope[1], v.cluster)';
     by_whole_cluster CONSTANT text := $sql$statusfold.sees(scope, v.cluster, '')$sql$;
     by_namespace CONSTANT text := 'statusfold.sees(scope, v.cluster, v.namespace)';
-    by_edit CONSTANT text := 'statusfold.sees(scope, v.cluster, v.edit_namespace)';
     by_subject CONSTANT text := $sql$EXISTS (SELECT FROM statusfold.subjects s WHERE s.id = v.subject_id
         AND (s.role <> 'object' AND statusfold.among(scope[1], s.cluster) OR statusfold.sees(scope, s.cluster, s.namespace)) OFFSET 0)$sql$;
     as_output CONSTANT text := $sql$CASE WHEN %1$s.role = 'incident' THEN statusfold.sees_incident(scope, %1$s.cluster, %1$s.name)
@@ -237,7 +236,6 @@ BEGIN
             PERFORM statusfold.scope_table(t.name, t.name, by_output, 'true');
         WHEN t.name = 'log' THEN
             PERFORM statusfold.scope_table(t.name, t.name, by_subject, 'true');
-            PERFORM statusfold.scope_table('edits', t.name, by_edit, by_edit, 'edit_namespace');
         WHEN t.columns @> '{cluster, namespace}' THEN
             PERFORM statusfold.scope_table(t.name, t.name, by_namespace, by_namespace, 'namespace');
         WHEN t.columns @> '{cluster}' THEN
@@ -267,8 +265,6 @@ BEGIN
         query := pg_get_viewdef(view.name);
         IF view.relname IN ('kinds', 'kind_states', 'unobserved_kinds', 'control_records') THEN
             query := regexp_replace(query, '\mstatusfold\.((live_)?subjects) s\M', 'statusfold_scoped.control_\1 s', 'g');
-        ELSIF view.relname = 'changes' THEN
-            query := regexp_replace(query, '\mstatusfold\.log l\M', 'statusfold_scoped.edits l', 'g');
         END IF;
         EXECUTE format('CREATE OR REPLACE VIEW %s AS %s', view.name, regexp_replace(query, '\mstatusfold\.(\w+)\M(?!\()', 'statusfold_scoped.\1', 'g'));
         FOR reader IN SELECT rolname FROM pg_roles JOIN statusfold.reader_scopes ON role = rolname

@@ -203,6 +203,13 @@ func TestRightsAreThoseThatEachProjectionNeeds(t *testing.T) {
 	}
 }
 
+func TestTheWriterSetsAHealthRulesStatusOnlyUnderObserve(t *testing.T) {
+	t.Parallel()
+	for values, want := range map[string]bool{"write: [all]": false, "observe: [all]": false, "observe: [all]\nwrite: [all]": true, "observe: [all]\nwrite: [healthrule]": true} {
+		expectEqual(t, values, want, slices.Contains(rights(t, render(t, "statusfold", values), "writer"), "patch healthrules/status.statusfold.io"))
+	}
+}
+
 func TestNetworkPoliciesOpenOnlyWhatEachNeeds(t *testing.T) {
 	t.Parallel()
 	got := map[string][]string{}

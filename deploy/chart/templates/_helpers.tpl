@@ -82,7 +82,9 @@ spec:
 {{- end }}
 
 {{- define "statusfold.written" -}}
-{{- has "all" .Values.write | ternary (include "statusfold.running" . | fromJsonArray) .Values.write | uniq | sortAlpha | toJson -}}
+{{- $all := include "statusfold.running" . | fromJsonArray }}
+{{- if include "statusfold.observed" . }}{{ $all = append $all "healthrule" }}{{ end }}
+{{- has "all" .Values.write | ternary $all .Values.write | uniq | sortAlpha | toJson -}}
 {{- end }}
 
 {{- define "statusfold.secretEnv" -}}

@@ -1,7 +1,7 @@
 {{- /* What values.schema.json cannot say. This renders nothing. */ -}}
 {{- $running := include "statusfold.running" . | fromJsonArray }}
 {{- range include "statusfold.written" . | fromJsonArray }}
-  {{- if not (has . $running) }}
+  {{- if not (or (has . $running) (and (eq . "healthrule") (include "statusfold.observed" $))) }}
     {{- fail (printf "write has %s, which is not among the projections" .) }}
   {{- end }}
 {{- end }}

@@ -8,6 +8,10 @@
 {{- end }}
 {{- $_ := set $kinds.rollup "inputs" (concat $kinds.rollup.inputs .Values.rbac.rollupParents) }}
 {{- $_ := set $kinds.rollup "statuses" (concat $kinds.rollup.statuses .Values.rbac.rollupParents) }}
+{{- $_ := set $kinds "healthrule" (dict "statuses" (list (dict "apiGroups" (list "statusfold.io") "resources" (list "healthrules")))) }}
+{{- if include "statusfold.observed" . }}
+  {{- $_ := set $read "writer" (concat $read.writer $kinds.healthrule.statuses) }}
+{{- end }}
 {{- range $running }}
   {{- $needs := get $kinds . }}
   {{- $_ := set $read "watcher" (concat $read.watcher $needs.inputs) }}
