@@ -245,7 +245,8 @@ func TestAReaderRoleHasAllOfAuditAndNothingElse(t *testing.T) {
 	for _, table := range query[string](t, d.owner, privateTables) {
 		expectDenied(t, reader, "SELECT FROM "+table)
 	}
-	expectDenied(t, reader, "DELETE FROM audit.writes")
+	expectEqual(t, "views that it may change", 0, queryOne[int](t, reader, `SELECT count(*) FROM pg_class
+		WHERE relnamespace = 'audit'::regnamespace AND has_table_privilege(oid, 'INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER')`))
 	expectDenied(t, reader, "CREATE TABLE audit.mine ()")
 }
 

@@ -112,7 +112,7 @@ func TestVerifyFindsAnyEditOfAnyTable(t *testing.T) {
 	rows, _ := c.db.Pool.Query(c.ctx, `
 		SELECT c.relname::text, array_agg(attname::text ORDER BY attnum), array_agg(typname::text ORDER BY attnum),
 			coalesce((array_agg(attname::text ORDER BY attnum DESC) FILTER (WHERE attnum = ANY (i.indkey) AND attname <> 'cluster'))[1], ''),
-			EXISTS (SELECT FROM information_schema.view_table_usage WHERE (table_schema, table_name) = ('statusfold', c.relname))
+			EXISTS (SELECT FROM information_schema.view_column_usage WHERE (table_schema, table_name) = ('statusfold', c.relname))
 		FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 JOIN pg_type t ON t.oid = atttypid
 		LEFT JOIN pg_index i ON indrelid = c.oid AND indisprimary
 		WHERE c.relnamespace = 'statusfold'::regnamespace AND c.relkind = 'r' GROUP BY c.relname`)
