@@ -10,6 +10,8 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/test/testenv"
 )
 
 func TestConditionTypesGetFewSeriesWhichDoNotOutliveTheirUse(t *testing.T) {
@@ -87,4 +89,46 @@ func TestTheBacklogIsServedWhileTheDatabaseIsReadOnly(t *testing.T) {
 
 	readOnly("off")
 	h.await(`SELECT (checkpoint ->> 'counter')::bigint = $1 FROM statusfold.clusters`, w.counter)
+}
+
+// judgingNodes has one Node that is down, which opens an incident after that long.
+func judgingNodes(incidentAfter time.Duration) *script {
+	w := &script{settings: event.Settings{Observe: []string{"nodes"}, IncidentAfter: incidentAfter}}
+	w.open()
+	w.snapshot(nodeKind)
+	w.messages[len(w.messages)-1].State.Judged = true
+	w.upsert(change(`{apiVersion: v1, kind: Node, metadata: {name: a, uid: a}, status: {conditions: [{type: Ready, status: Unknown, reason: NodeStatusUnknown}]}}`))
+	return w
+}
+
+func TestAHeartbeatIsAskedForWhenAnIncidentFallsDue(t *testing.T) {
+	h, w := newHub(t), judgingNodes(time.Second)
+	controls := make(chan bus.Control, 1000)
+	must(t, h.bus.OnControl("local", func(control bus.Control) { controls <- control }))
+	sent := time.Now()
+	h.publish("local", w)
+	aggregator := h.start(nil)
+	testenv.EventuallyEqual(t, "a control message", true, func() bool { return len(controls) > 0 })
+	if control := <-controls; control != (bus.Control{Epoch: "e1", Heartbeat: true}) || time.Since(sent) < time.Second {
+		t.Fatalf("%+v came after %s", control, time.Since(sent))
+	}
+	const open = `statusfold_open_incidents{cluster="local"}`
+	aggregator.awaitSeries(t, open, open+" 0")
+	w.send(event.Message{Type: event.Heartbeat})
+	h.publish("local", w)
+	aggregator.awaitSeries(t, open, open+" 1")
+}
+
+func TestObjectsAreCountedWithinABoundTheLeastHealthyFirst(t *testing.T) {
+	h, w := newHub(t), judgingNodes(time.Hour)
+	w.snapshot(event.GroupKind{Group: "example.com", Kind: "Widget"})
+	w.messages[len(w.messages)-1].State.Judged = true
+	for i := range 50 {
+		w.upsert(change(`{apiVersion: example.com/v1, kind: Widget, metadata: {name: a, namespace: n%d, uid: u%[1]d}, status: {conditions: [{type: Ready, status: "True"}]}}`, i))
+	}
+	h.publish("local", w)
+	h.start(nil, "--max-object-series=2").awaitSeries(t, "statusfold_objects",
+		`statusfold_objects{cluster="local",kind="Node",namespace="",state="degraded"} 1`,
+		`statusfold_objects{cluster="local",kind="Widget",namespace="(other)",state="healthy"} 49`,
+		`statusfold_objects{cluster="local",kind="Widget",namespace="n0",state="healthy"} 1`)
 }
