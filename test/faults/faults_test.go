@@ -53,9 +53,9 @@ var allFaults = []fault{
 	{"clock-behind", true, (*round).clockBehind},
 }
 
-// What pgx sends to begin a COPY, and to commit.
+// What the aggregator sends to begin a COPY, and to commit.
 const (
-	endOfCopyQuery = "from stdin binary;\x00"
+	endOfCopyQuery = "FROM STDIN (FORMAT binary)\x00"
 	commitQuery    = "Q\x00\x00\x00\x0bcommit\x00"
 )
 
