@@ -6,9 +6,12 @@ ALTER TABLE statusfold.log
     ADD COLUMN edit            text,        -- create, update or delete, if somebody changed what is wanted
     ADD COLUMN edit_fields     text[],
     ADD COLUMN edit_not_before timestamptz, -- where a snapshot found the edit
-    ADD COLUMN edit_namespace  text;        -- the subject's, for the index
+    ADD COLUMN edit_group      text,        -- an edit repeats its subject, so that one index finds and orders it
+    ADD COLUMN edit_kind       text,
+    ADD COLUMN edit_namespace  text,
+    ADD COLUMN edit_name       text;
 CREATE INDEX ON statusfold.log (subject_id, restates, seq) WHERE restates IS NOT NULL;
-CREATE INDEX ON statusfold.log (subject_id, seq) WHERE edit IS NOT NULL;
+CREATE INDEX ON statusfold.log (edit_name, edit_namespace, edit_kind, at) WHERE edit IS NOT NULL;
 CREATE INDEX ON statusfold.log (at, cluster, seq) WHERE edit IS NOT NULL;
 CREATE INDEX ON statusfold.log (edit_namespace, at) WHERE edit IS NOT NULL;
 
@@ -32,12 +35,10 @@ SELECT s.cluster, s.api_group, s.kind, s.namespace, s.name,
 FROM statusfold.live_subjects s WHERE s.role = 'object';
 
 CREATE VIEW audit.changes AS
-SELECT l.cluster, s.api_group, s.kind, l.edit_namespace AS namespace, s.name, l.seq, l.at,
-       CASE WHEN l.edit = 'delete' THEN 'delete' ELSE 'upsert' END AS op, l.actor, NULL::text AS "user",
-       coalesce(l.edit_fields, '{}') AS fields, l.edit AS action, l.edit_not_before AS not_before, l.uid
-FROM statusfold.log l
-JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster AND s.namespace = l.edit_namespace
-WHERE l.edit IS NOT NULL;
+SELECT cluster, edit_group AS api_group, edit_kind AS kind, edit_namespace AS namespace, edit_name AS name, seq, at,
+       CASE WHEN edit = 'delete' THEN 'delete' ELSE 'upsert' END AS op, actor, NULL::text AS "user",
+       coalesce(edit_fields, '{}') AS fields, edit AS action, edit_not_before AS not_before, uid
+FROM statusfold.log WHERE edit IS NOT NULL;
 COMMENT ON VIEW audit.changes IS 'One row per edit: somebody changed a spec, data or labels, or created or deleted an object. action is create, update or delete. An edit that was found after a gap was made between not_before and at.';
 
 CREATE VIEW audit.unobserved_kinds AS

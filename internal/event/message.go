@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -29,6 +30,8 @@ const (
 	End       Type = "end"       // Change's kind, State, Count of the upserts
 	Upsert    Type = "upsert"    // Change
 	Delete    Type = "delete"    // Change
+	// Audited has Requests. It belongs to no epoch, as any replica may send it, and it shows nothing of the cluster's state.
+	Audited Type = "audited"
 )
 
 // Message is the wire form, as JSON.
@@ -49,6 +52,7 @@ type Message struct {
 	Settings     *Settings   `json:"settings,omitempty"`
 	Kinds        []GroupKind `json:"kinds,omitempty"`
 	State        *KindState  `json:"state,omitempty"`
+	Requests     []Request   `json:"requests,omitempty"`
 	Count        int         `json:"count,omitempty"`
 }
 
@@ -91,6 +95,12 @@ func Decode(data []byte) (Message, error) {
 
 func (m *Message) check() error {
 	switch {
+	case m.Type == Audited:
+		m.Requests = slices.DeleteFunc(m.Requests, func(r Request) bool { return !r.usable() })
+		for i := range m.Requests {
+			m.Requests[i].Sanitize()
+		}
+		return nil
 	case m.Epoch == "" || len(m.Epoch) > maxIDBytes || m.Counter < 1:
 		return errors.New("the message has no usable epoch and counter")
 	case m.ClusterUID == "" || len(m.ClusterUID) > maxIDBytes:

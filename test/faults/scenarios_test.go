@@ -176,7 +176,7 @@ func replaceFirewall(t *testing.T, c *cluster) {
 	p.WaitFor(`SELECT kind, name, sync FROM audit.current_status WHERE sync <> 'synced'`, nil)
 }
 
-// brokenWatch drops a connection that can be made again at once. Whatever answers then may be a restored cluster.
+// brokenWatch drops a connection that can be made again at once. The cluster that answers then shows itself to be the same, so nothing is lost.
 func brokenWatch(t *testing.T, c *cluster) {
 	link, kubeconfig := c.behindProxy(t)
 	client, err := kube.Config{Kubeconfig: kubeconfig, Cluster: "local"}.Connect("test")
@@ -205,8 +205,8 @@ func brokenWatch(t *testing.T, c *cluster) {
 	c.Apply(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: default}}")
 	expect("changed a")
 	link.redirect(strings.TrimPrefix(c.Config().Host, "https://"))
-	expect("the watch of configmaps ended: the connection broke")
-	expect("listed")
+	c.Apply(t, "{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: default}}")
+	expect("changed b")
 }
 
 func ingressSet(namespace string) string {

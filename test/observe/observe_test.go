@@ -97,6 +97,7 @@ spec: {group: example.com, scope: Namespaced, names: {kind: %[2]s, plural: %[1]s
 const anySchema = `schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}`
 
 func TestObserve(t *testing.T) {
+	t.Parallel()
 	o := startObserver(t)
 	// The steps build on each other.
 	for _, step := range []struct {

@@ -43,7 +43,14 @@ func newSequencer(projections []*fold.Projection, state fold.State, uid string, 
 
 // take handles one message. stored is JetStream's time for it, and now the database's.
 func (s *sequencer) take(m *event.Message, decoded fold.Decoded, stored, now time.Time) {
-	if s.uid != "" && m.ClusterUID != s.uid {
+	foreign := s.uid != "" && m.ClusterUID != s.uid
+	if m.Type == event.Audited {
+		if !foreign {
+			s.batch.Requests = append(s.batch.Requests, m.Requests...)
+		}
+		return
+	}
+	if foreign {
 		s.strangers[m.Epoch] = true
 		if m.Type == event.Open {
 			s.refuse(stored, fmt.Errorf("a watcher in another cluster (kube-system UID %s) used this name", m.ClusterUID), nil)

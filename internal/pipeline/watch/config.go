@@ -32,12 +32,14 @@ type Config struct {
 	NATS          bus.Config
 	Settings      event.Settings
 	DigestKeyFile string
+	Audit         AuditConfig
 }
 
 // AddFlags declares the flags, and so sets the defaults.
 func (c *Config) AddFlags(flags *pflag.FlagSet) {
 	c.Kube.AddFlags(flags)
 	c.NATS.AddFlags(flags)
+	c.Audit.addFlags(flags)
 	AddSettingsFlags(flags, &c.Settings)
 	flags.StringVar(&c.DigestKeyFile, "digest-key-file", "", "file with the key for digests of values that are not stored (default: a new key at each start)")
 }
@@ -59,7 +61,7 @@ func AddSettingsFlags(flags *pflag.FlagSet, s *event.Settings) {
 // Build checks the flags, and returns a watcher that has not started.
 func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (service.Service, error) {
 	log = log.With("cluster", c.Kube.Cluster)
-	w := &Watcher{cluster: c.Kube.Cluster, settings: c.Settings, log: log, health: service.NewHealth(log, kube.Part),
+	w := &Watcher{cluster: c.Kube.Cluster, settings: c.Settings, audit: c.Audit, log: log, health: service.NewHealth(log, kube.Part),
 		metrics: newMetrics(registry, c.Kube.Cluster), controls: make(chan bus.Control, 16), reconnected: service.NewSignal()}
 	var err error
 	if w.settings.Projections, err = projection.Choose(c.Settings.Projections); err != nil {
@@ -69,8 +71,13 @@ func (c *Config) Build(log *slog.Logger, registry prometheus.Registerer) (servic
 	if err := checkObserving(&w.settings); err != nil {
 		return nil, err
 	}
-	if w.digestKey, err = readDigestKey(c.DigestKeyFile); err != nil {
-		return nil, fmt.Errorf("--digest-key-file: %w", err)
+	if err := c.Audit.check(); err != nil {
+		return nil, err
+	}
+	if w.digestKey = []byte(rand.Text()); c.DigestKeyFile != "" {
+		if w.digestKey, err = readSecret(c.DigestKeyFile); err != nil {
+			return nil, fmt.Errorf("--digest-key-file: %w", err)
+		}
 	}
 	if w.kube, err = c.Kube.Connect("watcher"); err != nil {
 		return nil, err
@@ -100,10 +107,7 @@ func checkObserving(s *event.Settings) error {
 	return nil
 }
 
-func readDigestKey(path string) ([]byte, error) {
-	if path == "" {
-		return []byte(rand.Text()), nil
-	}
+func readSecret(path string) ([]byte, error) {
 	key, err := os.ReadFile(path)
 	if key = bytes.TrimSpace(key); err == nil && len(key) == 0 {
 		err = fmt.Errorf("%s is empty: fill it with `openssl rand -hex 32`", path)

@@ -20,6 +20,7 @@ type Watcher struct {
 	cluster   string
 	settings  event.Settings
 	digestKey []byte
+	audit     AuditConfig
 	kube      *kube.Client
 	bus       *bus.Conn
 	log       *slog.Logger
@@ -44,7 +45,12 @@ func (w *Watcher) Run(ctx context.Context) error {
 	}); err != nil {
 		return err
 	}
-	return w.kube.Lead(ctx, w.health, w.log, w.lead)
+	group, ctx := errgroup.WithContext(ctx)
+	if w.audit.Listen != "" {
+		group.Go(func() error { return w.serveAudit(ctx) })
+	}
+	group.Go(func() error { return w.kube.Lead(ctx, w.health, w.log, w.lead) })
+	return group.Wait()
 }
 
 func (w *Watcher) lead(ctx context.Context) error {

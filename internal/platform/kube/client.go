@@ -156,5 +156,10 @@ func (c *Client) lookUp(ctx context.Context, resource schema.GroupVersionResourc
 	return object, err
 }
 
-// UID is that of the kube-system namespace. Call it once [Client.Identify] has succeeded.
-func (c *Client) UID() string { return *c.uid.Load() }
+// UID is that of the kube-system namespace. It is "" until [Client.Identify] has succeeded.
+func (c *Client) UID() string {
+	if uid := c.uid.Load(); uid != nil {
+		return *uid
+	}
+	return ""
+}

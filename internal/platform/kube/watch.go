@@ -158,10 +158,6 @@ func (w *watcher) checkAtOnce(ctx context.Context) error {
 	if order, err := resourceversion.CompareResourceVersion(now.ResourceVersion, w.version); err != nil || order < 0 {
 		return errors.New("the cluster's resourceVersion went backwards")
 	}
-	return w.checkAPI(ctx)
-}
-
-func (w *watcher) checkAPI(ctx context.Context) error {
 	best, err := w.resolve(ctx, w.resource)
 	if err == nil && (best == nil || best.Resource != w.api.Resource || best.HasStatus != w.api.HasStatus) {
 		return errors.New("its CRD changed")
@@ -186,6 +182,8 @@ func (w *watcher) compare(ctx context.Context, at string, cause error) error {
 	case err != nil || count != len(w.seen):
 		return cause
 	}
-	w.version = version
-	return w.checkAPI(ctx)
+	if w.version = version; count == 0 {
+		return w.Identify(ctx) // having no objects is all that two clusters can share
+	}
+	return nil
 }

@@ -69,7 +69,8 @@ func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event
 	var fresh keyColumns
 	var roles []string
 	columns := []string{"cluster", "seq", "at", "subject_id", "op", "version", "uid", "generation",
-		"actor", "resource_version", "error", "last_good", "content", "restates", "edit", "edit_fields", "edit_not_before", "edit_namespace"}
+		"actor", "resource_version", "error", "last_good", "content", "restates",
+		"edit", "edit_fields", "edit_not_before", "edit_group", "edit_kind", "edit_namespace", "edit_name"}
 	err := a.copyRows(ctx, tx, "log", columns, len(records), func(i int) (row []any, err error) {
 		rec := &records[i]
 		id := subjectID(a.cluster, rec)
@@ -81,13 +82,12 @@ func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event
 		if rec.Control != nil {
 			content, err = json.Marshal(rec.Control)
 		}
-		edit, namespace := event.Edit{}, (*string)(nil)
-		if rec.Edit != nil {
-			edit, namespace = *rec.Edit, &rec.Namespace
+		row = append(make([]any, 0, len(columns)), a.cluster, rec.Seq, rec.At, id, string(rec.Op), rec.Version, rec.UID, rec.Generation,
+			orNull(rec.Actor), rec.ResourceVersion, orNull(rec.Error), orNull(rec.LastGood), content, orNull(rec.Restates))
+		if edit := rec.Edit; edit != nil {
+			row = append(row, string(edit.Action), edit.Fields, orNull(edit.NotBefore), rec.Group, rec.Kind, rec.Namespace, rec.Name)
 		}
-		return []any{a.cluster, rec.Seq, rec.At, id, string(rec.Op), rec.Version, rec.UID, rec.Generation,
-			orNull(rec.Actor), rec.ResourceVersion, orNull(rec.Error), orNull(rec.LastGood), content,
-			orNull(rec.Restates), orNull(string(edit.Action)), edit.Fields, orNull(edit.NotBefore), namespace}, err
+		return row[:len(columns)], err
 	})
 	if err != nil || len(roles) == 0 {
 		return err

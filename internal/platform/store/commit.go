@@ -23,6 +23,7 @@ type Batch struct {
 	Transitions []fold.Transition
 	Gaps        []GapChange
 	Refusals    []Refusal
+	Requests    []event.Request
 	News        News
 
 	UID        string
@@ -56,6 +57,9 @@ func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 			return err
 		}
 		if err := l.storeMishaps(ctx, tx, b, written); err != nil {
+			return err
+		}
+		if err := storeRequests(ctx, tx, l.Cluster, b.Requests, written.add); err != nil {
 			return err
 		}
 		written.queue(last, l.Cluster, seal.Written)

@@ -28,6 +28,7 @@ var sealedTables = []sealedTable{
 	{name: "refusals", start: "at"},
 	{name: "drift", start: "valid_from", end: "valid_to"},
 	{name: "writes", start: "at"},
+	{name: "requests", start: "received_at"},
 }
 
 // hasher makes the leaves of rows that are in Postgres's binary format.

@@ -74,6 +74,7 @@ var sweeps = []sweep{
 	{table: "gaps", where: `r.ended_at < @time`},
 	{table: "drift", where: `r.valid_to < @time`},
 	{table: "writes", where: `r.at < @time`},
+	{table: "requests", where: `r.received_at < @time`},
 	{table: "refusals", where: `r.at < @time`},
 }
 

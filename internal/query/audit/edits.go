@@ -98,7 +98,7 @@ func (r *Reader) Edits(ctx context.Context, f EditFilter) ([]Edit, error) {
 	c.args["before_at"], c.args["before_cluster"], c.args["before_seq"] = f.Before.At, f.Before.Cluster, f.Before.Seq
 	c.add(!f.Since.IsZero(), "o.at >= @since")
 	c.add(!f.Until.IsZero(), "coalesce(o.not_before, o.at) <= @until")
-	c.add(f.User != "", `@user IN (o."user", o.actor)`)
+	c.add(f.User != "", `@user = ANY (string_to_array(o."user", ' as ') || ARRAY[o."user", o.actor])`)
 	c.add(!f.Before.At.IsZero(), "o.at <= @before_at AND (o.at, o.cluster, o.seq) < (@before_at, @before_cluster, @before_seq)")
 	c.labelled(f.Selector, "o.at")
 	return r.edits(ctx, `audit.changes o WHERE `+c.String()+` ORDER BY o.at DESC, o.cluster DESC, o.seq DESC LIMIT @limit`, planEachTime, c.args)

@@ -40,11 +40,12 @@ func newFullStory(t *testing.T) (*cluster, seal.Checkpoint) {
 	return c, point
 }
 
-// mishaps stores, at one time, a closed gap, a refused message, a closed stretch of drift and a write.
+// mishaps stores, at one time, a closed gap, a refused message, an audited request, a closed stretch of drift and a write.
 func (c *cluster) mishaps(at time.Time) {
 	c.t.Helper()
 	kind := event.GroupKind{Kind: "Node"}
-	c.commitWith(store.Batch{Gaps: []store.GapChange{{Kind: kind, At: at, Reason: "lost"}, {Kind: kind, At: at}}, Refusals: []store.Refusal{{At: at}}})
+	c.commitWith(store.Batch{Gaps: []store.GapChange{{Kind: kind, At: at, Reason: "lost"}, {Kind: kind, At: at}}, Refusals: []store.Refusal{{At: at}},
+		Requests: []event.Request{{Received: at, Completed: at, User: "alice"}}})
 	outcome := store.Outcome{Role: fold.RoleStatus, Key: kind.Key("", "n"), At: at, Sync: store.Drifted, Drifting: true}
 	agreed := outcome
 	agreed.Sync, agreed.Drifting, agreed.Agrees = store.Synced, false, true

@@ -1,0 +1,218 @@
+package observe
+
+import (
+	"bytes"
+	"compress/gzip"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/cert"
+
+	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/pipeline"
+)
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+// levels are namespaces too. Each is audited at the level that it is named after.
+var levels = []string{"metadata", "requestresponse"}
+
+const (
+	alice = "system:serviceaccount:default:alice"
+	bob   = "admin as bob"
+)
+
+// audited is a cluster that sends its audit log to the watcher of cluster "local", and writes it to a file.
+type audited struct {
+	*observer
+	address, file string
+	certificate   []byte
+}
+
+func startAudited(t *testing.T) *audited {
+	dir := t.TempDir()
+	write := func(name, content string) string {
+		path := filepath.Join(dir, name)
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+	certificate, key, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	a := &audited{address: "127.0.0.1:" + must(local.FreePort(t.Context()))(t), file: filepath.Join(dir, "audit.log"), certificate: certificate}
+	certFile, options := write("tls.crt", string(certificate)), testenv.Options(t)
+	options.Args = []string{"--audit-log-path=" + a.file, "--audit-webhook-batch-max-wait=100ms", "--audit-policy-file=" + write("policy.yaml", `
+apiVersion: audit.k8s.io/v1
+kind: Policy
+rules: [{level: Metadata, namespaces: [metadata]}, {level: RequestResponse, namespaces: [requestresponse]}]`),
+		"--audit-webhook-config-file=" + write("webhook.yaml", fmt.Sprintf(`
+apiVersion: v1
+kind: Config
+current-context: c
+contexts: [{name: c, context: {cluster: c, user: c}}]
+users: [{name: c, user: {token: sesame}}]
+clusters: [{name: c, cluster: {server: "https://%s", certificate-authority: %q}}]`, a.address, certFile))}
+	server := must(local.StartKube(t.Context(), options))(t)
+	t.Cleanup(func() { _ = server.Close() })
+	kube := &testenv.Cluster{Kube: server, Client: must(local.NewClient(server.Config()))(t)}
+	kube.Apply(t, `
+{apiVersion: v1, kind: ServiceAccount, metadata: {name: alice, namespace: default}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: editors}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cluster-admin}
+subjects: [{kind: ServiceAccount, name: alice, namespace: default}, {apiGroup: rbac.authorization.k8s.io, kind: User, name: bob}]`)
+	a.observer = &observer{Pipeline: pipeline.New(t, pipeline.Options{Kube: kube, Watcher: append(slices.Clone(observeSome), "--audit-listen="+a.address,
+		"--audit-token-file="+write("token", "sesame\n"), "--audit-tls-cert-file="+certFile, "--audit-tls-key-file="+write("tls.key", string(key)))})}
+	a.StartAll()
+	a.Settle()
+	return a
+}
+
+var observeSome = []string{"--projections=none", "--observe=deploy,configmaps"}
+
+// editor writes in every level's namespace.
+type editor struct {
+	t      *testing.T
+	client rest.Interface
+}
+
+func (e editor) try(verb, path, body string) (err error) {
+	for _, level := range levels {
+		root, contentType := "/api/v1", "application/json"
+		if strings.HasPrefix(path, "deployments") {
+			root = "/apis/apps/v1"
+		}
+		if verb == http.MethodPatch {
+			contentType = string(types.MergePatchType)
+		}
+		err = errors.Join(err, e.client.Verb(verb).RequestURI(root+"/namespaces/"+level+"/"+path).SetHeader("Content-Type", contentType).Body([]byte(body)).Do(e.t.Context()).Error())
+	}
+	return err
+}
+
+func (e editor) do(verb, path, body string) {
+	e.t.Helper()
+	if err := e.try(verb, path, body); err != nil {
+		e.t.Fatal(err)
+	}
+}
+
+func TestUsers(t *testing.T) {
+	t.Parallel()
+	a := startAudited(t)
+	imported := pipeline.New(t, pipeline.Options{Kube: a.Kube, PostgresURL: a.PostgresURL, NATSURL: a.NATSURL, Cluster: "imported", Watcher: observeSome})
+	imported.Watcher.Start()
+	imported.Watcher.WaitReady()
+	imported.Folded()
+	for _, level := range levels {
+		a.Kube.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+level+"}}")
+	}
+	aliceConfig, _ := a.Kube.ServiceAccount(t, metav1.NamespaceDefault, "alice")
+	bobConfig := a.Kube.Config()
+	bobConfig.Impersonate.UserName = "bob"
+	byAlice := editor{t, must(kubernetes.NewForConfig(aliceConfig))(t).RESTClient()}
+	byBob := editor{t, must(kubernetes.NewForConfig(bobConfig))(t).RESTClient()}
+	// Time is what tells two users apart at level Metadata.
+	turn := func() {
+		a.WaitFor(`SELECT clock_timestamp() > $1`, []any{time.Now().Add(2500 * time.Millisecond)}, "true")
+	}
+	importLog := func(paths ...string) string {
+		return a.run(t, append([]string{"import-audit", "--cluster=imported"}, paths...)...)
+	}
+
+	byAlice.do("POST", "deployments", `{"metadata":{"name":"cart"},"spec":{"selector":{"matchLabels":{"a":"b"}},
+		"template":{"metadata":{"labels":{"a":"b"}},"spec":{"containers":[{"name":"main","image":"cart:2.0"}]}}}}`)
+	byAlice.do("POST", "configmaps", `{"metadata":{"name":"shared"}}`)
+	byAlice.do("POST", "secrets", `{"metadata":{"name":"db"},"stringData":{"password":"`+marker+`"}}`)
+	byBob.do("POST", "configmaps", `{"metadata":{"generateName":"made-"}}`)
+	turn()
+	a.Aggregator.Stop() // so that these audit lines are imported before their events are stored
+	byBob.do("PATCH", "deployments/cart/scale", `{"spec":{"replicas":3}}`)
+	byAlice.do("PATCH", "deployments/cart?dryRun=All", `{"spec":{"replicas":4}}`)
+	if byAlice.try("PATCH", "deployments/cart", `{"spec":{"replicas":-1}}`) == nil {
+		t.Fatal("an invalid patch passed")
+	}
+	byAlice.do("PATCH", "deployments/cart/status", `{"status":{"replicas":3}}`)
+	byBob.do("PATCH", "secrets/db", `{"stringData":{"password":"other"}}`)
+	byAlice.do("PATCH", "configmaps/shared", `{"data":{"a":"1"}}`)
+	byBob.do("PATCH", "configmaps/shared", `{"data":{"a":"1"}}`) // which changes nothing
+	byBob.do("PATCH", "configmaps/shared", `{"data":{"b":"1"}}`)
+	importLog(a.file)
+	a.Aggregator.Start()
+	turn()
+	byAlice.do("PATCH", "deployments/cart", `{"spec":{"paused":true}}`)
+	byBob.do("DELETE", "configmaps/shared", `{}`)
+
+	want := func(closeTogether ...string) []string {
+		return []string{"cart create " + alice, "cart update " + bob, "cart update " + alice, "db create " + alice, "db update " + bob, "made create " + bob,
+			"shar create " + alice, "shar update " + closeTogether[0], "shar update " + closeTogether[1], "shar delete " + bob}
+	}
+	const edits = `SELECT left(name, 4), action, "user" FROM audit.changes WHERE (cluster, namespace) = ($1, $2) ORDER BY name, at`
+	for _, cluster := range []string{"local", "imported"} {
+		a.WaitFor(edits, []any{cluster, "metadata"}, want("<nil>", "<nil>")...)
+		a.WaitFor(edits, []any{cluster, "requestresponse"}, want(alice, bob)...)
+		a.Expect(`SELECT DISTINCT "user" FROM audit.events WHERE cluster = $1 AND object @> '{"status": {"replicas": 3}}' AND NOT previous ? 'status'`, []any{cluster}, alice)
+		var zipped bytes.Buffer
+		zipper := gzip.NewWriter(&zipped)
+		_, _ = zipper.Write(must(os.ReadFile(a.file))(t))
+		if err := errors.Join(zipper.Close(), os.WriteFile(a.file+".gz", zipped.Bytes(), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+		importLog(a.file + ".gz")
+	}
+	if again := importLog(a.file); !strings.HasSuffix(again, ", 0 new\n") {
+		t.Errorf("importing again says %q", again)
+	}
+	if changes := a.run(t, "changes", "-n", "metadata", "--user", "bob"); !strings.Contains(changes, "Secret") || !strings.Contains(changes, bob) || strings.Contains(changes, alice) {
+		t.Errorf("bob's changes are:\n%s", changes)
+	}
+	a.run(t, "verify", "--all-clusters")
+	a.refusesBadRequests(t)
+}
+
+func (a *audited) refusesBadRequests(t *testing.T) {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(a.certificate)
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}}}
+	for _, c := range []struct {
+		token, body string
+		want        int
+	}{{"", `{"items":[]}`, 401}, {"wrong", `{"items":[]}`, 401}, {"sesame", `{"items":[{`, 400}, {"sesame", `{"items":[]}`, 200}} {
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+a.address, strings.NewReader(c.body)))(t)
+		request.Header.Set("Authorization", "Bearer "+c.token)
+		response, err := client.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _ = response.Body.Close(); response.StatusCode != c.want {
+			t.Errorf("%+v got %s", c, response.Status)
+		}
+	}
+}
