@@ -85,7 +85,7 @@ func TestWait(t *testing.T) {
 	p.WaitFor(`SELECT unknown_kinds FROM audit.clusters`, nil, "[]")
 	db, namespace := database(p.PostgresURL), kube.Namespace(t)
 	wait := "wait --timeout 90s --kubeconfig " + kube.Kubeconfig() + " -n " + namespace + " "
-	const apps = 5
+	apps := max(*waitTries/10, 5)
 	for i := range apps {
 		kube.Apply(t, app(namespace, fmt.Sprint("app-", i), "web:0", fmt.Sprint("app-", i)))
 	}

@@ -6,8 +6,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/statusfold/statusfold/internal/event"
 )
 
 // Caveat is a reason to doubt that an answer is what the cluster held.
@@ -51,11 +49,6 @@ func (r *Reader) Caveats(ctx context.Context, cluster string, window Window, tar
 	}
 	drift, err := r.DriftCaveats(ctx, window, targets)
 	return append(caveats, drift...), err
-}
-
-// StateCaveats returns those for the states of some kinds or, with none, of all.
-func (r *Reader) StateCaveats(ctx context.Context, cluster string, window Window, kinds ...event.GroupKind) ([]Caveat, error) {
-	return r.CaveatsOn(ctx, window, Question{Scope: Scope{Cluster: cluster, Kinds: kinds}, States: true})
 }
 
 // CaveatsOn returns those that touch the answer to any of the questions, and no others.

@@ -26,14 +26,13 @@ type ObjectState struct {
 	CauseSeq *int64    `json:"cause_seq"`
 	Ignored  bool      `json:"ignored,omitempty"`
 
-	Finished     bool        `json:"-"`
 	Owners, Uses []event.Key `json:"-"`
 }
 
 func (s *ObjectState) fill(verdict state.Verdict, detail state.Detail) {
 	s.Projection, s.Role = state.Projection, fold.RoleState
 	s.State, s.Reason, s.Available = verdict.State, verdict.Reason, verdict.Available
-	s.Message, s.Ignored, s.Finished, s.Owners, s.Uses = detail.Message, detail.Ignored, detail.Finished, detail.Owners, detail.Uses
+	s.Message, s.Ignored, s.Owners, s.Uses = detail.Message, detail.Ignored, detail.Owners, detail.Uses
 }
 
 // Unhealthy reports whether it is degraded, and not labelled to be ignored.

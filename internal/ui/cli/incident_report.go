@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/render"
+)
+
+func (i *incidentsCommand) report(id string) error {
+	report, err := i.Report(i.cmd.Context(), i.cluster, id, time.Time{})
+	if err != nil {
+		return err
+	}
+	if i.warnOf(report.Caveats); report.ID != id {
+		i.note("Incident " + id + " was merged into " + report.ID + ".")
+	}
+	switch *i.format {
+	case formatMarkdown:
+		_, err := fmt.Fprint(i.cmd.OutOrStdout(), report.Markdown())
+		return err
+	case render.FormatTable:
+		return i.describe(report).write(i.cmd.OutOrStdout())
+	}
+	return i.write(i.table([]audit.Incident{report.Incident}), []*audit.Report{report}, "")
+}
+
+func (i *incidentsCommand) describe(report *audit.Report) *page {
+	var p page
+	i.sumUp(&p, &report.Incident)
+	for _, chain := range report.Chains {
+		p.blank()
+		p.chain(chain, false)
+	}
+	p.heading("Impact")
+	const listed = 25
+	table := render.NewTable()
+	for _, x := range report.Impact[:min(len(report.Impact), listed)] {
+		lasted := "degraded for " + x.Degraded.String()
+		if down := *cmp.Or(x.Unavailable, new(audit.Seconds)); down > 0 {
+			lasted += ", with nothing serving for " + down.String()
+		}
+		table.Add(x.Key().String(), lasted)
+	}
+	if p.table(1, table); report.Objects > listed {
+		p.line(1, "", fmt.Sprintf("and %d more (audit.incident_objects has them all)", report.Objects-listed))
+	}
+	p.heading("Changed before")
+	if p.edits(1, report.Changes, i.title); len(report.Changes) == 0 {
+		p.line(1, "", "No edit was found.")
+	}
+	if report.Repair != nil {
+		p.heading("Changed before it recovered")
+		p.edits(1, []audit.Edit{*report.Repair}, i.title)
+	}
+	p.heading("Timeline")
+	for _, entry := range report.Timeline {
+		p.line(1, "", audit.FormatTime(entry.At)+"   "+entry.Text)
+	}
+	return &p
+}
