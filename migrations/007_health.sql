@@ -2,9 +2,9 @@
 
 -- The functions here run with their caller's rights, and so read only schema audit.
 
-CREATE INDEX ON statusfold.outputs (cluster, namespace, kind) WHERE role = 'state';
+CREATE INDEX ON statusfold.outputs (cluster, namespace, kind, name) WHERE role = 'state';
 CREATE INDEX ON statusfold.outputs (cluster) WHERE role = 'incident';
-CREATE INDEX ON statusfold.outputs (cluster, namespace) WHERE role = 'cause';
+CREATE INDEX ON statusfold.outputs (cluster, namespace, kind, name) WHERE role = 'cause';
 CREATE INDEX ON statusfold.outputs (cluster, role) WHERE whole_id IS NULL AND role IN ('status', 'object', 'observed');
 CREATE INDEX ON statusfold.outputs (part) WHERE role = 'impact';
 CREATE INDEX ON statusfold.subjects (cluster, kind, namespace)

@@ -80,7 +80,11 @@ func overview(ctx context.Context, r *Request) (any, error) {
 	if p.statusList, err = r.statuses(ctx, audit.StatusFilter{Scope: scope, Search: search, Selector: r.Selector, At: r.Moment()}); err != nil {
 		return nil, err
 	}
-	p.Transitions, err = r.NewestTransitions(ctx, audit.TransitionFilter{Scope: scope, Search: search, Selector: r.Selector, Window: r.listed(), Limit: latestTransitions})
+	latest := audit.TransitionFilter{Scope: scope, Search: search, Selector: r.Selector, Window: r.listed(), Limit: latestTransitions}
+	if r.Selector != nil { // labels are looked up for each transition, so a rare one would walk them all
+		latest.Since = r.Since
+	}
+	p.Transitions, err = r.NewestTransitions(ctx, latest)
 	return p, err
 }
 
