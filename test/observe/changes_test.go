@@ -172,7 +172,7 @@ func restart(t *testing.T, o *observer) {
 	o.Kube.Patch(t, "deployment", "shop/cart", `{spec: {replicas: 3}}`)
 	o.Watcher.Start()
 	o.WaitFor(`SELECT fields, not_before < at FROM audit.changes WHERE `+since, []any{from}, "[spec.replicas] true")
-	o.Settle()
+	o.WaitFor(`SELECT unknown_kinds FROM audit.clusters`, nil, "[]")
 	o.Expect(`SELECT kind, name FROM audit.events WHERE `+since, []any{from}, "Deployment cart")
 	// The first change under the new key must not pass for the key's.
 	from = o.seq()
