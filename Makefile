@@ -21,6 +21,8 @@ soak:
 	mkdir -p .statusfold
 	go test -count=1 -timeout 0 -v -artifacts -outputdir $(CURDIR)/.statusfold ./test/faults -run '^TestFaults$$' -seed $(SEED) -seeds $(SEEDS) $(ARGS)
 	go test -count=1 -timeout 0 ./internal/fold/expr -expressions=3000
+	go test -count=1 -timeout 0 ./internal/projection/firewall/ui -histories=300
+	go test -count=1 -timeout 0 ./deploy -run WhatPlanPasses -ingress-sets=5000
 
 lint:
 	go vet ./...
@@ -46,3 +48,4 @@ image release:
 .PHONY: bench
 bench: build
 	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 1h
+	go test ./internal/projection/firewall/ui ./internal/ui/cli -p 1 -run '^$$' -bench 'Exposure|Plan' -timeout 1h

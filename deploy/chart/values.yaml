@@ -29,7 +29,7 @@ login:
 
 # Any of dnspolicy, firewall, ingress, placement and rollup, or all.
 projections: [all]
-# Those that are written to the cluster. The others are only compared.
+# Those that are written to the cluster, and healthrule. The others are only compared.
 write: []
 # Resources whose condition changes are recorded, as plural.group.
 conditions: [managedresources.resources.gardener.cloud]

@@ -9,7 +9,7 @@ import (
 	natsserver "github.com/nats-io/nats-server/v2/server"
 )
 
-// EmbeddedNATS is a server with JetStream inside this process. It listens on loopback, and its URL holds a password.
+// EmbeddedNATS is a server with JetStream inside this process. It listens on loopback, and its URL holds a token.
 type EmbeddedNATS struct {
 	URL    string
 	server *natsserver.Server
@@ -17,9 +17,9 @@ type EmbeddedNATS struct {
 
 // EmbedNATS starts a server that keeps its streams in dir.
 func EmbedNATS(dir string, log *slog.Logger) (*EmbeddedNATS, error) {
-	password := rand.Text()
+	token := rand.Text()
 	server, err := natsserver.NewServer(&natsserver.Options{Host: loopback, Port: natsserver.RANDOM_PORT,
-		Username: superuser, Password: password, JetStream: true, StoreDir: dir, NoSigs: true})
+		Authorization: token, JetStream: true, StoreDir: dir, NoSigs: true})
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func EmbedNATS(dir string, log *slog.Logger) (*EmbeddedNATS, error) {
 	case err = <-logger.fatal:
 	default:
 		if server.ReadyForConnections(startTimeout) {
-			return &EmbeddedNATS{URL: fmt.Sprintf("nats://%s:%s@%s", superuser, password, server.Addr()), server: server}, nil
+			return &EmbeddedNATS{URL: fmt.Sprintf("nats://%s@%s", token, server.Addr()), server: server}, nil
 		}
 		err = errors.New("it does not take connections")
 	}

@@ -1,87 +1,28 @@
 package deploy_test
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"os/exec"
+	"net/http/httptest"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 
-	"github.com/jackc/pgx/v5"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/client-go/util/cert"
 
-	"github.com/statusfold/statusfold/internal/local"
-	"github.com/statusfold/statusfold/internal/platform/tunnel"
 	"github.com/statusfold/statusfold/test/testenv"
 )
-
-// podNetwork takes the API server's connections to Pods, as konnectivity would, and leads them to local ports.
-type podNetwork struct{ routes sync.Map }
-
-func (p *podNetwork) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	_, port, _ := net.SplitHostPort(r.RequestURI)
-	route, known := p.routes.Load(port)
-	if !known {
-		http.Error(w, "no route", http.StatusBadGateway)
-		return
-	}
-	pod, err := new(net.Dialer).DialContext(r.Context(), "tcp", "127.0.0.1:"+route.(string))
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadGateway)
-		return
-	}
-	defer pod.Close()
-	caller, _, err := http.NewResponseController(w).Hijack()
-	if err != nil {
-		return
-	}
-	defer caller.Close()
-	fmt.Fprint(caller, "HTTP/1.1 200 OK\r\n\r\n")
-	go func() { _, _ = io.Copy(pod, caller); pod.Close() }()
-	_, _ = io.Copy(caller, pod)
-}
-
-func clusterWithPodNetwork(t *testing.T) (*testenv.Cluster, *podNetwork) {
-	dir, pods := t.TempDir(), &podNetwork{}
-	proxy := &http.Server{Handler: pods}
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/pods"))(t)
-	go func() { _ = proxy.Serve(listener) }()
-	t.Cleanup(func() { check(t, proxy.Close()) })
-	options := testenv.Options(t)
-	options.Args = []string{"--egress-selector-config-file=" + writeFiles(t, map[string]string{"egress.yaml": `
-apiVersion: apiserver.k8s.io/v1beta1
-kind: EgressSelectorConfiguration
-egressSelections: [{name: cluster, connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: ` + dir + `/pods}}}}]`}) + "/egress.yaml"}
-	server := must(local.StartKube(t.Context(), options))(t)
-	t.Cleanup(func() { check(t, server.Close()) })
-	kube := &testenv.Cluster{Kube: server, Client: must(local.NewClient(server.Config()))(t)}
-	kube.RunWorkloads(t, local.Workloads{})
-	return kube, pods
-}
-
-// expectPlugin runs "kubectl statusfold" with nothing but a kubeconfig, until it prints all that is wanted.
-func expectPlugin(t *testing.T, kubeconfig, command string, want ...string) {
-	t.Helper()
-	testenv.Eventually(t, "kubectl statusfold "+command, func() error {
-		cmd := exec.CommandContext(t.Context(), testenv.Program(t, "kubectl"), append([]string{"statusfold"}, strings.Fields(command)...)...)
-		cmd.Dir, cmd.Env = scratch, []string{"PATH=" + aliasDir(), "KUBECONFIG=" + kubeconfig, "HOME=" + scratch}
-		out, _ := cmd.CombinedOutput() // some of what is wanted is an error
-		return containsAll(string(out), want...)
-	})
-}
-
-func containsAll(text string, want ...string) error {
-	if i := slices.IndexFunc(want, func(part string) bool { return !strings.Contains(text, part) }); i >= 0 {
-		return fmt.Errorf("no %q in:\n%s", want[i], text)
-	}
-	return nil
-}
 
 func TestCompactMode(t *testing.T) {
 	t.Parallel()
@@ -158,35 +99,63 @@ spec:
 		expectPlugin(t, kubeconfig, why+here, cause)
 	})
 
-	// The three Deployments take over the bundled Postgres and the digest key.
-	key := i.secrets["statusfold-digest"]["digest-key"]
 	n.stop["statusfold-compact"]()
 	kube.Patch(t, "deployment", "default/web", `spec: {template: {spec: {containers: [{name: main, image: "web:2"}]}}}`)
-	i.helmUpgrade("{cluster: paris, observe: [all], trial: {enabled: true}, serve: {enabled: true, kubectl: true}}")
+	moveToThreeDeployments(t, i, n, pods)
+
+	t.Run("on a Postgres whose owner may make no roles", func(t *testing.T) {
+		other, n, d := install(t, kube, "{mode: compact, compact: {postgres: {secret: ours}}}"), newNetwork(t), newDatabase(t, "NOCREATEROLE")
+		expectEqual(t, "StatefulSets", nil, other.names("StatefulSet"))
+		address := hostAndPort.FindStringSubmatch(d.owner)
+		n.hosts, n.ports["postgres:5432"] = []string{"postgres"}, address[3]
+		other.secrets["ours"] = map[string]string{"postgres-url": strings.Replace(d.owner, address[0], "@postgres:5432", 1)}
+		other.start(n, "", "compact")
+		pods.routes.Store("10250", n.port("statusfold-compact", "10250"))
+		awaitRows(t, d.owner, "SELECT state FROM audit.health WHERE (kind, name) = ('Deployment', 'web') AND valid_to IS NULL", "healthy")
+		expectPlugin(t, kube.Kubeconfig(), "status", "choose with --statusfold-namespace")
+		expectPlugin(t, kube.Kubeconfig(), "status --statusfold-namespace "+other.namespace, "needs CREATEROLE")
+	})
+}
+
+// moveToThreeDeployments has them take over the bundled Postgres and the digest key, with every feature on.
+func moveToThreeDeployments(t *testing.T, i *installation, n *network, pods *podNetwork) {
+	key := i.secrets["statusfold-digest"]["digest-key"]
+	i.helmUpgrade(features + `
+cluster: paris
+trial: {enabled: true}
+serve: {enabled: true, kubectl: true}
+watcher: {extraArgs: [--incident-after=0s, --incident-quiet=0s]}`)
 	expectEqual(t, "the digest key", key, i.secrets["statusfold-digest"]["digest-key"])
+
+	var received atomic.Value
+	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if body, _ := io.ReadAll(r.Body); strings.Contains(string(body), "closed") {
+			received.Store(string(body))
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	n.hosts = append(n.hosts, "receiver")
+	_, n.ports["receiver:9093"], _ = net.SplitHostPort(receiver.Listener.Addr().String())
+	i.secrets["receivers"] = map[string]string{"webhook-url": "http://receiver:9093/"}
+	_, signer, err := ed25519.GenerateKey(nil)
+	check(t, err)
+	i.secrets["signing"] = map[string]string{"signing-key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(signer))(t)}))}
+	certificate, certificateKey, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
+	check(t, err)
+	i.secrets["audit"] = map[string]string{"token": rand.Text(), "tls.crt": string(certificate), "tls.key": string(certificateKey)}
+
 	i.start(n, "", "nats", "aggregator", "watcher", "writer", "serve")
 	pods.routes.Store("10250", n.port("statusfold-serve", "10250"))
-	expectPlugin(t, kube.Kubeconfig(), "get deployment/web -n default", "healthy")
-	expectPlugin(t, kube.Kubeconfig(), "history deployment/web -n default", "degraded", cause, "web:2")
-	expectReadOnlyTunnel(t, kube)
-}
-
-func expectReadOnlyTunnel(t *testing.T, kube *testenv.Cluster) {
-	t.Helper()
-	config := must(pgx.ParseConfig(tunnel.PostgresURL))(t)
-	config.DialFunc = must(tunnel.Find(t.Context(), kube.Config(), ""))(t).Dial
-	conn := must(pgx.ConnectConfig(t.Context(), config))(t)
-	defer conn.Close(t.Context())
-	if _, err := conn.Exec(t.Context(), "DELETE FROM statusfold.clusters WHERE false"); err == nil || !strings.Contains(err.Error(), "permission denied") {
-		t.Errorf("a write through the tunnel: got %v", err)
+	expectPlugin(t, i.kube.Kubeconfig(), "get deployment/web -n default", "healthy")
+	expectPlugin(t, i.kube.Kubeconfig(), "history deployment/web -n default", "degraded", "web:missing", "web:2")
+	expectReadOnlyTunnel(t, i.kube)
+	testenv.Eventually(t, "word that the incident from before the move has closed", func() error {
+		return containsAll(fmt.Sprint(received.Load()), "https://status.example")
+	})
+	if _, err := n.get("statusfold-serve", "8080", "/"); err == nil || !strings.Contains(err.Error(), "401") {
+		t.Errorf("the pages with no login: got %v", err)
 	}
-}
-
-func TestTheTunnelRefusesAWeakToken(t *testing.T) {
-	t.Parallel()
-	dir := writeFiles(t, map[string]string{"token": "\n"})
-	for _, file := range []string{dir + "/token", dir + "/absent"} {
-		expectError(t, "--kubectl-token-file", "serve", "--postgres-url="+testenv.Postgres(t), "--listen=127.0.0.1:0",
-			"--kubectl-listen=127.0.0.1:0", "--kubectl-token-file="+file)
-	}
+	roots := must(cert.NewPoolFromBytes(certificate))(t)
+	audit := must((&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext(t.Context(), "tcp", "127.0.0.1:"+n.port("statusfold-watcher", "8443")))(t)
+	check(t, audit.Close())
 }
