@@ -23,6 +23,7 @@ soak:
 	go test -count=1 -timeout 0 ./internal/fold/expr -expressions=3000
 	go test -count=1 -timeout 0 ./internal/projection/firewall/ui -histories=300
 	go test -count=1 -timeout 0 ./deploy -run WhatPlanPasses -ingress-sets=5000
+	go test -count=1 -timeout 0 ./test/audit -run 'TestWait$$' -wait-tries=200
 
 lint:
 	go vet ./...
@@ -49,3 +50,4 @@ image release:
 bench: build
 	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 1h
 	go test ./internal/projection/firewall/ui ./internal/ui/cli -p 1 -run '^$$' -bench 'Exposure|Plan' -timeout 1h
+	go test ./test/audit -run '^$$' -bench 'Causes|History' -timeout 1h

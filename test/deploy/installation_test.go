@@ -56,6 +56,7 @@ func (i *installation) helmUpgrade(values string) {
 
 func (i *installation) readRelease() {
 	t := i.t
+	clear(i.pods)
 	for _, secret := range all[corev1.Secret](t, i.release, "Secret") {
 		i.secrets[secret.Name] = secret.StringData
 	}
