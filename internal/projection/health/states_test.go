@@ -43,6 +43,8 @@ func TestStates(t *testing.T) {
 		{"short Deployment", "Deployment/web", all(deployment("web", 2, 1), replica("web-1", creating)), "progressing Progressing: 1 of 2 ready",
 			"degraded ContainerCreating: 1 of 2 ready; Pod web-1: ContainerCreating"},
 		{"Deployment ahead of its controller", "Deployment/web", all(manifest("Deployment/web, generation: 2", counts("web", 1, 1))), "progressing Pending", ""},
+		{"Deployment that is ready but not yet available", "Deployment/web",
+			all(manifest("Deployment/web", "status: {replicas: 1, updatedReplicas: 1, readyReplicas: 1, unavailableReplicas: 1}")), "progressing", ""},
 		{"Deployment scaled to zero", "Deployment/web", deployment("web", 0, 0), "suspended ScaledToZero", ""},
 		{"Deployment past its deadline", "Deployment/web", all(manifest("Deployment/web", "status: {conditions: ["+condition("Progressing", "False", "ProgressDeadlineExceeded", "")+"]}")),
 			"degraded ProgressDeadlineExceeded", ""},

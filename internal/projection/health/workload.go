@@ -39,6 +39,7 @@ type workload struct {
 		Replicas           int        `json:"replicas"`
 		Ready              int        `json:"readyReplicas"`
 		Available          *int       `json:"availableReplicas"`
+		Unavailable        int        `json:"unavailableReplicas"`
 		Updated            int        `json:"updatedReplicas"`
 		CurrentRevision    string     `json:"currentRevision"`
 		UpdateRevision     string     `json:"updateRevision"`
@@ -70,6 +71,9 @@ func (w *workload) tally(key fold.Key) tally {
 	switch key.GroupKind {
 	case deploymentKind:
 		n.outdated = n.made - status.Updated
+		if status.Available == nil && status.Unavailable > 0 {
+			n.ready = 0 // ready, but not yet for minReadySeconds
+		}
 	case statefulSetKind:
 		if status.UpdateRevision != status.CurrentRevision {
 			n.outdated = max(0, n.wanted-w.Spec.Update.Rolling.Partition-status.Updated)
