@@ -24,6 +24,7 @@ soak:
 	go test -count=1 -timeout 0 ./internal/projection/firewall/ui -histories=300
 	go test -count=1 -timeout 0 ./deploy -run WhatPlanPasses -ingress-sets=5000
 	go test -count=1 -timeout 0 ./test/audit -run 'TestWait$$' -wait-tries=200
+	go test -count=1 -timeout 0 ./test/incidents -broken=10m -idle=10m
 
 lint:
 	go vet ./...
