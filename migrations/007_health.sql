@@ -293,7 +293,8 @@ SELECT k.cluster, k.name AS id, b.started AS started_at, b.ended AS ended_at,
        b."mergedInto" AS merged_into, b.opened AS opened_at, b.recovered AS recovered_at, coalesce(b.inherited, false) AS inherited,
        k.name || b.merged AS ids, c.chain, c.noticed_at, v.seq, v.at, k.output_id
 FROM audit.health_keys k
-JOIN audit.health_versions v USING (output_id, cluster)
+-- As a plain join, it may be planned to decode every version of the cluster.
+CROSS JOIN LATERAL (SELECT * FROM audit.health_versions v WHERE v.output_id = k.output_id OFFSET 0) v
 CROSS JOIN jsonb_to_record(v.body) b (started timestamptz, opened timestamptz, recovered timestamptz, ended timestamptz, "mergedInto" text,
     merged text[], root jsonb, scope jsonb, reason text, message text, inherited boolean)
 CROSS JOIN LATERAL (
