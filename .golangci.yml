@@ -100,6 +100,8 @@ linters:
     errcheck:
       exclude-functions:
         - (github.com/jackc/pgx/v5.Tx).Rollback
+    misspell:
+      ignore-rules: [couldnot] # a word of the health rules' vocabulary
     nolintlint:
       require-explanation: true
       require-specific: true

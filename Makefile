@@ -21,7 +21,7 @@ soak:
 	mkdir -p .statusfold
 	go test -count=1 -timeout 0 -v -artifacts -outputdir $(CURDIR)/.statusfold ./test/faults -run '^TestFaults$$' -seed $(SEED) -seeds $(SEEDS) $(ARGS)
 	go test -count=1 -timeout 0 ./internal/fold/expr -expressions=3000
-	go test -count=1 -timeout 0 ./internal/projection/firewall/ui -histories=300
+	go test -count=1 -timeout 0 ./internal/projection/firewall/ui ./internal/projection/health -histories=300
 	go test -count=1 -timeout 0 ./deploy -run WhatPlanPasses -ingress-sets=5000
 	go test -count=1 -timeout 0 ./test/audit -run 'TestWait$$' -wait-tries=200
 	go test -count=1 -timeout 0 ./test/incidents -broken=10m -idle=10m

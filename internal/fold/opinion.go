@@ -24,15 +24,16 @@ func (e *Engine) share(from *runner, out *Output) {
 	if out.Role != RoleObject && (out.Role != RoleStatus || !slices.ContainsFunc(from.Statuses, computed)) {
 		return
 	}
-	if len(out.conditions) > 0 {
+	switch {
+	case len(out.conditions) > 0:
 		opinion := Opinion{Conditions: out.conditions}
 		if Worst(out.conditions) == Bad {
 			opinion.Blamed = out.Evidence.Findings
 		}
 		e.opinions[out.Key] = &Row[Opinion]{Header: Header{ID: out.ID}, Value: opinion}
-	} else if e.opinions[out.Key] != nil {
+	case e.opinions[out.Key] != nil:
 		delete(e.opinions, out.Key)
-	} else {
+	default:
 		return
 	}
 	for _, r := range e.runners {

@@ -136,7 +136,7 @@ func TestUp(t *testing.T) {
 		t.Errorf("up printed\n%s", printed())
 	}
 	contains(t, run(0, "get", "-A"), "default/worker-1", "drifted")
-	contains(t, run(0, "why", "ingress/store", "-n", "store"), "Pod store/api-", "api:missing")
+	contains(t, run(0, "why", "ingress/store", "-n", "store"), "Pod api-", "api:missing")
 	eventuallyHas(t, asking("incidents", "--open"), "api:missing")
 	logs, err := filepath.Glob(filepath.Join(stack.DefaultDir, "cluster-*", "statusfold.log"))
 	if err != nil || len(logs) != 1 {

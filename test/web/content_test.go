@@ -138,7 +138,8 @@ func testNodeCause(t *testing.T, s site, story *story) {
 	const node = "node?cluster=production&name=worker-2&at="
 	bare := s.get(t, node+exact(story.bare.Add(time.Minute)), http.StatusOK)
 	expectInOrder(t, textOf(bare), "No rule was in force", "Node worker-2 changed, by kubectl-label", "Removed")
-	expectIn(t, s.read(t, linkIn(t, bare[strings.Index(bare, `id="why"`):], "worker-2")), "kubectl-label", "metadata.labels")
+	_, why, _ := strings.Cut(bare, `id="why"`)
+	expectIn(t, s.read(t, linkIn(t, why, "worker-2")), "kubectl-label", "metadata.labels")
 	expect(t, "the rules marked as removed", 4, strings.Count(bare, `<tr class="removed"`))
 	expect(t, "the rules marked as added", 6, strings.Count(s.get(t, node+exact(story.relabelled), http.StatusOK), `<tr class="added"`))
 }

@@ -78,7 +78,8 @@ func TestWhatAJudgedKindKeeps(t *testing.T) {
 func TestADigestDependsOnValueKeyAndObject(t *testing.T) {
 	data := func(key, name, value string) string {
 		object := string(judged(t, key, "", "{data: {a: "+value+"}, metadata: {name: "+name+"}}").Object)
-		return object[:strings.Index(object, "metadata")]
+		before, _, _ := strings.Cut(object, "metadata")
+		return before
 	}
 	base := data("key", "one", "x")
 	for what, c := range map[string]struct {

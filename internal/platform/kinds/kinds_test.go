@@ -9,6 +9,7 @@ import (
 )
 
 func TestResolve(t *testing.T) {
+	padded := " KSVC "
 	kind := func(group, kind, plural string, short ...string) event.Resource {
 		return event.Resource{GroupKind: event.GroupKind{Group: group, Kind: kind}, Plural: plural, ShortNames: short}
 	}
@@ -17,7 +18,7 @@ func TestResolve(t *testing.T) {
 		kind("apps", "Deployment", "deployments", "deploy"), kind("apps.example.com", "Deployment", "deployments"), kind("example.com", "Widget", ""),
 	}
 	for name, want := range map[string]string{
-		"svc": "Service", " KSVC ": "Service.serving.knative.dev", "services": "Service Service.serving.knative.dev",
+		"svc": "Service", padded: "Service.serving.knative.dev", "services": "Service Service.serving.knative.dev",
 		"service.serving": "Service.serving.knative.dev", "svc.v1": "Service", "svc.v1.": "Service",
 		"Deployment.apps": "Deployment.apps", "deployments.v1beta2.apps": "Deployment.apps", "deploy.apps": "Deployment.apps",
 		"widget": "Widget.example.com", "deployments.batch": "", "deploymen": "", "": "", ".apps": "",

@@ -79,11 +79,12 @@ func (s *Store) ReadHistory(ctx context.Context, cluster string, read func(*Hist
 			LEFT JOIN LATERAL (SELECT seq, content FROM statusfold.log WHERE subject_id = $2 ORDER BY seq DESC LIMIT 1) l ON true
 			WHERE c.cluster = $1 AND c.seq > 0`, cluster, subjectID(cluster, &event.Record{Op: event.OpVersions})).
 			Scan(&h.Head, &retained, &upgraded, &control, &sealed, &h.snapshot, nil)
-		if errors.Is(err, pgx.ErrNoRows) {
+		switch {
+		case errors.Is(err, pgx.ErrNoRows):
 			return ErrNoCluster
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if !sealed {
+		case !sealed:
 			return ErrNotSealed
 		}
 		var decoded event.Control

@@ -100,7 +100,7 @@ func (c *Client) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		return nil, err
 	}
 	request.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {protocol}, tokenHeader: {c.token}}
-	response, err := c.http.Do(request) //nolint:bodyclose // splice closes it
+	response, err := c.http.Do(request) // splice closes the body
 	if err != nil {
 		return nil, Error{fmt.Errorf("no answer from Service %s through the API server, which must be able to reach its Pod's port: %w", c.service, err)}
 	}

@@ -1,6 +1,7 @@
 package health_test
 
 import (
+	"flag"
 	"fmt"
 	"maps"
 	"slices"
@@ -201,8 +202,13 @@ func TestWhatWasBrokenAtInstallIsInherited(t *testing.T) {
 	w.equal([]bool{true, false}, []bool{w.incidents[0].Inherited, w.incidents[1].Inherited})
 }
 
+var histories = flag.String("histories", "20", "how many random histories to fold")
+
 func TestRandomHistoriesSurviveRestartsAndComeToRest(t *testing.T) {
 	foldtest.FixSeed(t)
+	if err := flag.Set("rapid.checks", *histories); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		w := newWorld(t)
 		pick := func(choices ...string) string { return foldtest.Pick(t, choices...) }
@@ -236,11 +242,14 @@ func TestRandomHistoriesSurviveRestartsAndComeToRest(t *testing.T) {
 		for _, kind := range []string{"Pod", "Node", "EndpointSlice"} {
 			w.setKind(kind, event.Served)
 		}
-		for _, kind := range slices.Sorted(maps.Keys(apiVersions)) {
-			for _, key := range w.log.Engine.Keys(keyOf(kind).GroupKind) {
-				w.delete(nameOf(key))
+		w.step(func(l *foldtest.Log) (all fold.Changes) {
+			for _, kind := range slices.Sorted(maps.Keys(apiVersions)) {
+				for _, key := range l.Engine.Keys(keyOf(kind).GroupKind) {
+					all.Outputs = append(all.Outputs, l.Delete(key).Outputs...)
+				}
 			}
-		}
+			return all
+		})
 		w.wait(time.Hour)
 		w.equal(0, len(w.log.Outputs()))
 		for _, incident := range w.incidents {

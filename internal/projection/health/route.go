@@ -33,7 +33,7 @@ func (s *subject) withBackends(own rules.Result, backends []backend) rules.Resul
 		return own
 	}
 	var trouble rules.Result
-	available := false
+	available, awaited := false, ""
 	for _, b := range backends {
 		found, judged := s.objects.Get(s.v, b.Key), s.states.Get(s.v, b.Key)
 		var problem rules.Result
@@ -44,14 +44,14 @@ func (s *subject) withBackends(own rules.Result, backends []backend) rules.Resul
 			problem = say(state.Degraded, "BackendPortMissing", "its backend Service %s has no port %s", b.Name, cmp.Or(b.port.Name, fmt.Sprint(b.port.Number)))
 		case judged == nil:
 		case judged.Value.State == state.Degraded && b.Namespace != s.Namespace:
-			// Whoever may read this namespace alone must learn nothing of that one.
-			problem = say(state.Degraded, "BackendDegraded", "its backend Service %s/%s is degraded", b.Namespace, b.Name)
-		case judged.Value.State == state.Degraded && b.Namespace != s.Namespace:
 			// Whoever may read this object may not read that one.
 			problem = dated(say(state.Degraded, "BackendDegraded", "its backend Service %s/%s is degraded", b.Namespace, b.Name), judged.Value.Since)
 		case judged.Value.State == state.Degraded:
 			problem = dated(say(state.Degraded, "BackendDegraded", "its backend Service %s is degraded; %s", b.Name, quoteState(judged)), judged.Value.Since)
 		default:
+			if judged.Value.State == state.Progressing && judged.Value.Reason == reasonNoEndpoints {
+				awaited = b.Name
+			}
 			available = available || judged.Value.Available == nil || *judged.Value.Available
 		}
 		if trouble.State == "" {
@@ -63,6 +63,8 @@ func (s *subject) withBackends(own rules.Result, backends []backend) rules.Resul
 		return serving(own, false)
 	case trouble.State != "":
 		return serving(trouble, available)
+	case own.State == state.Healthy && awaited != "":
+		own = say(state.Progressing, "BackendNotReady", "its backend Service %s has no ready endpoint yet", awaited)
 	}
 	return serving(own, available)
 }

@@ -71,6 +71,7 @@ func TestStates(t *testing.T) {
 		{"Service scaled to zero", "Service/s", all(service("s", "web"), endpoints("s", true), deployment("web", 0, 0), endpoints("s", false)), "suspended", ""},
 		{"Service with no selector", "Service/s", all(manifest("Service/s", "spec: {}")), "healthy", ""},
 		{"balancer with no address", "Service/s", all(manifest("Service/s", "spec: {type: LoadBalancer}")), "progressing NoAddress", ""},
+		{"Ingress whose backend is starting", "Ingress/web", all(service("s", "web"), deployment("web", 1, 0), ingress("name: s")), "progressing BackendNotReady", "degraded BackendDegraded"},
 		{"Ingress with no backend", "Ingress/web", all(ingress("name: s")), "degraded BackendMissing", ""},
 		{"Ingress with a wrong port", "Ingress/web", all(service("s", "web"), ingress("name: s, port: {number: 81}")), "degraded BackendPortMissing", ""},
 		{"Ingress with an AWS action", "Ingress/web", all(ingress("name: redirect, port: {name: use-annotation}")), "healthy", ""},

@@ -109,10 +109,12 @@ func (w *world) setKind(kind string, status event.KindStatus) {
 func (w *world) apply(manifests ...string) {
 	w.t.Helper()
 	for _, manifest := range manifests {
-		w.wait(time.Second)
-		manifest = strings.ReplaceAll(manifest, "NOW", w.log.Now().Format(time.RFC3339))
+		manifest = strings.ReplaceAll(manifest, "NOW", w.log.Now().Add(time.Second).Format(time.RFC3339))
 		change := trim.New(nil).Judging(nil).Change(foldtest.Parse(w.t, manifest))
-		w.step(func(l *foldtest.Log) fold.Changes { return l.Append(event.Record{Op: event.OpUpsert, Change: change}) })
+		w.step(func(l *foldtest.Log) fold.Changes {
+			passed := l.Wait(time.Second).Outputs
+			return fold.Changes{Outputs: append(passed, l.Append(event.Record{Op: event.OpUpsert, Change: change}).Outputs...)}
+		})
 	}
 }
 

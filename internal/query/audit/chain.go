@@ -2,7 +2,9 @@ package audit
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -23,6 +25,16 @@ type Link struct {
 
 // Summary is the reason and the message, on one line.
 func (l Link) Summary() string { return said(l.Reason, l.Message) }
+
+// Own leaves out the end of the message, where that quotes the object beneath.
+func (l Link) Own() Link {
+	if own, quoted, _ := strings.Cut(l.Message, "; "); quotation.MatchString(quoted) {
+		l.Message = own
+	}
+	return l
+}
+
+var quotation = regexp.MustCompile(`^[A-Z]\w+ [\w./-]+: `)
 
 func (s *ObjectState) link() Link {
 	return Link{Object: s.Object, State: s.State, Reason: s.Reason, Message: s.Message}

@@ -28,7 +28,7 @@ func (p *Report) Markdown() string {
 	for _, chain := range p.Chains {
 		m.line("")
 		for depth, link := range chain {
-			m.line("%s- %s%s: %s", strings.Repeat("  ", depth), code(link.Key().String()), link.AndMore(), code(link.Summary()))
+			m.line("%s- %s%s: %s", strings.Repeat("  ", depth), code(link.Key().String()), link.AndMore(), code(link.Own().Summary()))
 		}
 	}
 

@@ -103,7 +103,7 @@ func (p *page) chain(chain []audit.Link, named bool) {
 		} else if named {
 			continue
 		}
-		text += link.AndMore() + "   " + link.Summary()
+		text += link.AndMore() + "   " + link.Own().Summary()
 		if depth < len(chain)-1 {
 			p.line(0, "", text)
 		} else {

@@ -32,6 +32,8 @@ func (r *reading) diagnose(p *page, d *audit.Diagnosis, at time.Time) {
 	p.heading(heading)
 	if d.Root != nil && len(d.Chain) == 1 {
 		p.line(0, render.Red, d.Summary()+"   ← root")
+	} else if d.Root != nil {
+		p.line(0, "", d.Chain[0].Own().Summary())
 	} else if d.Summary() != "" {
 		p.line(0, "", d.Summary())
 	}

@@ -2,9 +2,7 @@ package web
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/statusfold/statusfold/internal/query/audit"
 )
@@ -42,13 +40,4 @@ func (b *branch) size() (objects int) {
 	return objects
 }
 
-// ownWords leaves out the end of a message, where that quotes the object beneath.
-func ownWords(l audit.Link) string {
-	own, quoted, _ := strings.Cut(l.Message, "; ")
-	if !quotation.MatchString(quoted) {
-		own = l.Message
-	}
-	return cmp.Or(brief(own), l.Reason)
-}
-
-var quotation = regexp.MustCompile(`^[A-Z]\w+ [\w./-]+: `)
+func ownWords(l audit.Link) string { return cmp.Or(brief(l.Own().Message), l.Reason) }

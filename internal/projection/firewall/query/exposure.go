@@ -102,7 +102,7 @@ func (r Reader) Exposure(ctx context.Context, cluster audit.Cluster, q ExposureQ
 		e.Warnings = append(e.Warnings, "no writer is comparing, so the live node states may differ from these unnoticed")
 	}
 	drift, err := r.drift(ctx, cluster.Name, sight.span, nodes)
-	e.Nodes, e.Unproven = len(nodes), append(sight.caveats, drift...)
+	e.Nodes, e.Unproven = len(nodes), slices.Concat(sight.caveats, drift)
 	return e, err
 }
 
