@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"github.com/gofrs/flock"
 )
@@ -72,12 +73,20 @@ func FreePort(ctx context.Context) (string, error) {
 	var err error
 	for range 100 {
 		port := strconv.Itoa(11000 + mathrand.IntN(21000))
-		if err = tryPort(ctx, port); err == nil {
+		if err = tryPort(ctx, port); err != nil {
+			continue
+		}
+		var reservation net.PacketConn
+		if reservation, err = new(net.ListenConfig).ListenPacket(ctx, "udp", address(port)); err == nil {
+			reservations.Store(port, reservation)
 			return port, nil
 		}
 	}
 	return "", fmt.Errorf("find a free port: %w", err)
 }
+
+// reservations keeps the UDP port of each number that was given out, so that no process gives it out again before it is used.
+var reservations sync.Map
 
 func tryPort(ctx context.Context, port string) error {
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address(port))

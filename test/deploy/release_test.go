@@ -57,7 +57,7 @@ func TestTheImage(t *testing.T) {
 
 func TestMakeRelease(t *testing.T) {
 	t.Parallel()
-	first := must(unpackedImage(t).Digest())(t)
+	first := unpackedImage(t)
 	server := httptest.NewServer(registry.New(registry.Logger(log.New(io.Discard, "", 0))))
 	defer server.Close()
 	repository, dist := server.Listener.Addr().String()+"/statusfold", t.TempDir()
@@ -66,10 +66,10 @@ func TestMakeRelease(t *testing.T) {
 
 	index := must(remote.Index(must(name.NewTag(repository + ":" + testVersion))(t)))(t)
 	pushed := must(index.IndexManifest())(t).Manifests[0]
-	expectEqual(t, "the digest of a second build", first, pushed.Digest)
+	expectEqual(t, "the digest of a second build", first, must(index.Digest())(t).String())
 	expectEqual(t, "its platform", "linux/"+runtime.GOARCH, pushed.Platform.String())
 	saved := must(tarball.ImageFromPath(filepath.Join(dist, "image_"+runtime.GOARCH+".tar"), nil))(t)
-	expectEqual(t, "the saved image", must(built.ConfigName())(t), must(saved.ConfigName())(t))
+	expectEqual(t, "the saved image", must(must(index.Image(pushed.Digest))(t).ConfigName())(t), must(saved.ConfigName())(t))
 	if out := shell(t, dist, "sha256sum --check SHA256SUMS; tar xzf statusfold_*.tar.gz; ./kubectl-statusfold --version"); !strings.Contains(out, testVersion) {
 		t.Errorf("the archive's program printed %q", out)
 	}

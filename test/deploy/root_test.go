@@ -12,8 +12,6 @@ import (
 	"syscall"
 	"testing"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
-
 	"github.com/statusfold/statusfold/deploy/image"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv/repo"
@@ -38,25 +36,25 @@ func TestMain(m *testing.M) {
 }
 
 var (
-	building sync.Mutex
-	built    v1.Image
+	building    sync.Mutex
+	builtDigest string
 )
 
-// unpackedImage builds this machine's image as "make image" does, and unpacks it, once.
-func unpackedImage(t *testing.T) v1.Image {
+// unpackedImage runs "make image" for this machine and unpacks the result, once, and returns its digest.
+// Other programs do the compressing, which would take many minutes under the race detector.
+func unpackedImage(t *testing.T) string {
 	building.Lock()
 	defer building.Unlock()
-	if built == nil {
-		programs := must(image.Programs(t.Context(), repo.Root(t), "linux/"+runtime.GOARCH, testVersion))(t)
-		made := must(image.New(must(image.Base(t.Context()))(t), programs, runtime.GOARCH))(t)
-		check(t, image.Unpack(made, imageRoot()))
+	if builtDigest == "" {
+		made := shell(t, repo.Root(t), "make --silent image PLATFORMS=linux/"+runtime.GOARCH+" VERSION="+testVersion+" DIST="+scratch, asTheImage...)
+		shell(t, scratch, `tar xf image_*.tar; mkdir -m 755 root; for layer in *.tar.gz; do tar xzpf "$layer" -C root; done`)
 		check(t, os.Mkdir(aliasDir(), 0o755))
 		for _, alias := range []string{local.NATSProcessName, "kubectl-statusfold"} {
 			check(t, os.Symlink(filepath.Join(binDir(), "statusfold"), filepath.Join(aliasDir(), alias)))
 		}
-		built = made
+		builtDigest = made[strings.LastIndex(made, "@")+1:]
 	}
-	return built
+	return builtDigest
 }
 
 // confined returns a command that sees only the image and its mounts, under a random UID that has no
