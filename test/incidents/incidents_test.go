@@ -165,7 +165,7 @@ func newStage(t *testing.T) *stage {
 	kube.AddNodes(t, "doomed", deadNode)
 	kube.AddNodes(t, "drained", "drained-1", "drained-2")
 	s.Pipeline = pipeline.New(t, pipeline.Options{Kube: kube, Aggregator: []string{"--webhook-url=" + webhook.URL},
-		Watcher: []string{"--projections=none", "--observe=all", "--patience=20s", "--incident-after=6s", "--incident-quiet=12s"}})
+		Watcher: []string{"--projections=none", "--observe=all", "--patience=20s", "--incident-after=6s", "--incident-quiet=30s"}})
 
 	var manifests []string
 	add := func(namespace string, objects ...string) {
@@ -242,6 +242,8 @@ func TestManyFailuresAtOnce(t *testing.T) {
 		s.Expect(`SELECT namespace, array_agg(DISTINCT root_kind || '/' || root_name || ' ' || i.reason) FROM audit.incident_objects o JOIN audit.incidents i ON i.id = o.incident_id
 			WHERE namespace <> '' GROUP BY 1 HAVING count(DISTINCT incident_id) <> 1 OR namespace <> ALL ($1)`, []any{names})
 		s.Expect(`SELECT count(*) FROM audit.incidents`, nil, fmt.Sprint(len(all)))
+		t.Log("the flapping Pod's longest pause:", s.Rows(`SELECT max(valid_to - valid_from)::text FROM audit.health
+			WHERE namespace = 'flapping' AND state = 'healthy' AND name IN (SELECT root_name FROM audit.incidents)`))
 		for _, f := range all {
 			s.Expect(`SELECT DISTINCT starts_with(root_kind || '/' || root_name, $2), $1::text FROM audit.incidents i JOIN audit.incident_objects o ON o.incident_id = i.id
 				WHERE o.namespace = $1`, []any{f.name, f.root}, "true "+f.name)
