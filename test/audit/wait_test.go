@@ -85,7 +85,7 @@ func TestWait(t *testing.T) {
 	p.WaitFor(`SELECT unknown_kinds FROM audit.clusters`, nil, "[]")
 	db, namespace := database(p.PostgresURL), kube.Namespace(t)
 	wait := "wait --timeout 90s --kubeconfig " + kube.Kubeconfig() + " -n " + namespace + " "
-	apps := max(*waitTries/10, 5)
+	apps := min(max(*waitTries/10, 5), 10)
 	for i := range apps {
 		kube.Apply(t, app(namespace, fmt.Sprint("app-", i), "web:0", fmt.Sprint("app-", i)))
 	}
@@ -104,7 +104,9 @@ func TestWait(t *testing.T) {
 				p.Aggregator.Signal(syscall.SIGSTOP)
 				release = func() { p.Aggregator.Signal(syscall.SIGCONT) }
 			}
+			// All is applied before any wait starts, so that the hold stays well short of making the cluster stale.
 			var tries sync.WaitGroup
+			applied := make(chan struct{})
 			for i := range apps {
 				name := fmt.Sprint("app-", i)
 				image, selects, names := fmt.Sprint("web:", round+1), name, "-l app="+name
@@ -116,7 +118,7 @@ func TestWait(t *testing.T) {
 				}
 				kube.Apply(t, app(namespace, name, image, selects))
 				tries.Go(func() {
-					if broken[i] {
+					if <-applied; broken[i] {
 						chain, _ := db.run(t, 1, wait+names)
 						expectInOrder(t, chain, "is degraded", map[bool]string{true: "ImagePullBackOff", false: "NoEndpoints"}[i%2 == 0], "← root")
 						return
@@ -129,8 +131,8 @@ func TestWait(t *testing.T) {
 					}
 				})
 			}
-			time.Sleep(held)
-			release()
+			close(applied)
+			time.AfterFunc(held, release)
 			tries.Wait()
 		}
 	})
