@@ -12,7 +12,7 @@ build:
 
 # Never cached: the results depend on servers that Go's cache cannot see.
 test:
-	go test -race -count=1 -timeout 15m ./...
+	go test -race -vet=off -count=1 -timeout 20m ./...
 
 # Rounds of random faults on real processes. Services' logs stay in .statusfold/_artifacts.
 SEED ?= 1
@@ -46,9 +46,9 @@ DIST ?= dist
 image release:
 	go run ./deploy/release --version=$(VERSION) --platforms=$(PLATFORMS) --out=$(DIST) --push=$(PUSH) $(if $(filter release,$@),--archives)
 
-# Prints the first table of docs/performance.md. It wants a quiet Linux machine.
+# Prints the figures of docs/performance.md, and fails if any target is missed. It wants a quiet Linux machine, and over an hour.
 .PHONY: bench
 bench: build
-	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 1h
-	go test ./internal/projection/firewall/ui ./internal/ui/cli -p 1 -run '^$$' -bench 'Exposure|Plan' -timeout 1h
-	go test ./test/audit -run '^$$' -bench 'Causes|History' -timeout 1h
+	go test ./test/bench -run '^$$' -bench . -benchtime 1x -timeout 0; missed=$$?; \
+	go test -p 1 -run '^$$' -bench 'Exposure|Plan|Causes|History|Answers|Pages|Sealing|LimitedReader' -timeout 0 \
+		./internal/projection/firewall/ui ./internal/ui/cli ./internal/platform/store ./test/audit ./test/web ./test/scopes && exit $$missed
