@@ -193,6 +193,8 @@ func awaitRows(t *testing.T, url, sql string, want ...string) {
 // awaitSync waits until every projection has outputs for the examples, and all of them are in that state.
 func awaitSync(t *testing.T, url, cluster, sync string) {
 	t.Helper()
+	// Nothing else writes a rollup's conditions, so their absence is no drift.
+	rollup := strings.Replace(sync, "drifted", "pending", 1)
 	awaitRows(t, url, `SELECT DISTINCT projection || ' ' || sync FROM audit.current_status WHERE cluster = '`+cluster+`' ORDER BY 1`,
-		"conditions synced", "dnspolicy "+sync, "firewall "+sync, "ingress "+sync, "placement "+sync, "rollup "+sync)
+		"conditions synced", "dnspolicy "+sync, "firewall "+sync, "ingress "+sync, "placement "+sync, "rollup "+rollup)
 }
