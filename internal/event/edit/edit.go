@@ -6,7 +6,10 @@ import (
 	"encoding/json"
 	"slices"
 	"strings"
+	"sync"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/diff"
@@ -34,7 +37,7 @@ func Of(s Step) *event.Edit {
 	if last == nil {
 		last = s.Before
 	}
-	if s.Controlled || s.FirstSighting || isReflex(last.Key, s.After) {
+	if s.Controlled || s.FirstSighting || isReflex(last.Key, s.After) || s.onlyStatus() {
 		return nil
 	}
 	isPod := last.GroupKind == event.GroupKind{Kind: "Pod"}
@@ -58,6 +61,35 @@ func Of(s Step) *event.Edit {
 		}
 	}
 	return edit
+}
+
+// onlyStatus spares most events a decoding.
+func (s Step) onlyStatus() bool {
+	if s.Before == nil || s.After == nil {
+		return false
+	}
+	head, tail := aroundStatus(s.Before.Object)
+	newHead, newTail := aroundStatus(s.After.Object)
+	return bytes.Equal(head, newHead) && bytes.Equal(tail, newTail)
+}
+
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
+// aroundStatus returns an object's text before its status and after it, or else the whole.
+func aroundStatus(object []byte) (head, tail []byte) {
+	d := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(d)
+	d.Reset(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
+	_, err := d.ReadToken()
+	for err == nil {
+		var name jsontext.Value
+		name, err = d.ReadValue()
+		isStatus, start := string(name) == `"status"`, d.InputOffset()
+		if _, unread := d.ReadValue(); isStatus && unread == nil {
+			return object[:start], object[d.InputOffset():]
+		}
+	}
+	return object, nil
 }
 
 // isReflex knows the control plane's doings, and what it makes in every namespace.

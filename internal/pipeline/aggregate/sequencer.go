@@ -163,7 +163,8 @@ func (s *sequencer) appendDecoded(rec event.Record, decoded fold.Decoded, at tim
 // flush hands over the batch, and starts the next.
 func (s *sequencer) flush() (*store.Batch, error) {
 	batch := s.batch
-	s.batch = store.Batch{}
+	// The next is likely to be of the same size.
+	s.batch = store.Batch{Records: make([]event.Record, 0, len(batch.Records)), Outputs: make([]fold.Output, 0, min(len(batch.Outputs), len(batch.Records)))}
 	batch.UID, batch.Seq = s.uid, s.seq
 	batch.Settings, batch.Current, batch.Unknown = s.engine.Settings(), s.engine.Current(), s.engine.UnknownKinds()
 	var err error
