@@ -9,7 +9,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/yaml"
 
@@ -106,6 +109,10 @@ func (p *project) bringUp(name string) {
 			p.awaitHealth(dependency)
 		}
 	}
+	// It exits if the API server is slow to start. Compose would restart it, and nothing here does.
+	if name == "kube-controller-manager" {
+		p.awaitAPIServer()
+	}
 	switch c := p.container(name, service.Command); {
 	case strings.HasPrefix(service.Image, "postgres:"):
 		p.database = p.startPostgres(c)
@@ -118,6 +125,14 @@ func (p *project) bringUp(name string) {
 	default:
 		p.start(c)
 	}
+}
+
+func (p *project) awaitAPIServer() {
+	client := must(discovery.NewDiscoveryClientForConfig(&rest.Config{
+		Host: "https://127.0.0.1:" + p.port("kube-apiserver", "6443"), TLSClientConfig: rest.TLSClientConfig{Insecure: true}}))(p.t)
+	testenv.EventuallyWithin(p.t, 3*time.Minute, "the API server", func() error {
+		return client.RESTClient().Get().AbsPath("/healthz").Do(p.t.Context()).Error()
+	})
 }
 
 func (p *project) awaitHealth(name string) {

@@ -143,14 +143,25 @@ func (c container) run(age time.Duration) error {
 	case fails(c.spec.ReadinessProbe):
 		c.status.Started, c.status.Ready = new(true), false
 		probeFails("Readiness", 404)
-	case f.flaps && age/c.MaxBackoff%2 == 1:
-		c.status.Ready = false
-		probeFails("Readiness", 503)
+	case f.flaps:
+		// By turns, not by the clock: on a busy machine, every look might fall in the same phase.
+		if c.status.Started = new(true); c.turnIsOver() {
+			c.status.Ready = !c.status.Ready
+		}
+		if !c.status.Ready {
+			probeFails("Readiness", 503)
+		}
 	default:
 		probe := c.spec.ReadinessProbe
 		c.status.Started, c.status.Ready = new(true), probe == nil || age >= time.Duration(probe.InitialDelaySeconds)*time.Second
 	}
 	return nil
+}
+
+func (c container) turnIsOver() bool {
+	return slices.ContainsFunc(c.pod.Status.Conditions, func(ready corev1.PodCondition) bool {
+		return ready.Type == corev1.PodReady && c.now.Sub(ready.LastTransitionTime.Time) >= c.MaxBackoff
+	})
 }
 
 func (c container) end(exitCode int32, reason string) {
