@@ -30,11 +30,12 @@ func (r *reading) diagnose(p *page, d *audit.Diagnosis, at time.Time) {
 		heading += ", with nothing serving"
 	}
 	p.heading(heading)
-	if d.Root != nil && len(d.Chain) == 1 {
+	switch {
+	case d.Root != nil && len(d.Chain) == 1:
 		p.line(0, render.Red, d.Summary()+"   ← root")
-	} else if d.Root != nil {
+	case d.Root != nil:
 		p.line(0, "", d.Chain[0].Own().Summary())
-	} else if d.Summary() != "" {
+	case d.Summary() != "":
 		p.line(0, "", d.Summary())
 	}
 	p.chain(d.Chain, true)
