@@ -96,6 +96,7 @@ func (f Follower[T]) listAndWatch(ctx context.Context, r *reader) error {
 	if err != nil {
 		return fmt.Errorf("cannot list %s: %w", name, err)
 	}
+	w.ended = time.Now()
 	for {
 		if w.changes == nil {
 			if err := w.open(ctx, metav1.ListOptions{ResourceVersion: w.version}); err != nil {

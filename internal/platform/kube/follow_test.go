@@ -30,12 +30,15 @@ func TestAWatchThatEndsForNoFaultIsNoGap(t *testing.T) {
 	const slow = 4 * time.Second // longer than a server gets to answer at once
 	for name, c := range map[string]struct {
 		watchTime, idleTime, delay time.Duration
-		closesEarly, expires       bool
+		closesEarly                bool
+		// expires is the number of the watch that does.
+		expires int32
 	}{
-		"a proxy drops idle connections":        {idleTime: 1500 * time.Millisecond},
-		"a slow server renews":                  {watchTime: time.Second, delay: slow},
-		"a slow server closes early":            {closesEarly: true, delay: slow},
-		"a quiet kind's version gets compacted": {watchTime: time.Second, expires: true},
+		"a proxy drops idle connections":           {idleTime: 1500 * time.Millisecond},
+		"a slow server renews":                     {watchTime: time.Second, delay: slow},
+		"a slow server closes early":               {closesEarly: true, delay: slow},
+		"a quiet kind's version gets compacted":    {watchTime: time.Second, expires: 2},
+		"the server's cache starts after the list": {watchTime: time.Second, expires: 1},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -55,7 +58,7 @@ func TestAWatchThatEndsForNoFaultIsNoGap(t *testing.T) {
 						r = r.WithContext(ctx)
 					case c.closesEarly && count == 1:
 						r.URL.RawQuery = strings.Replace(r.URL.RawQuery, "timeoutSeconds=", "timeoutSeconds=2&was=", 1)
-					case c.expires && count == 2:
+					case count == c.expires:
 						w.Header().Set("Content-Type", "application/json")
 						_, _ = fmt.Fprint(w, `{"type":"ERROR","object":{"apiVersion":"v1","kind":"Status","status":"Failure","reason":"Expired","code":410}}`)
 						return

@@ -125,7 +125,9 @@ func (w *watcher) resume(ctx context.Context, cause error) error {
 	w.ended = now
 	switch {
 	case isExpired(cause) && fruitless && now.Sub(before) < proofTime:
-		// A kind that gets no bookmarks, as Events do not, has only been quiet for long.
+		// A kind that gets no bookmarks, as Events do not, has only been quiet for long. And the server's
+		// cache of a new kind can start just after the list. Neither happens twice in a row.
+		w.ended = time.Time{}
 		return w.compare(ctx, "", cause)
 	case cause != nil && !errors.Is(cause, errBroken):
 		return cause
