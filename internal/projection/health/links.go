@@ -51,7 +51,7 @@ func (t *tables) failure(v *fold.View, row *stateRow) []fold.Item[failure] {
 // workloadsAbove lists the owners through which Pods come and go, nearest first.
 func (t *tables) workloadsAbove(v *fold.View, row *objectRow) []fold.Key {
 	var above []fold.Key
-	for len(above) < len(depths) && row != nil && depths[row.GroupKind] > 0 {
+	for len(above) < maxOwnerSteps && row != nil && depths[row.GroupKind] > 0 {
 		owners := ownersOf(v, row)
 		if len(owners) == 0 {
 			break
@@ -61,12 +61,15 @@ func (t *tables) workloadsAbove(v *fold.View, row *objectRow) []fold.Key {
 	return above
 }
 
+// maxOwnerSteps bounds a walk up from a Pod, as owner references can form a cycle.
+const maxOwnerSteps = 4
+
 // depths ranks the parts of a workload.
 var depths = map[event.GroupKind]int{replicaSetKind: 1, jobKind: 1, {Kind: "ReplicationController"}: 1, podKind: 2}
 
 // current is false for a finished Pod or Job that merely lingers. With no owner, it is news for just long enough to open an incident.
 func (t *tables) current(v *fold.View, row *stateRow) bool {
-	for range len(depths) {
+	for range maxOwnerSteps {
 		if !row.Value.Finished {
 			break
 		}

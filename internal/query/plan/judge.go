@@ -39,7 +39,7 @@ func Judge(objects []manifest.Object, at time.Time, options Options) (*Judgement
 		if err := checkIdentity(object.Unstructured); err != nil {
 			return nil, fmt.Errorf("%s: %s: %w", object.Origin, object.GetKind(), err)
 		}
-		if kind, _ := kindOf(object); kind.Kind != event.WarningKind.Kind || kind.Group != "" && kind.Group != "events.k8s.io" {
+		if kind, _ := kindOf(object); !trim.IsEvent(kind) {
 			saved[kind] = append(saved[kind], object)
 		} else if trim.IsWarning(object.Unstructured) {
 			saved[event.WarningKind] = append(saved[event.WarningKind], object)

@@ -171,12 +171,6 @@ func program(source string, result *cel.Type) (expr.Program, error) {
 	return run, nil
 }
 
-// Judge is Decide without the times.
-func (r *Rule) Judge(object json.RawMessage) (v state.Verdict, decided bool) {
-	result, decided := r.Decide(object)
-	return result.Verdict, decided
-}
-
 // Decide gives the result of the first case that holds. A case that cannot be evaluated decides unknown,
 // unless the object has no status yet, which the general rule knows what to make of.
 func (r *Rule) Decide(object json.RawMessage) (result Result, decided bool) {
