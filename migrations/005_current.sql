@@ -123,7 +123,8 @@ SELECT v.output_id, v.cluster, v.seq, v.at AS valid_from,
        (SELECT n.document::jsonb FROM statusfold.documents n WHERE n.hash = v.notes_hash AND n.cluster = v.cluster) AS notes,
        v.reads, v.evidence::jsonb
 FROM statusfold.versions v
-WHERE NOT v.of_health;
+-- The planner takes this form for nearly always true. Otherwise it expects one version of an output, and sorts thousands to find the last.
+WHERE nullif(v.of_health, true) IS NOT NULL;
 
 CREATE VIEW audit.current_outputs AS
 SELECT o.id AS output_id, o.cluster, o.api_group, o.kind, o.namespace, o.name, o.projection, o.role, o.seq, o.at AS valid_from,

@@ -15,19 +15,6 @@ CREATE INDEX ON statusfold.log (edit_name, edit_namespace, edit_kind, at) WHERE 
 CREATE INDEX ON statusfold.log (at, cluster, seq) WHERE edit IS NOT NULL;
 CREATE INDEX ON statusfold.log (edit_namespace, at) WHERE edit IS NOT NULL;
 
-CREATE OR REPLACE VIEW audit.events AS
-SELECT l.cluster, s.api_group, s.kind, s.namespace, s.name, l.seq, l.at AS observed_at, l.uid, l.op, l.actor,
-       l.content::jsonb AS object, l.error, l.resource_version,
-       (SELECT coalesce(p.restates, p.seq) FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous_seq,
-       (SELECT p.content::jsonb FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous,
-       coalesce((SELECT r.content FROM statusfold.log r WHERE r.subject_id = l.subject_id AND r.restates = l.seq ORDER BY r.seq DESC LIMIT 1),
-                l.content)::jsonb AS known,
-       NULL::text AS "user"
-FROM statusfold.log l
-JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster
-WHERE s.role = 'object' AND l.restates IS NULL;
-COMMENT ON VIEW audit.events IS 'One row per observed change. object is the trimmed new state, and previous the one to compare it with, which is that of the event previous_seq. known is object with the fields that statusfold began to keep before the next change. With an error, the last good version stayed in force.';
-
 CREATE OR REPLACE VIEW audit.current_objects AS
 SELECT s.cluster, s.api_group, s.kind, s.namespace, s.name,
        coalesce((SELECT r.restates FROM statusfold.log r WHERE r.subject_id = s.id AND r.seq = s.seq AND r.restates IS NOT NULL), s.seq) AS seq, s.invalid,

@@ -24,52 +24,65 @@ CREATE INDEX ON statusfold.requests (namespace, received_at) WHERE resource = 's
 
 -- Of the requests that fit an event, only those of the best rank count: by resourceVersion, then by
 -- name and time, then by time alone. An edit that a snapshot found may be the sum of several requests.
-CREATE VIEW statusfold.event_users AS
-SELECT l.cluster, l.seq, (SELECT namespace FROM statusfold.subjects WHERE id = l.subject_id) AS namespace, (
-    WITH near AS (
-        SELECT r.* FROM statusfold.subjects s
-        JOIN statusfold.requests r ON r.name IN (s.name, '') AND (r.namespace, r.api_group, r.cluster) = (s.namespace, s.api_group, s.cluster)
-        WHERE s.id = l.subject_id AND r.received_at <= l.at + interval '2 seconds'
-            AND r.completed_at >= coalesce(l.edit_not_before, l.at - interval '1 hour') - interval '2 seconds'
-            AND (r.resource_version = l.resource_version OR r.completed_at >= coalesce(l.edit_not_before, l.at) - interval '2 seconds')
-            AND r.resource = (
-                SELECT k.content -> 'kind' ->> 'plural' FROM statusfold.live_subjects n JOIN statusfold.log k USING (cluster, seq)
-                WHERE (n.cluster, n.role, n.api_group, n.kind) = (s.cluster, 'kind', s.api_group, s.kind) LIMIT 1)
-    ), ranked AS (
-        SELECT r."user", CASE
-            -- A request that changes nothing answers with the version of the one before it.
-            WHEN r.resource_version = l.resource_version AND l.edit_not_before IS NULL AND l.op = 'upsert' AND l.edit IS DISTINCT FROM 'delete'
-                THEN CASE WHEN NOT EXISTS (SELECT FROM near e WHERE e.resource_version = r.resource_version AND e.completed_at < r.received_at) THEN 1 END
-            WHEN (r.resource_version IS NULL OR l.edit_not_before IS NOT NULL) AND r.action = ANY (CASE
-                WHEN l.op = 'delete' OR l.edit = 'delete' THEN '{delete}'
-                WHEN l.edit = 'create' THEN '{create}'
-                WHEN l.edit = 'update' THEN CASE WHEN l.edit_fields && '{spec,spec.replicas}' THEN '{update,scale}' ELSE '{update}' END::text[]
-                ELSE coalesce((
-                    SELECT CASE WHEN p.op = 'delete' THEN '{create}' WHEN p.content::jsonb -> 'status' IS DISTINCT FROM l.content::jsonb -> 'status' THEN '{status}'
-                        ELSE '{update,scale,delete}' END::text[]
-                    FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1), '{create}') END)
-                THEN CASE WHEN r.name = '' THEN 3 ELSE 2 END
-            END AS rank
-        FROM near r)
-    SELECT min("user") FROM ranked WHERE rank = (SELECT min(rank) FROM ranked) HAVING min("user") = max("user")) AS "user"
-FROM statusfold.log l;
+-- As a view, this would be planned with every question about events.
+-- +goose StatementBegin
+CREATE FUNCTION statusfold_scoped.user_of(of_cluster text, event bigint) RETURNS text
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    IF NOT EXISTS (SELECT FROM statusfold.requests WHERE cluster = of_cluster) THEN
+        RETURN NULL;
+    END IF;
+    RETURN (SELECT (
+        WITH near AS (
+            SELECT r.* FROM statusfold.subjects s
+            JOIN statusfold.requests r ON r.name IN (s.name, '') AND (r.namespace, r.api_group, r.cluster) = (s.namespace, s.api_group, s.cluster)
+            WHERE s.id = l.subject_id AND r.received_at <= l.at + interval '2 seconds'
+                AND r.completed_at >= coalesce(l.edit_not_before, l.at - interval '1 hour') - interval '2 seconds'
+                AND (r.resource_version = l.resource_version OR r.completed_at >= coalesce(l.edit_not_before, l.at) - interval '2 seconds')
+                AND r.resource = (
+                    SELECT k.content -> 'kind' ->> 'plural' FROM statusfold.live_subjects n JOIN statusfold.log k USING (cluster, seq)
+                    WHERE (n.cluster, n.role, n.api_group, n.kind) = (s.cluster, 'kind', s.api_group, s.kind) LIMIT 1)
+        ), ranked AS (
+            SELECT r."user", CASE
+                -- A request that changes nothing answers with the version of the one before it.
+                WHEN r.resource_version = l.resource_version AND l.edit_not_before IS NULL AND l.op = 'upsert' AND l.edit IS DISTINCT FROM 'delete'
+                    THEN CASE WHEN NOT EXISTS (SELECT FROM near e WHERE e.resource_version = r.resource_version AND e.completed_at < r.received_at) THEN 1 END
+                WHEN (r.resource_version IS NULL OR l.edit_not_before IS NOT NULL) AND r.action = ANY (CASE
+                    WHEN l.op = 'delete' OR l.edit = 'delete' THEN '{delete}'
+                    WHEN l.edit = 'create' THEN '{create}'
+                    WHEN l.edit = 'update' THEN CASE WHEN l.edit_fields && '{spec,spec.replicas}' THEN '{update,scale}' ELSE '{update}' END::text[]
+                    ELSE coalesce((
+                        SELECT CASE WHEN p.op = 'delete' THEN '{create}' WHEN p.content::jsonb -> 'status' IS DISTINCT FROM l.content::jsonb -> 'status' THEN '{status}'
+                            ELSE '{update,scale,delete}' END::text[]
+                        FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1), '{create}') END)
+                    THEN CASE WHEN r.name = '' THEN 3 ELSE 2 END
+                END AS rank
+            FROM near r)
+        SELECT min("user") FROM ranked WHERE rank = (SELECT min(rank) FROM ranked) HAVING min("user") = max("user"))
+    FROM statusfold.log l WHERE (l.cluster, l.seq) = (of_cluster, event));
+END $$;
+-- +goose StatementEnd
 
-CREATE OR REPLACE VIEW audit.events AS
+-- A reader's scope is then tested once for each event, and not again in each subquery.
+CREATE VIEW statusfold.all_events AS
 SELECT l.cluster, s.api_group, s.kind, s.namespace, s.name, l.seq, l.at AS observed_at, l.uid, l.op, l.actor,
        l.content::jsonb AS object, l.error, l.resource_version,
        (SELECT coalesce(p.restates, p.seq) FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous_seq,
        (SELECT p.content::jsonb FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous,
        coalesce((SELECT r.content FROM statusfold.log r WHERE r.subject_id = l.subject_id AND r.restates = l.seq ORDER BY r.seq DESC LIMIT 1),
                 l.content)::jsonb AS known,
-       (SELECT u."user" FROM statusfold.event_users u WHERE (u.cluster, u.seq) = (l.cluster, l.seq)) AS "user"
+       statusfold_scoped.user_of(l.cluster, l.seq) AS "user", l.error IS NOT NULL AS invalid
 FROM statusfold.log l
 JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster
 WHERE s.role = 'object' AND l.restates IS NULL;
 
+CREATE OR REPLACE VIEW audit.events AS SELECT * FROM statusfold.all_events;
+COMMENT ON VIEW audit.events IS 'One row per observed change. object is the trimmed new state, and previous the one to compare it with, which is that of the event previous_seq. known is object with the fields that statusfold began to keep before the next change. An invalid event has an error, and the last good version stayed in force.';
+
 -- Every condition, a reader's scope too, must stand outside the union: only then are its tables read in the order of an index.
 CREATE VIEW statusfold.all_edits AS
 SELECT cluster, api_group, kind, namespace, name, seq, at, CASE WHEN action = 'delete' THEN 'delete' ELSE 'upsert' END AS op, actor,
-       coalesce("user", (SELECT u."user" FROM statusfold.event_users u WHERE (u.cluster, u.seq) = (e.cluster, e.seq))) AS "user",
+       coalesce("user", statusfold_scoped.user_of(cluster, seq)) AS "user",
        coalesce(fields, '{}') AS fields, action, not_before, uid
 FROM (
     SELECT cluster, edit_group AS api_group, edit_kind AS kind, edit_namespace AS namespace, edit_name AS name, seq, at, actor, NULL AS "user",

@@ -7,7 +7,6 @@
 -- schema statusfold_scoped, which has the reader's scope as a constant of the plan. For an unlimited reader the
 -- wrapper folds away. For a limited one it filters the rows, and also blanks their text, each by its own row
 -- alone, so that a function or a cast sees nothing, however early in a scan or a join the planner runs it.
-CREATE SCHEMA statusfold_scoped;
 
 -- A limited role also has REFERENCES on this table. That gives it nothing, but outlasts a rename, after which it sees nothing.
 CREATE TABLE statusfold.reader_scopes (
@@ -99,6 +98,15 @@ BEGIN
 END $$;
 -- +goose StatementEnd
 
+-- This is a function, as a subquery in each column of a wrapper takes longer to plan than most questions do to answer.
+-- +goose StatementBegin
+CREATE FUNCTION statusfold_scoped.sees_subject(scope text[], subject uuid) RETURNS boolean
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    RETURN (SELECT role <> 'object' AND statusfold.among(scope[1], cluster) OR statusfold.sees(scope, cluster, namespace) FROM statusfold.subjects WHERE id = subject);
+END $$;
+-- +goose StatementEnd
+
 -- The key of an object, or a stand-in if it is in a namespace that is not seen.
 CREATE FUNCTION statusfold.shown_key(scope text[], cluster text, key jsonb) RETURNS jsonb IMMUTABLE PARALLEL SAFE
     RETURN CASE WHEN key ? 'namespace' AND NOT statusfold.sees(scope, cluster, key ->> 'namespace')
@@ -179,8 +187,10 @@ BEGIN
                            WHEN statusfold.among(scope[1], v.cluster) THEN v.cluster END';
         ELSIF field.name = namespace THEN
             value := format('CASE WHEN scope IS NULL THEN %1$s WHEN statusfold.sole(scope[2]) IS NOT NULL THEN scope[2] WHEN %2$s THEN %1$s END', value, seen);
-        ELSIF NOT field.plain OR shown ? field.name THEN
-            value := format('CASE WHEN scope IS NULL THEN %s WHEN %s THEN %s END', value, seen, coalesce(shown ->> field.name, value));
+        ELSIF shown ? field.name THEN
+            value := format('CASE WHEN scope IS NULL THEN %s WHEN %s THEN %s END', value, seen, shown ->> field.name);
+        ELSIF NOT field.plain THEN
+            value := format('CASE WHEN scope IS NULL OR %s THEN %s END', seen, value);
         END IF;
         -- From such an equality the planner learns that a search of the blanked column is one of the stored column, which has an index.
         IF field.name = 'cluster' THEN
@@ -206,8 +216,6 @@ DECLARE
     by_cluster CONSTANT text := 'statusfold.among(scope[1], v.cluster)';
     by_whole_cluster CONSTANT text := $sql$statusfold.sees(scope, v.cluster, '')$sql$;
     by_namespace CONSTANT text := 'statusfold.sees(scope, v.cluster, v.namespace)';
-    by_subject CONSTANT text := $sql$EXISTS (SELECT FROM statusfold.subjects s WHERE s.id = v.subject_id
-        AND (s.role <> 'object' AND statusfold.among(scope[1], s.cluster) OR statusfold.sees(scope, s.cluster, s.namespace)) OFFSET 0)$sql$;
     as_output CONSTANT text := $sql$CASE WHEN %1$s.role = 'incident' THEN statusfold.sees_incident(scope, %1$s.cluster, %1$s.name)
         ELSE statusfold.sees(scope, %1$s.cluster, %1$s.namespace) END$sql$;
     by_output CONSTANT text := format('EXISTS (SELECT FROM statusfold.outputs o WHERE o.id = v.output_id AND %s OFFSET 0)', format(as_output, 'o'));
@@ -235,7 +243,7 @@ BEGIN
         WHEN t.name = 'transitions' THEN
             PERFORM statusfold.scope_table(t.name, t.name, by_output, 'true');
         WHEN t.name = 'log' THEN
-            PERFORM statusfold.scope_table(t.name, t.name, by_subject, 'true');
+            PERFORM statusfold.scope_table(t.name, t.name, 'statusfold_scoped.sees_subject(scope, v.subject_id)', 'true');
         WHEN t.columns @> '{cluster, namespace}' THEN
             PERFORM statusfold.scope_table(t.name, t.name, by_namespace, by_namespace, 'namespace');
         WHEN t.columns @> '{cluster}' THEN

@@ -116,7 +116,12 @@ func TestALimitedReader(t *testing.T) {
 			t.Error("the function overheard nothing at all")
 		}
 		expect(t, reader, "SELECT name FROM audit.events WHERE CASE WHEN name LIKE '"+marker+"%' THEN name::int = 0 END")
-		expect(t, reader, `SELECT coalesce(audit.object_at('paris', '{"kind": "Node", "name": "node-a"}', 'infinity')::text, 'null')`, "null")
+		const related = `SELECT name FROM audit.related_changes('paris', '[{"kind": "Node", "name": "node-a"},
+			{"group": "apps", "kind": "Deployment", "namespace": "partner", "name": "api"}]', now(), now(), '-infinity', now())`
+		expect(t, reader, related)
+		if len(texts(t, owner, related)) == 0 {
+			t.Error("there are no related changes to hide")
+		}
 	})
 
 	t.Run("cannot widen its scope", func(t *testing.T) {

@@ -82,7 +82,11 @@ func where(s Scope) *clauses {
 	}
 	c.args["kinds"], c.args["qualified"] = kinds, qualified
 	c.add(s.Cluster != "", "o.cluster = @cluster")
-	c.add(len(kinds) > 0, "o.kind = ANY (@kinds) AND o.api_group || '/' || o.kind = ANY (@qualified)")
+	if len(s.Kinds) == 1 { // an equality, unlike a list, is as quick in a plan that is kept
+		c.args["api_group"], c.args["kind"] = s.Kinds[0].Group, s.Kinds[0].Kind
+		c.add(true, "o.api_group = @api_group AND o.kind = @kind")
+	}
+	c.add(len(kinds) > 1, "o.kind = ANY (@kinds) AND o.api_group || '/' || o.kind = ANY (@qualified)")
 	c.add(s.Namespace != "", "o.namespace = @namespace")
 	c.add(s.Name != "", "o.name = @name")
 	return c
@@ -98,6 +102,14 @@ func (c *clauses) String() string { return strings.Join(c.list, " AND ") }
 
 // planEachTime has a query planned for its values, where one plan cannot suit both a few rows and nearly all.
 const planEachTime = pgx.QueryExecModeDescribeExec
+
+// mode keeps the plan of a lookup by name, of which one answer may make dozens.
+func (c *clauses) mode() pgx.QueryExecMode {
+	if c.args["name"] != "" {
+		return pgx.QueryExecModeCacheStatement
+	}
+	return planEachTime
+}
 
 // collect scans each row of a query into the fields that columns points at. Its result is never nil.
 func collect[T any](ctx context.Context, r *Reader, columns func(*T) []any, sql string, args ...any) ([]T, error) {

@@ -76,17 +76,36 @@ func neighboursOf(byObject map[Object]Link, limit int) Neighbours {
 	return n
 }
 
-// statesNaming returns the states that name an object as an owner, or as something used.
-func (r *Reader) statesNaming(ctx context.Context, o Object, at time.Time) ([]ObjectState, error) {
-	c := where(Scope{Cluster: o.Cluster})
-	c.args["key"], c.args["own_namespace"] = []event.Key{o.Key()}, o.Namespace
-	c.add(true, "o.role = 'state'")
+// statesNaming returns the states that name an object as an owner, or as something used. It reads only kinds that can.
+func (r *Reader) statesNaming(ctx context.Context, o Object, at time.Time) (all []ObjectState, err error) {
+	read := func(namespace string, degraded bool, kinds string) {
+		scope := Scope{Cluster: o.Cluster, Namespace: namespace}
+		source, c := (&StateFilter{Scope: scope, At: at, Unhealthy: degraded}).states()
+		c.args["key"] = []event.Key{o.Key()}
+		c.add(true, kinds+" AND o.notes @> ANY (ARRAY[jsonb_build_object('owners', @key::jsonb), jsonb_build_object('uses', @key::jsonb)])")
+		if err == nil {
+			var more []ObjectState
+			more, err = r.states(ctx, source, c, 0)
+			all = append(all, more...)
+		}
+	}
+	switch kind := o.Key().GroupKind; {
+	case o.Namespace == "":
+		// All the Pods of a cluster are too many to read, and one that works depends on no Node.
+		if read("", true, "o.kind IN ('Pod', 'ReplicaSet')"); !builtIn(kind) {
+			read("", false, "o.kind NOT IN ('Pod', 'ReplicaSet')")
+		} else if o.Kind != "Node" {
+			read("", false, "o.kind NOT IN ('Pod', 'ReplicaSet') AND o.api_group NOT IN ('apps', 'batch') AND o.kind <> 'Service'")
+		}
+		return all, err
+	case builtIn(kind) && slices.Contains([]string{"Deployment", "CronJob", "Service", "Ingress"}, o.Kind):
+		read(o.Namespace, false, "o.kind <> 'Pod'")
+	default:
+		read(o.Namespace, false, "true")
+	}
 	// Only these reach across namespaces.
-	c.add(o.Namespace != "", "(o.namespace = @own_namespace OR o.kind IN ('Kustomization', 'HelmRelease', 'Application', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute'))")
-	// All the Pods of a cluster are too many to read, and one that works depends on no Node.
-	c.add(o.Namespace == "", "(o.kind NOT IN ('Pod', 'ReplicaSet') OR o.health IS DISTINCT FROM 'good')")
-	c.add(true, "o.notes @> ANY (ARRAY[jsonb_build_object('owners', @key::jsonb), jsonb_build_object('uses', @key::jsonb)])")
-	return r.states(ctx, c, at, 0)
+	read("", false, "o.kind IN ('Kustomization', 'HelmRelease', 'Application', 'HTTPRoute', 'GRPCRoute', 'TLSRoute', 'TCPRoute', 'UDPRoute')")
+	return all, err
 }
 
 // statesOf returns the states of those objects that have one.
@@ -96,7 +115,7 @@ func (r *Reader) statesOf(ctx context.Context, cluster string, keys []event.Key,
 	}
 	c := among(cluster, keys)
 	c.add(true, "o.role = 'state'")
-	return r.states(ctx, c, at, 0)
+	return r.states(ctx, c.inForce(at), c, 0)
 }
 
 // among selects exactly these objects.

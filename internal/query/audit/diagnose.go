@@ -66,8 +66,10 @@ func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, at time.Time) err
 	err := r.db.QueryRow(ctx, `
 		SELECT audit.likeliest_changes(@cluster, @chain, @message, @failed, @as_of),
 			ARRAY(SELECT seq FROM audit.related_changes(@cluster, @chain, @failed, @as_of, @failed, @as_of) ORDER BY at DESC, seq DESC LIMIT 10),
-			coalesce((SELECT max(i.id) FROM `+c.inForce(at)+` o JOIN audit.incident_versions i ON (i.cluster, i.id) = (o.cluster, o.part)
-				WHERE o.role = 'impact' AND `+c.String()+`), '')`, c.args).Scan(&likeliest, &later, &d.Incident)
+			coalesce((SELECT max(o.part) FROM `+c.inForce(at)+` o WHERE o.role = 'impact' AND `+c.String()+`
+				AND (SELECT v.body ? 'opened' FROM audit.health_versions v WHERE NOT v.ended AND v.output_id = (
+					SELECT output_id FROM audit.health_keys WHERE (cluster, role, kind, name) = (o.cluster, 'incident', 'Incident', o.part))
+					ORDER BY v.at DESC, v.seq DESC LIMIT 1)), '')`, c.args).Scan(&likeliest, &later, &d.Incident)
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ type Incident struct {
 	Affected []Object `json:"affected"`
 	Change   *Edit    `json:"change"`
 
+	outputID   string
 	ids        []string
 	changeSeqs []int64
 	chain      []event.Key
@@ -130,20 +131,19 @@ func (r *Reader) incidents(ctx context.Context, source, keyTest, test string, c 
 	}
 	incidents, err := collect(ctx, r, func(i *Incident) []any {
 		return []any{&i.Cluster, &i.ID, &i.StartedAt, &i.EndedAt, &i.RootAPIGroup, &i.RootKind, &i.RootNamespace, &i.RootName, &i.Reason, &i.Message,
-			&i.MergedInto, &i.RecoveredAt, &i.Inherited, &i.ids, &i.changeSeqs, &i.chain, &i.noticedAt, &i.Objects, &i.Affected}
+			&i.MergedInto, &i.RecoveredAt, &i.Inherited, &i.ids, &i.changeSeqs, &i.chain, &i.noticedAt, &i.outputID, &i.Objects, &i.Affected}
 	}, `
 		SELECT i.cluster, i.id, i.started_at, i.ended_at, i.root_api_group, i.root_kind, i.root_namespace, i.root_name, i.reason, i.message,
-			i.merged_into, i.recovered_at, i.inherited, i.ids, `+ranking+`, i.noticed_at, coalesce(a.objects, 0), coalesce(a.first, '[]')
+			i.merged_into, i.recovered_at, i.inherited, i.ids, `+ranking+`, i.noticed_at, i.output_id, coalesce(a.objects, 0), coalesce(a.first, '[]')
 		FROM (
-			SELECT k.* FROM (
+			SELECT i.* FROM (
 				SELECT o.output_id, last.at, last.seq FROM `+source+` o
 				CROSS JOIN LATERAL (
 					SELECT v.at, v.seq FROM audit.health_versions v WHERE v.output_id = o.output_id AND v.at <= @as_of AND NOT v.ended
 					ORDER BY v.at DESC, v.seq DESC LIMIT 1) last
 				WHERE o.role = 'incident' AND `+keyTest+` ORDER BY last.at DESC OFFSET 0) k
-			WHERE EXISTS (SELECT FROM audit.incident_versions o WHERE (o.output_id, o.at, o.seq) = (k.output_id, k.at, k.seq) AND `+test+` OFFSET 0)
-			ORDER BY k.at DESC LIMIT @limit) k
-		CROSS JOIN LATERAL (SELECT * FROM audit.incident_versions i WHERE (i.output_id, i.at, i.seq) = (k.output_id, k.at, k.seq) LIMIT 1) i
+			CROSS JOIN LATERAL (SELECT * FROM audit.incident_versions o WHERE (o.output_id, o.at, o.seq) = (k.output_id, k.at, k.seq) AND `+test+` OFFSET 0) i
+			ORDER BY k.at DESC LIMIT @limit) i
 		CROSS JOIN LATERAL (
 			SELECT max(objects) AS objects, jsonb_agg(to_jsonb(o) - 'objects') AS first FROM (
 				SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, count(*) OVER () AS objects FROM audit.health_keys o

@@ -21,6 +21,7 @@ func (c *clauses) labelled(selector labels.Selector, at string) {
 	}
 	requirements, _ := selector.Requirements()
 	var tests []string
+	needed := map[string]string{}
 	for i, requirement := range requirements {
 		key, values := fmt.Sprint("label_key_", i), fmt.Sprint("label_values_", i)
 		c.args[key], c.args[values] = requirement.Key(), requirement.ValuesUnsorted()
@@ -39,6 +40,9 @@ func (c *clauses) labelled(selector labels.Selector, at string) {
 			tests = append(tests, number+" < "+wanted+"[1]::bigint")
 		default:
 			tests = append(tests, value+" = ANY "+wanted)
+			if values := requirement.ValuesUnsorted(); len(values) == 1 {
+				needed[requirement.Key()] = values[0]
+			}
 		}
 	}
 	found := `SELECT n.object #> '{metadata,labels}' FROM audit.current_contents n WHERE ` + sameObject("n", "o")
@@ -46,5 +50,12 @@ func (c *clauses) labelled(selector labels.Selector, at string) {
 		found = `SELECT e.known #> '{metadata,labels}' FROM audit.events e WHERE e.cluster = o.cluster AND e.seq = (
 			SELECT max(n.seq + 0) FROM audit.events n WHERE ` + sameObject("n", "o") + ` AND n.op = 'upsert' AND n.error IS NULL AND n.observed_at <= ` + at + `)`
 	}
-	c.add(true, `(SELECT `+strings.Join(tests, " AND ")+` FROM (`+found+` OFFSET 0) l (labels))`)
+	test := `(SELECT ` + strings.Join(tests, " AND ") + ` FROM (` + found + ` OFFSET 0) l (labels))`
+	// That reads an event for each row. Among many rows, an index first rules out the names that never had the labels, unless those are common.
+	if len(needed) > 0 && c.args["name"] == "" && (at != "" || c.args["namespace"] == "") {
+		c.args["labels_needed"] = needed
+		test = `CASE WHEN (SELECT CASE WHEN count(*) < 20000 THEN coalesce(jsonb_object_agg(name, true), '{}') END FROM (
+			SELECT name FROM audit.labels WHERE labels @> @labels_needed::jsonb LIMIT 20000) l) ? o.name IS NOT FALSE THEN ` + test + ` END`
+	}
+	c.add(true, test)
 }

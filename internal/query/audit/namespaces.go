@@ -37,17 +37,38 @@ func (r *Reader) namespaces(ctx context.Context, scope Scope) ([]NamespaceHealth
 type NamespaceHealth struct {
 	Cluster   string `json:"cluster"`
 	Namespace string `json:"namespace"`
-	// Degraded counts the objects that incidents degraded in each slice.
+	// Degraded counts the objects that incidents degraded in each slice. A workload stands for its Pods.
 	Degraded []int `json:"degraded"`
 	// Unobserved marks the slices that a gap touches, or that the log does not cover.
 	Unobserved []bool `json:"unobserved"`
 }
 
+// mainImpacts returns those that touch a closed window, oldest first. It has an incident's Pods only in a namespace where that degraded nothing else.
+func (r *Reader) mainImpacts(ctx context.Context, scope Scope, selector labels.Selector, window Window) ([]impact, error) {
+	c := where(scope)
+	c.labelled(selector, "last.at")
+	c.args["since"], c.args["until"] = window.Since, window.Until
+	const versions = `FROM audit.health_versions v WHERE v.output_id = k.output_id`
+	return collect(ctx, r, func(i *impact) []any { return i.columns(&i.From, &i.To) }, `
+		SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, v.at, v.next_at
+		FROM audit.health_keys k
+		CROSS JOIN LATERAL (
+			SELECT at FROM (SELECT at, ended `+versions+` ORDER BY at DESC, seq DESC LIMIT 1) last
+			WHERE CASE WHEN (NOT ended OR at >= @since) AND (SELECT min(at) `+versions+`) <= @until
+				THEN (SELECT body ?| '{opened, mergedInto}' `+versions+` AND NOT ended ORDER BY at DESC, seq DESC LIMIT 1) END OFFSET 0) last
+		CROSS JOIN LATERAL (
+			SELECT *, every(o.kind IN ('Pod', 'ReplicaSet')) OVER (PARTITION BY o.namespace) AS only_pods
+			FROM audit.health_keys o WHERE o.role = 'impact' AND o.part = k.name AND o.cluster = k.cluster AND `+c.String()+`) o
+		CROSS JOIN LATERAL (
+			SELECT at, ended, lead(at) OVER (ORDER BY at, seq) AS next_at FROM audit.health_versions WHERE output_id = o.output_id AND changed) v
+		WHERE k.role = 'incident' AND @cluster IN ('', k.cluster) AND (o.only_pods OR o.kind NOT IN ('Pod', 'ReplicaSet'))
+			AND NOT v.ended AND v.at <= @until AND (v.next_at IS NULL OR v.next_at > @since)
+		ORDER BY v.at`, c.args)
+}
+
 // HealthByNamespace cuts a closed window into slices. It returns at most limit namespaces, those last in trouble first, and counts all.
 func (r *Reader) HealthByNamespace(ctx context.Context, scope Scope, selector labels.Selector, window Window, count, limit int) (rows []NamespaceHealth, total int, err error) {
-	c := where(scope)
-	c.labelled(selector, "o.valid_from")
-	impacts, err := r.impacts(ctx, c, window)
+	impacts, err := r.mainImpacts(ctx, scope, selector, window)
 	if err != nil {
 		return nil, 0, err
 	}

@@ -199,7 +199,7 @@ func (r *Reader) invalidCaveats(ctx context.Context, cluster string, at time.Tim
 	rows, err := collect(ctx, r, func(e *row) []any { return e.columns(&e.at, &e.reason) }, `
 		SELECT cluster, api_group, kind, namespace, name, observed_at, error FROM (
 			SELECT DISTINCT ON (api_group, kind, namespace, name) cluster, api_group, kind, namespace, name, seq, observed_at, error
-			FROM audit.events WHERE cluster = $1 AND error IS NOT NULL AND observed_at <= $2 ORDER BY api_group, kind, namespace, name, seq DESC) o
+			FROM audit.events WHERE cluster = $1 AND invalid AND observed_at <= $2 ORDER BY api_group, kind, namespace, name, seq DESC) o
 		WHERE NOT EXISTS (SELECT FROM audit.events n WHERE `+sameObject("n", "o")+` AND n.seq + 0 > o.seq AND n.observed_at <= $2 OFFSET 0)
 		ORDER BY seq`, cluster, orForever(at))
 	var messages []string

@@ -103,7 +103,11 @@ func (r *Reader) addImpact(ctx context.Context, p *Report, cluster *Cluster) (er
 		SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name,
 			jsonb_agg(jsonb_build_object('valid_from', valid_from, 'valid_to', CASE WHEN valid_to <= $3 THEN valid_to END) ORDER BY valid_from)
 		FROM audit.incident_objects o WHERE o.cluster = $1 AND o.incident_id = $2 AND valid_from <= $3
-		GROUP BY 1, 2, 3, 4, 5 ORDER BY `+prominence+`, min(valid_from), `+objectOrder+` LIMIT $4`, p.Cluster, p.ID, p.Until, maxImpacts)
+			-- Of thousands of Pods, only the first need their stretches.
+			AND o.name = ANY (ARRAY(
+				SELECT o.name FROM audit.health_keys o WHERE o.role = 'impact' AND o.cluster = $1 AND o.part = ANY ($5) GROUP BY o.api_group, o.kind, o.namespace, o.name
+				ORDER BY `+prominence+`, min((SELECT min(at) FROM audit.health_versions WHERE output_id = o.output_id)) LIMIT $4))
+		GROUP BY 1, 2, 3, 4, 5 ORDER BY `+prominence+`, min(valid_from), `+objectOrder+` LIMIT $4`, p.Cluster, p.ID, p.Until, maxImpacts, p.ids)
 	if err != nil {
 		return err
 	}
@@ -131,9 +135,8 @@ func (r *Reader) addImpact(ctx context.Context, p *Report, cluster *Cluster) (er
 // addChains takes each object's chain at the time when the root's kind was settled, or as near to that as it was degraded.
 func (r *Reader) addChains(ctx context.Context, p *Report) error {
 	var settled time.Time
-	if err := r.db.QueryRow(ctx, `
-		SELECT min(at) FROM audit.incident_versions WHERE cluster = $1 AND id = $2 AND root_kind = $3`,
-		p.Cluster, p.ID, p.RootKind).Scan(&settled); err != nil {
+	if err := r.db.QueryRow(ctx, `SELECT at FROM audit.incident_versions WHERE output_id = $1 AND root_kind = $2 ORDER BY at LIMIT 1`,
+		p.outputID, p.RootKind).Scan(&settled); err != nil {
 		return err
 	}
 	shown := map[Object]bool{}

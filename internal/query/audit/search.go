@@ -164,16 +164,13 @@ type KnownObject struct {
 var everyObject = `(
 	SELECT * FROM audit.objects WHERE (api_group, kind) <> ('', 'Event')
 	UNION ALL SELECT cluster, api_group, kind, namespace, name FROM audit.outputs g
-	WHERE role = 'object' AND NOT EXISTS (SELECT FROM audit.objects o WHERE ` + sameObject("o", "g") + ` OFFSET 0)) o`
+	WHERE role = 'object' AND NOT EXISTS (SELECT FROM audit.objects o WHERE ` + sameObject("o", "g") + ` OFFSET 0))`
 
 // objects returns the relation o to choose from, and the conditions.
 func (f *ObjectFilter) objects() (source string, c *clauses) {
 	source, c = everyObject, where(f.Scope)
 	if f.Degraded {
-		c = (&StateFilter{Scope: f.Scope, Unhealthy: true}).clauses()
-		// Only what is degraded has a cause, and there are far fewer of those to look through than states.
-		source = `(SELECT * FROM ` + c.inForce(f.At) + ` o WHERE role = 'cause' AND ` + where(f.Scope).String() + ` OFFSET 0) cause
-			CROSS JOIN LATERAL (SELECT * FROM ` + c.inForce(f.At) + ` o WHERE role = 'state' AND ` + sameObject("o", "cause") + ` LIMIT 1) o`
+		source, c = (&StateFilter{Scope: f.Scope, At: f.At, Unhealthy: true}).states()
 	}
 	c.args["at"] = orForever(f.At)
 	c.matching(f.Search)
@@ -184,20 +181,32 @@ func (f *ObjectFilter) objects() (source string, c *clauses) {
 // CountObjects counts those on all pages.
 func (r *Reader) CountObjects(ctx context.Context, f ObjectFilter) (count int, err error) {
 	source, c := f.objects()
-	err = r.db.QueryRow(ctx, `SELECT count(*) FROM `+source+` WHERE `+c.String(), planEachTime, c.args).Scan(&count)
+	err = r.db.QueryRow(ctx, `SELECT count(*) FROM `+source+` o WHERE `+c.String(), planEachTime, c.args).Scan(&count)
 	return count, err
 }
 
 // Objects returns a page of objects, deleted ones too. Those with just the name that was searched for come first, and Pods last.
 func (r *Reader) Objects(ctx context.Context, f ObjectFilter) ([]KnownObject, error) {
+	// Most pages fill up before the kinds that come and go by the million, and an index has the others.
+	if f.Limit > 0 && len(f.Kinds) == 0 && f.Name == "" && f.Selector == nil && !f.Degraded {
+		first, err := r.objects(ctx, f, `(o.name = ANY (@names::text[]) OR o.kind NOT IN ('Pod', 'ReplicaSet', 'EndpointSlice', 'Event'))`)
+		if err != nil || len(first) == f.Limit {
+			return first, err
+		}
+	}
+	return r.objects(ctx, f, "true")
+}
+
+func (r *Reader) objects(ctx context.Context, f ObjectFilter, test string) ([]KnownObject, error) {
 	const rank = `CASE WHEN o.name = ANY (@names::text[]) THEN 0 WHEN o.kind = 'Pod' THEN 3 WHEN o.kind IN ('ReplicaSet', 'EndpointSlice') THEN 2 ELSE 1 END`
 	source, c := f.objects()
+	c.add(true, test)
 	c.args["names"], c.args["limit"], c.args["offset"] = f.Search.names(), orAll(f.Limit), f.Offset
 	c.after(f.After, rank, rank)
 	order := " ORDER BY " + rank + ", " + objectOrder
 	objects, err := collect(ctx, r, func(o *KnownObject) []any { return o.columns(&o.Exists, &o.DeletedAt, &o.Health) }, `
 		SELECT o.*, coalesce(e.op = 'upsert', s.live, false), CASE WHEN e.op = 'delete' THEN e.observed_at END, coalesce(s.health, '')
-		FROM (SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name FROM `+source+` WHERE `+c.String()+order+` LIMIT @limit OFFSET @offset) o
+		FROM (SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name FROM `+source+` o WHERE `+c.String()+order+` LIMIT @limit OFFSET @offset) o
 		LEFT JOIN LATERAL (
 			SELECT op, observed_at FROM audit.events e WHERE `+sameObject("e", "o")+` AND observed_at <= @at ORDER BY seq + 0 DESC LIMIT 1) e ON true
 		LEFT JOIN LATERAL (

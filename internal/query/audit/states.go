@@ -77,6 +77,12 @@ func (c *clauses) inForce(at time.Time) string {
 	return "audit.health_then(@at::timestamptz)"
 }
 
+// degraded names the states in a scope that were degraded at a time. Only those have a cause, and there are far fewer causes to look through.
+func (c *clauses) degraded(scope Scope, at time.Time) string {
+	return `(SELECT o.* FROM (SELECT * FROM ` + c.inForce(at) + ` o WHERE role = 'cause' AND ` + where(scope).String() + ` OFFSET 0) cause
+		CROSS JOIN LATERAL (SELECT * FROM ` + c.inForce(at) + ` o WHERE role = 'state' AND ` + sameObject("o", "cause") + ` LIMIT 1) o)`
+}
+
 // labelledAt is labelled for a time that is known beforehand.
 func (c *clauses) labelledAt(selector labels.Selector, at time.Time) {
 	if at.IsZero() {
@@ -87,8 +93,12 @@ func (c *clauses) labelledAt(selector labels.Selector, at time.Time) {
 	c.labelled(selector, "@labelled_at")
 }
 
-func (f *StateFilter) clauses() *clauses {
-	c := where(f.Scope)
+// states returns the relation to choose from, and the conditions on it as o.
+func (f *StateFilter) states() (source string, c *clauses) {
+	c = where(f.Scope)
+	if source = c.inForce(f.At); f.Unhealthy {
+		source = c.degraded(f.Scope, f.At)
+	}
 	c.add(true, "o.role = 'state'")
 	c.args["states"] = f.States
 	// The first test of each spares the second most of its lookups.
@@ -97,15 +107,16 @@ func (f *StateFilter) clauses() *clauses {
 	c.args["after"] = []string{f.After.Cluster, f.After.Kind, f.After.APIGroup, f.After.Namespace, f.After.Name}
 	c.add(f.After != Object{}, "ARRAY["+objectOrder+"] > @after::text[]")
 	c.labelledAt(f.Selector, f.At)
-	return c
+	return source, c
 }
 
 // States returns a page of states, in the order of [Object.Compare].
 func (r *Reader) States(ctx context.Context, f StateFilter) ([]ObjectState, error) {
-	return r.states(ctx, f.clauses(), f.At, f.Limit)
+	source, c := f.states()
+	return r.states(ctx, source, c, f.Limit)
 }
 
-func (r *Reader) states(ctx context.Context, c *clauses, at time.Time, limit int) ([]ObjectState, error) {
+func (r *Reader) states(ctx context.Context, source string, c *clauses, limit int) ([]ObjectState, error) {
 	type row struct {
 		ObjectState
 		verdict state.Verdict
@@ -116,7 +127,7 @@ func (r *Reader) states(ctx context.Context, c *clauses, at time.Time, limit int
 		return s.Object.columns(&s.ID, &s.Health, &s.Since, &s.CauseSeq, &s.verdict, &s.detail)
 	}, `
 		SELECT cluster, api_group, kind, namespace, name, output_id, coalesce(health, ''), changed_at, cause_seq, body, coalesce(notes, '{}')
-		FROM `+c.inForce(at)+` o WHERE `+c.String()+` ORDER BY `+objectOrder+` LIMIT @limit`, planEachTime, c.args)
+		FROM `+source+` o WHERE `+c.String()+` ORDER BY `+objectOrder+` LIMIT @limit`, c.mode(), c.args)
 	states := make([]ObjectState, len(rows))
 	for i, row := range rows {
 		states[i] = row.ObjectState
@@ -145,10 +156,10 @@ type StateCount struct {
 
 // StateCounts sums up the states that a filter selects, on all its pages.
 func (r *Reader) StateCounts(ctx context.Context, f StateFilter) ([]StateCount, error) {
-	c := f.clauses()
+	source, c := f.states()
 	return collect(ctx, r, func(n *StateCount) []any { return []any{&n.Cluster, &n.APIGroup, &n.Kind, &n.State, &n.Objects} }, `
 		SELECT cluster, api_group, kind, CASE health WHEN 'good' THEN 'healthy' WHEN 'bad' THEN 'degraded' ELSE body ->> 'state' END, count(*)
-		FROM `+c.inForce(f.At)+` o WHERE `+c.String()+` GROUP BY 1, 2, 3, 4 ORDER BY 1, 3, 2, 4`, planEachTime, c.args)
+		FROM `+source+` o WHERE `+c.String()+` GROUP BY 1, 2, 3, 4 ORDER BY 1, 3, 2, 4`, planEachTime, c.args)
 }
 
 // StateStretch is a row of audit.health.
