@@ -65,18 +65,20 @@ END $$;
 
 -- A reader's scope is then tested once for each event, and not again in each subquery.
 CREATE VIEW statusfold.all_events AS
-SELECT l.cluster, s.api_group, s.kind, s.namespace, s.name, l.seq, l.at AS observed_at, l.uid, l.op, l.actor,
+SELECT s.cluster, s.api_group, s.kind, s.namespace, s.name, l.seq, l.at AS observed_at, l.uid, l.op, l.actor,
        l.content::jsonb AS object, l.error, l.resource_version,
        (SELECT coalesce(p.restates, p.seq) FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous_seq,
        (SELECT p.content::jsonb FROM statusfold.log p WHERE p.subject_id = l.subject_id AND p.seq < l.seq ORDER BY p.seq DESC LIMIT 1) AS previous,
        coalesce((SELECT r.content FROM statusfold.log r WHERE r.subject_id = l.subject_id AND r.restates = l.seq ORDER BY r.seq DESC LIMIT 1),
                 l.content)::jsonb AS known,
-       statusfold_scoped.user_of(l.cluster, l.seq) AS "user", l.error IS NOT NULL AS invalid
+       statusfold_scoped.user_of(l.cluster, l.seq) AS "user", l.error IS NOT NULL AS invalid, l.subject_id
 FROM statusfold.log l
 JOIN statusfold.subjects s ON s.id = l.subject_id AND s.cluster = l.cluster
 WHERE s.role = 'object' AND l.restates IS NULL;
 
-CREATE OR REPLACE VIEW audit.events AS SELECT * FROM statusfold.all_events;
+CREATE OR REPLACE VIEW audit.events AS
+SELECT cluster, api_group, kind, namespace, name, seq, observed_at, uid, op, actor, object, error, resource_version, previous_seq, previous, known, "user", invalid
+FROM statusfold.all_events;
 COMMENT ON VIEW audit.events IS 'One row per observed change. object is the trimmed new state, and previous the one to compare it with, which is that of the event previous_seq. known is object with the fields that statusfold began to keep before the next change. An invalid event has an error, and the last good version stayed in force.';
 
 -- Every condition, a reader's scope too, must stand outside the union: only then are its tables read in the order of an index.

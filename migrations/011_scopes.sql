@@ -177,6 +177,7 @@ DECLARE
     field record;
     value text;
     list text[];
+    joined text;
 BEGIN
     FOR field IN SELECT attname AS name, typcategory IN ('B', 'D', 'N') OR typname = 'uuid' OR attname = ANY (vocabulary) AS plain
                  FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
@@ -195,6 +196,12 @@ BEGIN
         -- From such an equality the planner learns that a search of the blanked column is one of the stored column, which has an index.
         IF field.name = 'cluster' THEN
             kept := format('%s AND (scope[1] IS NULL OR v.cluster = %s)', kept, value);
+        ELSIF field.name = 'name' AND wrapper = 'all_events' THEN
+            -- It also takes the equality to keep one row in 200, and would sort all of a reader's events to find the newest. An outer join
+            -- keeps every row. A search by name makes an inner one of it, as || is strict.
+            value := $sql$n.name || CASE WHEN statusfold.sees(scope, n.cluster, n.namespace) THEN '' END$sql$;
+            joined := format('LEFT JOIN statusfold.subjects n ON scope IS NOT NULL AND n.id = v.subject_id AND n.name = (%s)', value);
+            value := format('CASE WHEN scope IS NULL THEN v.name ELSE %s END', value);
         ELSIF field.name = 'name' THEN
             kept := format('%s AND v.%I = %s', kept, field.name, value);
         ELSIF field.name IN ('namespace', namespace) THEN
@@ -202,8 +209,8 @@ BEGIN
         END IF;
         list := list || format('%s AS %I', value, field.name);
     END LOOP;
-    EXECUTE format('CREATE OR REPLACE VIEW statusfold_scoped.%I AS SELECT %s FROM statusfold.planned_scope() scope, statusfold.%I v WHERE (scope IS NULL OR %s) %s',
-        wrapper, array_to_string(list, ', '), stored, kept,
+    EXECUTE format('CREATE OR REPLACE VIEW statusfold_scoped.%I AS SELECT %s FROM statusfold.planned_scope() scope CROSS JOIN statusfold.%I v %s WHERE (scope IS NULL OR %s) %s',
+        wrapper, array_to_string(list, ', '), stored, joined, kept,
         -- Documents and the log are only ever read beside another table.
         CASE WHEN wrapper NOT IN ('documents', 'log') THEN
             'AND (SELECT statusfold.check_scope(statusfold.planned_scope()) FROM (SELECT) one LEFT JOIN statusfold.reader_scopes ON false)' END);

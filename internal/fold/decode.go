@@ -1,6 +1,9 @@
 package fold
 
-import "github.com/statusfold/statusfold/internal/event"
+import (
+	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/pack"
+)
 
 // Decoded is an event's object as the projections read it. The zero value has nothing decoded yet.
 type Decoded struct{ values []decoding }
@@ -10,7 +13,7 @@ func Decode(projections []*Projection, rec *event.Record) Decoded {
 	if rec.Op != event.OpUpsert || rec.Error != "" {
 		return Decoded{}
 	}
-	v := version{object: rec.Object}
+	v := version{object: pack.Plain(rec.Object)}
 	for _, p := range projections {
 		for _, source := range p.Inputs {
 			if source.GroupKind == rec.GroupKind {

@@ -15,6 +15,24 @@ type slot struct {
 	ID
 }
 
+// heldIn has the outputs of one role that are in force.
+func (r *runner) heldIn(role Role) *idMap[*held] {
+	if r.held[role] == nil {
+		r.held[role] = &idMap[*held]{}
+	}
+	return r.held[role]
+}
+
+func (r *runner) heldSlots(yield func(slot) bool) {
+	for role, all := range r.held {
+		for id := range all.all {
+			if !yield(slot{role: role, ID: id}) {
+				return
+			}
+		}
+	}
+}
+
 // touch notes that an output may have changed.
 type touch struct {
 	table        *table
@@ -35,7 +53,7 @@ func (r *runner) touch(t *table, id ID, cause int64) *touch {
 		touched = &touch{}
 		r.touched[s] = touched
 	}
-	if touched.table == nil || t.rows[id] != nil {
+	if touched.table == nil || t.rows.get(id) != nil {
 		touched.table = t
 	}
 	touched.cause = max(touched.cause, cause)
@@ -45,7 +63,7 @@ func (r *runner) touch(t *table, id ID, cause int64) *touch {
 // redraftAll has every output compared with what is held, which another version of the folds may have made.
 func (r *runner) redraftAll() {
 	for _, t := range r.tables {
-		for id, row := range t.rows {
+		for id, row := range t.rows.all {
 			if t.def.transient {
 				row.maker.wake(0)
 			} else {
@@ -57,7 +75,7 @@ func (r *runner) redraftAll() {
 
 // endUnwanted ends the outputs that no fold has drafted since redraftAll.
 func (r *runner) endUnwanted() {
-	for s := range r.held {
+	for s := range r.heldSlots {
 		if r.touched[s] == nil {
 			r.touched[s] = &touch{}
 		}
@@ -67,8 +85,8 @@ func (r *runner) endUnwanted() {
 // untouch forgets what was touched, and the drafts that are no longer needed.
 func (r *runner) untouch() {
 	for s, touched := range r.touched {
-		if t := touched.table; t != nil && t.def.transient && t.rows[s.ID] != nil {
-			t.rows[s.ID].data = rendered{}
+		if t := touched.table; t != nil && t.def.transient && t.rows.get(s.ID) != nil {
+			t.rows.get(s.ID).data = rendered{}
 		}
 	}
 	r.touched, r.reconfigured = emptied(r.touched), false
@@ -76,6 +94,9 @@ func (r *runner) untouch() {
 
 // emit turns the touched outputs that really changed into new versions.
 func (r *runner) emit(rec *event.Record, changes *Changes) {
+	if many := len(r.touched); many > 64 { // a snapshot's end may judge a whole kind
+		changes.Outputs = slices.Grow(changes.Outputs, many)
+	}
 	// Parts go first: a changed one makes a new version of its whole.
 	for s, touched := range r.touched {
 		if s.role == RolePart && r.emitOne(s, touched, rec, changes) {
@@ -95,10 +116,11 @@ func (r *runner) emit(rec *event.Record, changes *Changes) {
 }
 
 func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Changes) bool {
-	previous := r.held[s]
+	all := r.heldIn(s.role)
+	previous := all.get(s.ID)
 	var current *row
 	if touched.table != nil {
-		current = touched.table.rows[s.ID]
+		current = touched.table.rows.get(s.ID)
 	}
 	var out Output
 	switch {
@@ -119,10 +141,10 @@ func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Cha
 		}
 		out.Evidence = touched.table.evidence(current)
 		out.Seq = rec.Seq
-		r.held[s] = heldOf(&out)
+		all.set(s.ID, heldOf(&out))
 	case previous != nil:
 		out.Changed = true
-		delete(r.held, s)
+		all.delete(s.ID)
 	default:
 		return false
 	}
@@ -149,7 +171,7 @@ func (r *runner) emitOne(s slot, touched *touch, rec *event.Record, changes *Cha
 
 // retire ends every output of a projection that was turned off.
 func (r *runner) retire(rec *event.Record, changes *Changes) {
-	for s := range r.held {
+	for s := range r.heldSlots {
 		r.emitOne(s, &touch{}, rec, changes)
 	}
 }

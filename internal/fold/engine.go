@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/pack"
 )
 
 // Engine folds one cluster's log. It is not safe for concurrent use.
@@ -18,7 +19,7 @@ type Engine struct {
 	// runners has an entry per projection, nil while that is off.
 	runners []*runner
 
-	objects  map[event.GroupKind]map[Key]*Object
+	objects  map[event.GroupKind]*kindObjects
 	kinds    map[event.GroupKind]event.KindState
 	settings event.Settings
 	versions map[string]int
@@ -41,7 +42,7 @@ func New(projections []*Projection) *Engine {
 	projections = slices.Concat(slices.DeleteFunc(slices.Clone(projections), (*Projection).readsOpinions),
 		slices.DeleteFunc(slices.Clone(projections), func(p *Projection) bool { return !p.readsOpinions() }))
 	return &Engine{projections: projections, runners: make([]*runner, len(projections)),
-		objects: map[event.GroupKind]map[Key]*Object{}, kinds: map[event.GroupKind]event.KindState{}, opinions: map[Key]*Row[Opinion]{}}
+		objects: map[event.GroupKind]*kindObjects{}, kinds: map[event.GroupKind]event.KindState{}, opinions: map[Key]*Row[Opinion]{}}
 }
 
 // Apply folds the log's next record. It completes a new record, for storing, with
@@ -53,7 +54,7 @@ func (e *Engine) ApplyDecoded(rec *event.Record, decoded Decoded) Changes {
 	var changes Changes
 	e.now = rec.At.UTC()
 	if rec.Op.IsEvent() {
-		before := e.Object(rec.Key)
+		before := e.object(rec.Key)
 		e.takeEvent(rec, before, decoded)
 		if faults := e.settle(&changes); len(faults) > 0 && rec.Op == event.OpUpsert && rec.Error == "" {
 			rec.Error = firstFault(faults)
@@ -114,32 +115,39 @@ func (e *Engine) freeze() (frozen map[string]int64) {
 }
 
 // takeEvent judges a new event, and completes its record. before is the object's last one, or nil.
-func (e *Engine) takeEvent(rec *event.Record, before *Object, decoded Decoded) {
-	good := &version{seq: rec.Seq, object: rec.Object, values: decoded.values}
+func (e *Engine) takeEvent(rec *event.Record, before *object, decoded Decoded) {
+	latest := version{seq: rec.Seq, object: pack.Plain(rec.Object), values: decoded.values}
 	if rec.Op == event.OpUpsert && rec.Error == "" {
-		rec.Error = e.problem(rec.GroupKind, good)
+		rec.Error = e.problem(rec.GroupKind, &latest)
 	}
 	if rec.Op == event.OpUpsert && rec.Error != "" {
-		good, rec.LastGood = nil, 0
+		rec.LastGood = 0
 		if before != nil && before.UID == rec.UID && before.good != nil {
-			good, rec.LastGood = before.good, before.good.seq
+			rec.LastGood = before.good.seq
 		}
 	}
-	e.keep(rec, good)
+	e.keep(rec, before, latest.values)
 }
 
-// keep makes an event its object's latest, with that version in force.
-func (e *Engine) keep(rec *event.Record, good *version) {
-	objects := e.objects[rec.GroupKind]
-	if objects == nil {
-		objects = map[Key]*Object{}
-		e.objects[rec.GroupKind] = objects
+// keep makes an event its object's latest. It does not judge the record again: other
+// projections may have been running when a stored one was logged.
+func (e *Engine) keep(rec *event.Record, before *object, values []decoding) {
+	kind := e.objects[rec.GroupKind]
+	if kind == nil {
+		kind = &kindObjects{}
+		e.objects[rec.GroupKind] = kind
 	}
 	seq := cmp.Or(rec.Restates, rec.Seq) // only an event is a cause, or evidence
 	if rec.Op == event.OpDelete {
-		delete(objects, rec.Key)
+		kind.delete(ID{Key: rec.Key})
 	} else {
-		objects[rec.Key] = &Object{Seq: seq, Change: rec.Change, good: good}
+		kept := &object{Header: newHeader(&rec.Change, before), seq: seq, latest: version{seq: rec.Seq, object: kind.packer.Pack(rec.Object)}}
+		if rec.Error == "" {
+			kept.good, kept.latest.values = &kept.latest, values
+		} else if before != nil && before.good != nil && before.good.seq == rec.LastGood {
+			kept.good = before.good
+		}
+		kind.set(kept.ID, kept)
 	}
 	for _, r := range e.runners {
 		if r != nil {
@@ -204,29 +212,49 @@ func (e *Engine) computes(key Key, conditionType string) bool {
 		if r == nil {
 			return false
 		}
-		status := r.held[slot{role: RoleStatus, ID: ID{Key: key}}]
+		status := r.heldIn(RoleStatus).get(ID{Key: key})
 		return status != nil && (Find(status.conditions, conditionType) != nil ||
 			slices.Contains(r.StatusOf(key.GroupKind).Conditions, conditionType))
 	})
 }
 
 // Object returns an object's latest event, or nil if it does not exist.
-func (e *Engine) Object(key Key) *Object { return e.objects[key.GroupKind][key] }
+func (e *Engine) Object(key Key) *Object {
+	o := e.object(key)
+	if o == nil {
+		return nil
+	}
+	return &Object{Seq: o.seq, Change: event.Change{Key: o.Key, Version: o.Version, UID: o.UID, Generation: o.Generation,
+		Object: o.latest.object.Bytes(), Error: o.Error}}
+}
+
+func (e *Engine) object(key Key) *object { return e.objectsOf(key.GroupKind).get(ID{Key: key}) }
+
+var noObjects = &kindObjects{}
+
+func (e *Engine) objectsOf(kind event.GroupKind) *kindObjects {
+	return cmp.Or(e.objects[kind], noObjects)
+}
 
 // Keys lists a kind's objects, in order.
 func (e *Engine) Keys(kind event.GroupKind) []Key {
-	return slices.SortedFunc(maps.Keys(e.objects[kind]), Key.Compare)
+	keys := make([]Key, 0, e.objectsOf(kind).size)
+	for id := range e.objectsOf(kind).all {
+		keys = append(keys, id.Key)
+	}
+	slices.SortFunc(keys, Key.Compare)
+	return keys
 }
 
 // Holds reports whether logging the change would add nothing.
 func (e *Engine) Holds(change *event.Change) bool {
-	object := e.Object(change.Key)
-	if object == nil || object.UID != change.UID || object.Generation != change.Generation || !bytes.Equal(object.Object, change.Object) {
+	object := e.object(change.Key)
+	if object == nil || object.UID != change.UID || object.Generation != change.Generation || !bytes.Equal(object.latest.object.Bytes(), change.Object) {
 		return false
 	}
 	if change.Error == "" && object.Error != "" {
 		// An upgrade, or a projection that is now off, may have made it valid.
-		return object.Error == e.problem(change.GroupKind, &version{object: change.Object})
+		return object.Error == e.problem(change.GroupKind, &version{object: pack.Plain(change.Object)})
 	}
 	return object.Error == change.Error
 }

@@ -50,7 +50,7 @@ func (t *table) evidence(r *row) Evidence {
 // evidenceOf follows a cell's reads through derived rows down to the inputs.
 func evidenceOf(start *cell) Evidence {
 	var e Evidence
-	objects := make([]*Object, 0, len(start.found))
+	objects := make([]*object, 0, len(start.found))
 	for queue, seen := []*cell{start}, map[*cell]bool{start: true}; len(queue) > 0; queue = queue[1:] {
 		c := queue[0]
 		e.Findings, e.Absent = append(e.Findings, c.blamed...), append(e.Absent, c.absent...)
@@ -70,19 +70,19 @@ func evidenceOf(start *cell) Evidence {
 	slices.SortFunc(e.Absent, Key.Compare)
 	e.Findings, e.Absent = firstDistinct(e.Findings, maxFindings), firstDistinct(e.Absent, maxFindings)
 
-	slices.SortFunc(objects, func(a, b *Object) int { return cmp.Compare(b.Seq, a.Seq) })
+	slices.SortFunc(objects, func(a, b *object) int { return cmp.Compare(b.seq, a.seq) })
 	objects = slices.Compact(objects)
 	e.Reads = slices.Grow(e.Reads, min(len(objects), maxReads))
 	for i, finding := range e.Findings {
 		e.Findings[i].Problem = event.Cut(event.CleanText(finding.Problem), maxProblemBytes)
-		if at := slices.IndexFunc(objects, func(o *Object) bool { return o.Key == finding.Key }); at >= 0 {
-			e.Reads = append(e.Reads, objects[at].Seq)
+		if at := slices.IndexFunc(objects, func(o *object) bool { return o.Key == finding.Key }); at >= 0 {
+			e.Reads = append(e.Reads, objects[at].seq)
 			objects = slices.Delete(objects, at, at+1)
 		}
 	}
 	listed := min(len(objects), maxReads-len(e.Reads))
-	for _, object := range objects[:listed] {
-		e.Reads = append(e.Reads, object.Seq)
+	for _, o := range objects[:listed] {
+		e.Reads = append(e.Reads, o.seq)
 	}
 	e.More = len(objects) - listed
 	return e

@@ -49,8 +49,8 @@ func (r *runner) holdForFaults() {
 	var data any
 	if len(r.faults) > 0 {
 		reason := "this is a bug in statusfold: " + firstFault(slices.Collect(maps.Values(r.faults)))
-		data = &Row[draft]{Value: draft{notes: Notes{Hold: reason}}}
-	} else if r.faultTable.rows[id] == nil {
+		data = &Row[draft]{Header: &Header{ID: id}, Value: draft{notes: Notes{Hold: reason}}}
+	} else if r.faultTable.rows.get(id) == nil {
 		return
 	}
 	r.faultTable.change(r.faultTable.rowFor(id), data, false, 0)

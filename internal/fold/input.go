@@ -73,23 +73,23 @@ func Chosen(p *Projection, choose func(*View, event.GroupKind) bool, reads ...Re
 // ChosenAs is [Chosen] with a decoder. An object that does not decode is Unread, for this projection alone.
 func ChosenAs[T any](p *Projection, choose func(*View, event.GroupKind) bool, decode func(Key, json.RawMessage) (T, error), reads ...Readable) Table[T] {
 	choices := p.declare(&tableDef{name: "chosen kinds", reads: declarations(reads), fold: func(v *View, _ any) []item {
-		kind := v.cell.driver.id
+		kind := *v.cell.driver.id
 		return []item{{id: kind, data: kind != ID{} && choose(v, kind.GroupKind)}}
 	}})
 	p.controls.driven = append(p.controls.driven, choices)
-	return Table[T]{p.declare(&tableDef{name: "chosen objects", choices: choices, wrap: func(header Header, value any) any {
+	return Table[T]{p.declare(&tableDef{name: "chosen objects", choices: choices, wrap: func(header *Header, value any) any {
 		row := &Row[T]{Header: header}
-		if object, read := value.(*json.RawMessage); read {
+		if object, read := value.(json.RawMessage); read {
 			var invalid error
-			if err := cmp.Or(contain(func() { row.Value, invalid = decode(header.Key, *object) }), invalid); err != nil {
-				row.Unread, row.Error = true, cmp.Or(row.Error, err.Error())
+			if err := cmp.Or(contain(func() { row.Value, invalid = decode(header.Key, object) }), invalid); err != nil {
+				row.Header = header.unread(err)
 			}
 		}
 		return row
 	}})}
 }
 
-func wrapInput[T any](header Header, value any) any {
+func wrapInput[T any](header *Header, value any) any {
 	row := &Row[T]{Header: header}
 	if value, decoded := value.(*T); decoded {
 		row.Value = *value

@@ -30,7 +30,7 @@ func (e *Engine) share(from *runner, out *Output) {
 		if Worst(out.conditions) == Bad {
 			opinion.Blamed = out.Evidence.Findings
 		}
-		e.opinions[out.Key] = &Row[Opinion]{Header: Header{ID: out.ID}, Value: opinion}
+		e.opinions[out.Key] = &Row[Opinion]{Header: &Header{ID: out.ID}, Value: opinion}
 	case e.opinions[out.Key] != nil:
 		delete(e.opinions, out.Key)
 	default:

@@ -182,16 +182,24 @@ func withField(object json.RawMessage, field string, value []byte) json.RawMessa
 
 // held is what the engine remembers of an output's current version.
 type held struct {
-	seq                 int64
-	uid                 string
-	generation          int64
-	body, notes         Hash
-	written, conditions []Condition
+	seq         int64
+	uid         string
+	generation  int64
+	body, notes Hash
+	*heldConditions
 }
 
+// heldConditions stand apart because states, which most outputs are, have none.
+type heldConditions struct{ written, conditions []Condition }
+
+var noConditions = &heldConditions{}
+
 func heldOf(o *Output) *held {
-	return &held{seq: o.Seq, uid: o.UID, generation: o.Generation, body: o.BodyHash, notes: o.NotesHash,
-		written: o.written, conditions: o.conditions}
+	h := &held{seq: o.Seq, uid: o.UID, generation: o.Generation, body: o.BodyHash, notes: o.NotesHash, heldConditions: noConditions}
+	if len(o.written)+len(o.conditions) > 0 {
+		h.heldConditions = &heldConditions{written: o.written, conditions: o.conditions}
+	}
+	return h
 }
 
 // decodeConditions recovers, from a stored output, what render leaves on a fresh one.

@@ -114,7 +114,7 @@ type tableDef struct {
 	// An input has wrap, and a source or else the table that says which kinds it takes.
 	source   *Source
 	choices  *tableDef
-	wrap     func(header Header, value any) any
+	wrap     func(header *Header, value any) any
 	opinions bool
 
 	// Any other table has a fold, and a role if its rows are stored.

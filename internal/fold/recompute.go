@@ -2,7 +2,6 @@ package fold
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 )
@@ -31,14 +30,14 @@ func (r *runner) recompute(at func(string, Role, ID) time.Time) ([]Output, error
 		if t.def.role == "" {
 			continue
 		}
-		for _, id := range slices.Collect(maps.Keys(t.rows)) {
-			if dropped := t.rows[id]; dropped != nil && dropped.data == (rendered{}) {
+		for _, dropped := range slices.Collect(t.rows.values()) {
+			if dropped.data == (rendered{}) {
 				r.run(dropped.maker)
 			}
 		}
-		for id, current := range t.rows {
+		for id, current := range t.rows.all {
 			stamp := at(r.Name, t.def.role, id).UTC().Format(time.RFC3339)
-			out, err := t.def.render(current.data, r.held[slot{role: t.def.role, ID: id}], stamp)
+			out, err := t.def.render(current.data, r.heldIn(t.def.role).get(id), stamp)
 			if err != nil {
 				return nil, fmt.Errorf("projection %s failed on %s: %w", r.Name, id.Key, err)
 			}

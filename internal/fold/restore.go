@@ -52,17 +52,19 @@ func Restore(projections []*Projection, state State) (*Engine, error) {
 	}
 
 	// Each projection is folded once, as of where it stands, to learn what its folds read.
+	// The last of these calls must not keep the records and outputs in memory.
+	seq, at, stops := state.Seq, state.At, state.Frozen
 	resume := func(next int64) {
 		for name, r := range byName {
-			stop, frozen := state.Frozen[name]
+			stop, frozen := stops[name]
 			if !frozen {
-				stop = state.Seq
+				stop = seq
 			}
 			if stop >= next {
 				continue
 			}
 			if !frozen {
-				e.now = state.At.UTC()
+				e.now = at.UTC()
 			}
 			if stop > 0 {
 				r.settle()
@@ -82,20 +84,8 @@ func Restore(projections []*Projection, state State) (*Engine, error) {
 			e.takeControl(&rec)
 			continue
 		}
-		e.keep(&rec, e.inForce(&rec))
+		e.keep(&rec, e.object(rec.Key), nil)
 	}
-	resume(state.Seq + 1)
+	resume(seq + 1)
 	return e, nil
-}
-
-// inForce returns the version that a stored record left in force. It does not judge
-// the record again: other projections may have been running when it was logged.
-func (e *Engine) inForce(rec *event.Record) *version {
-	if rec.Error == "" {
-		return &version{seq: rec.Seq, object: rec.Object}
-	}
-	if before := e.Object(rec.Key); before != nil && before.good != nil && before.good.seq == rec.LastGood {
-		return before.good
-	}
-	return nil
 }

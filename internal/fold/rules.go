@@ -32,7 +32,7 @@ func itemsOf[T any](results []Item[T]) []item {
 	items := make([]item, len(results))
 	for i, result := range results {
 		id := ID{Key: result.Key, Part: result.Part}
-		items[i] = item{id: id, data: &Row[T]{Header: Header{ID: id}, Value: result.Value}}
+		items[i] = item{id: id, data: &Row[T]{Header: &Header{ID: id}, Value: result.Value}}
 	}
 	return items
 }

@@ -20,7 +20,7 @@ type runner struct {
 	tables []*table
 	// controls has the settings under the zero ID, and each kind's state under its key.
 	controls *table
-	held     map[slot]*held
+	held     map[Role]*idMap[*held]
 
 	// folded is the last seq that the tables reflect. The pending changes came later.
 	folded          int64
@@ -47,7 +47,7 @@ type runner struct {
 }
 
 func newRunner(e *Engine, p *Projection) *runner {
-	r := &runner{Projection: p, engine: e, faults: map[any]error{}, held: map[slot]*held{}, frozen: true,
+	r := &runner{Projection: p, engine: e, faults: map[any]error{}, held: map[Role]*idMap[*held]{}, frozen: true,
 		pendingObjects: map[Key]int64{}, pendingControls: map[Key]bool{{}: true}, touched: map[slot]*touch{}}
 	r.controls, r.faultTable = newTable(r, &p.controls), newTable(r, &tableDef{role: RoleHold, render: renderDraft})
 	for _, def := range p.tables {
@@ -64,8 +64,8 @@ func newRunner(e *Engine, p *Projection) *runner {
 		r.pendingControls[kind.Key("", "")] = true
 	}
 	for _, objects := range e.objects {
-		for key, object := range objects {
-			r.queue(key, object.Seq)
+		for id, object := range objects.all {
+			r.queue(id.Key, object.seq)
 		}
 	}
 	return r
@@ -137,13 +137,13 @@ func (r *runner) runTable(t *table) {
 		dirty := t.dirty
 		t.dirty = nil
 		// The order matters only when a row passes from one cell to another.
-		slices.SortStableFunc(dirty, func(a, b *cell) int { return a.driver.id.Compare(b.driver.id) })
+		slices.SortStableFunc(dirty, func(a, b *cell) int { return compareRows(a.driver, b.driver) })
 		for _, c := range dirty {
-			if round <= maxRounds+len(t.rows) {
+			if round <= maxRounds+t.rows.size {
 				r.run(c)
 			} else {
 				c.dirty = false
-				r.judge(c, t, c.driver.id, errors.New("its rows depend on each other, and never settle"))
+				r.judge(c, t, *c.driver.id, errors.New("its rows depend on each other, and never settle"))
 			}
 		}
 	}
@@ -163,13 +163,13 @@ func (r *runner) loadPending(t *table) {
 	if t.def.choices != nil && r.tables[t.def.choices.position].changed {
 		choices := r.tables[t.def.choices.position]
 		choices.changed = false
-		for id, choice := range choices.rows {
+		for id, choice := range choices.rows.all {
 			r.take(t, id.GroupKind, choice.data.(bool), choice.cause)
 		}
 	}
 	for key, seq := range r.pendingObjects {
 		if t.def.takes(key.GroupKind) && (t.def.choices == nil || t.taken[key.GroupKind]) {
-			r.load(t, key, r.engine.Object(key), seq)
+			r.load(t, key, r.engine.object(key), seq)
 		}
 	}
 }
@@ -180,33 +180,31 @@ func (r *runner) take(t *table, kind event.GroupKind, taken bool, cause int64) {
 		return
 	}
 	if t.taken[kind] = taken; taken {
-		for key, object := range r.engine.objects[kind] {
-			r.load(t, key, object, cause)
+		for id, object := range r.engine.objectsOf(kind).all {
+			r.load(t, id.Key, object, cause)
 		}
 		return
 	}
-	for id := range t.rows {
+	for id := range t.rows.all {
 		if id.GroupKind == kind {
 			r.load(t, id.Key, nil, cause)
 		}
 	}
 }
 
-func (r *runner) load(t *table, key Key, object *Object, seq int64) {
-	id := ID{Key: key}
+func (r *runner) load(t *table, key Key, object *object, seq int64) {
 	if object == nil {
-		if gone := t.rows[id]; gone != nil {
+		if gone := t.rows.get(ID{Key: key}); gone != nil {
 			t.change(gone, nil, false, seq)
 		}
 		return
 	}
-	header := Header{ID: id, Version: object.Version, UID: object.UID, Generation: object.Generation, Error: object.Error}
+	header := object.Header
 	value, err := object.good.decoded(t.def.source)
-	if err != nil && header.Error == "" {
-		header.Error = err.Error()
+	if value == nil {
+		header = header.unread(err)
 	}
-	header.Unread = value == nil
-	input := t.rowFor(id)
+	input := t.rowFor(header.ID)
 	input.object = object
 	t.change(input, t.def.wrap(header, value), !header.Unread, seq)
 }
@@ -226,7 +224,7 @@ func (r *runner) run(c *cell) {
 		v.found(c.driver)
 		fault = contain(func() { items = t.def.fold(&v, c.driver.data) })
 	}
-	r.judge(c, t, c.driver.id, fault)
+	r.judge(c, t, *c.driver.id, fault)
 	for _, unused := range c.reads[v.used:] {
 		unused.cancel()
 	}
@@ -237,7 +235,7 @@ func (r *runner) run(c *cell) {
 
 	change := func(changed *row, data any) {
 		t.change(changed, data, data != nil, cause)
-		r.touch(t, changed.id, cause)
+		r.touch(t, *changed.id, cause)
 		if t.def.value != nil {
 			t.revised = append(t.revised, revision{id: changed.id, cell: c})
 		}

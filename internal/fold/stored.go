@@ -30,9 +30,16 @@ func Store[D, T any](name string, driver Table[D], form Form[T], fold func(*View
 		from, items := data.(*Row[D]), folded(v, data)
 		for _, it := range items {
 			row := it.data.(*Row[T])
-			if last := v.run.held[slot{role: form.Role, ID: row.ID}]; v.unchanged && last != nil {
+			var last *held
+			if v.unchanged {
+				last = v.run.heldIn(form.Role).get(row.ID)
+			}
+			switch {
+			case last != nil:
 				row.UID, row.Generation = last.uid, last.generation
-			} else if from.Key == row.Key {
+			case from.ID == row.ID && from.Error == "" && !from.Unread:
+				row.Header = from.Header
+			case from.Key == row.Key:
 				row.UID, row.Generation = from.UID, from.Generation
 			}
 		}
@@ -68,7 +75,7 @@ func Store[D, T any](name string, driver Table[D], form Form[T], fold func(*View
 // changed. After a change the fold runs again, and must then give the same: that is all that a restart has.
 func (t Stored[T]) Previous(v *View, id ID) *T {
 	v.cell.recalls = true
-	value, _ := v.table(t.def).previous[id].(*T)
+	value, _ := v.table(t.def).previous.get(id).(*T)
 	return value
 }
 
@@ -86,10 +93,10 @@ func (t Stored[T]) Unchanged(v *View, id ID) []Item[T] {
 func (t Stored[T]) Continue(fold func(*View, *Row[T]) []Item[T]) Table[T] {
 	past := t.def.projection.declare(&tableDef{name: "previous " + t.def.name, anyOrder: true, driven: []*tableDef{t.def}})
 	t.def.past = past
-	t.def.recall = func(id ID, value any) any { return &Row[T]{Header: Header{ID: id}, Value: *value.(*T)} }
+	t.def.recall = func(id ID, value any) any { return &Row[T]{Header: &Header{ID: id}, Value: *value.(*T)} }
 	first := t.def.fold
 	t.def.fold = func(v *View, data any) []item {
-		if v.cell.driver != v.table(past).rows[v.cell.driver.id] {
+		if v.cell.driver != v.table(past).rows.get(*v.cell.driver.id) {
 			return first(v, data)
 		}
 		return itemsOf(fold(v, data.(*Row[T])))
@@ -99,8 +106,10 @@ func (t Stored[T]) Continue(fold func(*View, *Row[T]) []Item[T]) Table[T] {
 
 // setPrevious takes nil for a row that has ended.
 func (t *table) setPrevious(id ID, value any, cause int64) {
-	if t.previous[id] = value; value == nil {
-		delete(t.previous, id)
+	if value == nil {
+		t.previous.delete(id)
+	} else {
+		t.previous.set(id, value)
 	}
 	if t.def.past != nil {
 		var data any
@@ -114,7 +123,7 @@ func (t *table) setPrevious(id ID, value any, cause int64) {
 
 // revision is a stored row that a cell has changed, and that is not yet its previous value.
 type revision struct {
-	id   ID
+	id   *ID
 	cell *cell
 }
 
@@ -126,14 +135,18 @@ func (r *runner) remember() {
 		for _, t := range r.tables {
 			for _, revised := range t.revised {
 				var value any
-				if current := t.rows[revised.id]; current != nil {
+				id := *revised.id
+				if current := t.rows.get(id); current != nil {
 					value = t.def.value(current.data)
 				}
-				if reflect.DeepEqual(t.previous[revised.id], value) {
+				if reflect.DeepEqual(t.previous.get(id), value) {
+					if value != nil {
+						t.previous.set(id, value) // in place of the copy that a restart loaded
+					}
 					continue
 				}
-				cause := r.touched[slot{role: t.def.role, ID: revised.id}].cause
-				if t.setPrevious(revised.id, value, cause); revised.cell.recalls {
+				cause := r.touched[slot{role: t.def.role, ID: id}].cause
+				if t.setPrevious(id, value, cause); revised.cell.recalls {
 					revised.cell.wake(cause)
 				}
 			}
@@ -151,7 +164,7 @@ func (r *runner) restore(out *Output) error {
 	if err := out.decodeConditions(); err != nil {
 		return err
 	}
-	r.held[slot{role: out.Role, ID: out.ID}] = heldOf(out)
+	r.heldIn(out.Role).set(out.ID, heldOf(out))
 	for _, t := range r.tables {
 		if t.def.role == out.Role && t.def.load != nil {
 			// A value that does not decode is as good as none. Its hash shows verify the damage.

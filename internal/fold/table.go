@@ -10,9 +10,9 @@ import (
 type table struct {
 	def     *tableDef
 	runner  *runner
-	rows    map[ID]*row
+	rows    idMap[*row]
 	all     bucket
-	byID    map[ID]*bucket
+	byID    idMap[*bucket]
 	indexes []map[string]*bucket
 	// dirty are this table's cells that must run again.
 	dirty []*cell
@@ -20,28 +20,30 @@ type table struct {
 	taken   map[event.GroupKind]bool
 	changed bool
 	// previous has a [Stored] table's values as of the last settling, and revised its changes since.
-	previous map[ID]any
+	previous idMap[any]
 	revised  []revision
 }
 
 type row struct {
-	id   ID
+	// id points into the header of its data, if that has one.
+	id   *ID
 	data any
 	// cause is the event behind the row's last change, or 0 for a control record.
 	cause   int64
 	buckets []*bucket
 	// cells are the folds that this row drives.
-	cells []*cell
+	cells []cell
 	// An input row has its object, and any other the cell that made it.
-	object *Object
+	object *object
 	maker  *cell
 }
 
 // bucket is something that can be read: one ID, one index value, or a whole table.
 type bucket struct {
-	// rows are an index value's, in order.
-	rows    []*row
-	readers map[*read]struct{}
+	// rows are an index value's.
+	rows sortedRows
+	// readers is the first of a linked list. Most buckets have one or two, for which a map is too big.
+	readers *read
 	forget  func()
 	// group is this index value's row in the index's table of groups.
 	group  *row
@@ -75,10 +77,12 @@ type read struct {
 	bucket    *bucket
 	matches   func(data any) bool
 	countOnly bool
+
+	previous, next *read
 }
 
 func newTable(r *runner, def *tableDef) *table {
-	t := &table{def: def, runner: r, previous: map[ID]any{}, rows: map[ID]*row{}, byID: map[ID]*bucket{}, taken: map[event.GroupKind]bool{}}
+	t := &table{def: def, runner: r, taken: map[event.GroupKind]bool{}}
 	for range def.indexes {
 		t.indexes = append(t.indexes, map[string]*bucket{})
 	}
@@ -87,49 +91,64 @@ func newTable(r *runner, def *tableDef) *table {
 
 // rowFor returns the row with that ID, adding an empty one if need be.
 func (t *table) rowFor(id ID) *row {
-	found := t.rows[id]
+	found := t.rows.get(id)
 	if found == nil {
-		found = &row{id: id}
-		for _, def := range t.def.driven {
-			found.cells = append(found.cells, &cell{table: t.runner.tables[def.position], driver: found})
+		found = &row{id: new(id), cells: make([]cell, len(t.def.driven))}
+		for i, def := range t.def.driven {
+			found.cells[i] = cell{table: t.runner.tables[def.position], driver: found}
 		}
-		t.rows[id] = found
+		t.rows.set(id, found)
 	}
 	return found
 }
 
-func (t *table) bucketOf(id ID) *bucket { return bucketIn(t.byID, id) }
-
-func (t *table) bucket(index int, value string) *bucket { return bucketIn(t.indexes[index], value) }
-
-func bucketIn[K comparable](buckets map[K]*bucket, key K) *bucket {
-	b := buckets[key]
+func (t *table) bucketOf(id ID) *bucket {
+	b := t.byID.get(id)
 	if b == nil {
-		b = &bucket{forget: func() { delete(buckets, key) }}
-		buckets[key] = b
+		key := new(id)
+		b = &bucket{forget: func() { t.byID.delete(*key) }}
+		t.byID.set(id, b)
 	}
 	return b
 }
 
-func (b *bucket) position(r *row) int {
-	at, _ := slices.BinarySearchFunc(b.rows, r, compareRows)
-	return at
+func (t *table) bucket(index int, value string) *bucket {
+	buckets := t.indexes[index]
+	b := buckets[value]
+	if b == nil {
+		b = &bucket{forget: func() { delete(buckets, value) }}
+		buckets[value] = b
+	}
+	return b
 }
-
-func compareRows(a, b *row) int { return a.id.Compare(b.id) }
 
 // release keeps memory flat as objects come and go.
 func (b *bucket) release() {
-	if len(b.rows) == 0 && len(b.readers) == 0 && b.forget != nil {
+	if b.rows.size == 0 && b.readers == nil && b.forget != nil {
 		b.forget()
 	}
 }
 
-func (r *read) cancel() {
-	if r.bucket != nil {
-		delete(r.bucket.readers, r)
-		r.bucket.release()
+func (r *read) join(b *bucket) {
+	if r.bucket, r.previous, r.next = b, nil, b.readers; r.next != nil {
+		r.next.previous = r
 	}
+	b.readers = r
+}
+
+func (r *read) cancel() {
+	if r.bucket == nil {
+		return
+	}
+	if r.next != nil {
+		r.next.previous = r.previous
+	}
+	if r.previous != nil {
+		r.previous.next = r.next
+	} else {
+		r.bucket.readers = r.next
+	}
+	r.bucket.release()
 }
 
 // notify wakes the readers for whom a row's change matters. before or after is nil if it was, or is, not here.
@@ -137,7 +156,7 @@ func (b *bucket) notify(before, after any, cause int64) {
 	if b == nil {
 		return
 	}
-	for r := range b.readers {
+	for r := b.readers; r != nil; r = r.next {
 		was, is := r.concerns(before), r.concerns(after)
 		if was != is || was && !r.countOnly {
 			r.cell.wake(cause)
@@ -167,37 +186,38 @@ func (t *table) change(r *row, data any, indexed bool, cause int64) {
 	before, left := r.data, r.buckets
 	r.data, r.cause, r.buckets, t.changed = data, cause, nil, true
 	if data == nil {
-		delete(t.rows, r.id)
+		t.rows.delete(*r.id)
+	} else if named, is := data.(interface{ header() *Header }); is {
+		r.id = &named.header().ID
 	}
 	var fault error
 	if indexed && len(t.def.indexes) > 0 {
 		fault = contain(func() { t.index(r, cause) })
 	}
-	t.runner.judge(r, t, r.id, fault)
+	t.runner.judge(r, t, *r.id, fault)
 	for _, b := range r.buckets {
 		if slices.Contains(left, b) {
 			b.notify(before, data, cause)
 			continue
 		}
-		b.rows = slices.Insert(b.rows, b.position(r), r)
+		b.rows.insert(r)
 		b.notify(nil, data, cause)
 	}
 	for _, b := range left {
 		if !slices.Contains(r.buckets, b) {
-			at := b.position(r)
-			b.rows = slices.Delete(b.rows, at, at+1)
+			b.rows.remove(r)
 			b.notify(before, nil, cause)
-			if len(b.rows) == 0 && b.group != nil {
+			if b.rows.size == 0 && b.group != nil {
 				b.groups.change(b.group, nil, false, cause)
 				b.group = nil
 			}
 			b.release()
 		}
 	}
-	t.byID[r.id].notify(before, data, cause)
+	t.byID.get(*r.id).notify(before, data, cause)
 	t.all.notify(before, data, cause)
-	for _, c := range r.cells {
-		c.wake(cause)
+	for i := range r.cells {
+		r.cells[i].wake(cause)
 	}
 }
 
@@ -212,7 +232,7 @@ func (t *table) index(r *row, cause int64) {
 			if index.groups != nil && b.group == nil {
 				b.groups = t.runner.tables[index.groups.position]
 				b.group = b.groups.rowFor(ID{Part: value})
-				b.groups.change(b.group, &Row[struct{}]{Header: Header{ID: b.group.id}}, false, cause)
+				b.groups.change(b.group, &Row[struct{}]{Header: &Header{ID: *b.group.id}}, false, cause)
 			}
 		}
 	}

@@ -1,8 +1,8 @@
 package fold
 
 import (
+	"encoding/json"
 	"iter"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +24,7 @@ func (id ID) Compare(other ID) int {
 	return strings.Compare(id.Part, other.Part)
 }
 
-// Header is what the engine knows of a row. Only inputs have more than the ID.
+// Header is what the engine knows of a row. Only inputs, and what is stored of them, have more than the ID.
 type Header struct {
 	ID
 	// Version, UID and Generation are those of the object's latest version, good or not.
@@ -38,9 +38,19 @@ type Header struct {
 	Unread bool
 }
 
+// unread returns the header of a row that has no value. The cause may be nil.
+func (h Header) unread(cause error) *Header {
+	if h.Unread = true; cause != nil && h.Error == "" {
+		h.Error = cause.Error()
+	}
+	return &h
+}
+
+func (h *Header) header() *Header { return h }
+
 // Row is one entry of a table. Rows are shared: never change one.
 type Row[T any] struct {
-	Header
+	*Header
 	Value T
 }
 
@@ -87,7 +97,7 @@ func (t Table[T]) GetPart(v *View, key event.Key, part string) *Row[T] {
 // runs the fold again. match is kept, so it must be pure and must not use the view.
 func (t Table[T]) Select(v *View, match func(*Row[T]) bool) []*Row[T] {
 	table := v.table(t.def)
-	rows := selectRows(v, &table.all, maps.Values(table.rows), match)
+	rows := selectRows(v, &table.all, table.rows.values(), match)
 	slices.SortFunc(rows, func(a, b *Row[T]) int { return a.Compare(b.ID) })
 	return rows
 }
@@ -98,13 +108,13 @@ func (ix Index[T]) ByIndex(v *View, value string) []*Row[T] { return ix.Select(v
 // Select is [Table.Select] among the rows with that value.
 func (ix Index[T]) Select(v *View, value string, match func(*Row[T]) bool) []*Row[T] {
 	b := v.table(ix.def).bucket(ix.position, value)
-	return selectRows(v, b, slices.Values(b.rows), match)
+	return selectRows(v, b, b.rows.first(b.rows.size), match)
 }
 
 // First is [Index.ByIndex] at a bounded cost.
 func (ix Index[T]) First(v *View, value string, limit int) []*Row[T] {
 	b := v.table(ix.def).bucket(ix.position, value)
-	return selectRows[T](v, b, slices.Values(b.rows[:min(len(b.rows), limit)]), nil)
+	return selectRows[T](v, b, b.rows.first(limit), nil)
 }
 
 // Count returns the number of rows with that value, in constant time.
@@ -112,7 +122,7 @@ func (ix Index[T]) First(v *View, value string, limit int) []*Row[T] {
 func (ix Index[T]) Count(v *View, value string) int {
 	b := v.table(ix.def).bucket(ix.position, value)
 	v.record(b, nil, true)
-	return len(b.rows)
+	return b.rows.size
 }
 
 func selectRows[T any](v *View, b *bucket, among iter.Seq[*row], match func(*Row[T]) bool) []*Row[T] {
@@ -158,6 +168,14 @@ func (v *View) Kind(kind event.GroupKind) event.KindState {
 	return event.KindState{}
 }
 
+// JSON returns the version in force of the object that drives the fold, or nil if it has none.
+func (v *View) JSON() json.RawMessage {
+	if o := v.cell.driver.object; o != nil && o.good != nil {
+		return o.good.object.Bytes()
+	}
+	return nil
+}
+
 // Blame marks an object as a reason for a bad verdict, with a short phrase such
 // as "Ready is False: the provider refused". `why` lists those first.
 func (v *View) Blame(key event.Key, problem string) {
@@ -173,7 +191,7 @@ func (v *View) Previous() []Condition {
 	if v.cell.table.def.role == RoleObserved {
 		role = RoleObserved
 	}
-	previous := v.run.held[slot{role: role, ID: ID{Key: driver.id.Key}}]
+	previous := v.run.heldIn(role).get(ID{Key: driver.id.Key})
 	if previous == nil || driver.object == nil || previous.uid != driver.object.UID {
 		return nil
 	}
@@ -182,7 +200,7 @@ func (v *View) Previous() []Condition {
 
 func (v *View) get(t *table, id ID) *row {
 	v.record(t.bucketOf(id), nil, false)
-	return t.rows[id]
+	return t.rows.get(id)
 }
 
 // found notes a row as evidence. One that changed since the last settling may be the cause.
@@ -206,10 +224,6 @@ func (v *View) record(b *bucket, matches func(any) bool, countOnly bool) {
 	r.matches, r.countOnly = matches, countOnly
 	if r.bucket != b {
 		r.cancel()
-		r.bucket = b
-		if b.readers == nil {
-			b.readers = map[*read]struct{}{}
-		}
-		b.readers[r] = struct{}{}
+		r.join(b)
 	}
 }

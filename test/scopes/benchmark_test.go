@@ -37,7 +37,7 @@ func BenchmarkALimitedReader(b *testing.B) {
 		b.Run(question[:min(len(question), 70)], func(b *testing.B) {
 			line, best := fill.Replace(question), []time.Duration{time.Hour, time.Hour}
 			for b.Loop() {
-				for i := range 2 * 5 {
+				for i := range 2 * 11 {
 					began := time.Now()
 					if strings.HasPrefix(line, "SELECT") {
 						execute(b, conns[i%2], line)

@@ -31,11 +31,12 @@ type sequencer struct {
 }
 
 func newSequencer(projections []*fold.Projection, state fold.State, uid string, saved json.RawMessage) (*sequencer, error) {
+	seq := state.Seq
 	engine, err := fold.Restore(projections, state)
 	if err != nil {
 		return nil, err
 	}
-	s := &sequencer{engine: engine, versions: fold.Versions(projections), uid: uid, seq: state.Seq,
+	s := &sequencer{engine: engine, versions: fold.Versions(projections), uid: uid, seq: seq,
 		snapshots: map[event.GroupKind]*snapshot{}, strangers: map[string]bool{}}
 	s.loadWarnings()
 	return s, json.Unmarshal(saved, &s.checkpoint)

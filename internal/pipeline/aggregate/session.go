@@ -108,11 +108,12 @@ func (s *session) start(ctx context.Context) error {
 	if s.incidents, err = s.notifier.Track(ctx, s.lease.Cluster, &state, s.lease.Now()); err != nil {
 		return err
 	}
+	seq, records, outputs := state.Seq, len(state.Records), len(state.Outputs)
 	if s.sequencer, err = newSequencer(s.projections, state, s.lease.UID, s.lease.Checkpoint); err != nil {
 		return err
 	}
 	// A new log gets its version record with its first message, at that message's time.
-	if state.Seq > 0 {
+	if seq > 0 {
 		s.sequencer.upgrade(s.lease.Now())
 	}
 	// This commit also proves the lease, just before the consumer is taken from its last holder.
@@ -127,7 +128,7 @@ func (s *session) start(ctx context.Context) error {
 		return err
 	}
 	context.AfterFunc(ctx, s.consumer.Stop)
-	s.log.Info("folding", "seq", state.Seq, "records", len(state.Records), "outputs", len(state.Outputs))
+	s.log.Info("folding", "seq", seq, "records", records, "outputs", outputs)
 	s.health.Set(partOf(s.lease.Cluster), nil)
 	return nil
 }

@@ -5,9 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/klauspost/compress/s2"
-
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/pack"
 	"github.com/statusfold/statusfold/internal/fold"
 )
 
@@ -37,9 +36,8 @@ type cached struct {
 	objectName
 	uid, resourceVersion, problem string
 	generation                    int64
-	// body is the trimmed JSON, compressed if dictionary is set.
-	body       []byte
-	dictionary *s2.Dict
+	// body is the trimmed JSON.
+	body       pack.Text
 	stamps     stamps
 	wants      []fold.Need
 	controlled bool
@@ -47,41 +45,12 @@ type cached struct {
 	busyUntil time.Time
 }
 
-func (c *cached) json() []byte {
-	if c.dictionary == nil {
-		return c.body
-	}
-	document, _ := c.dictionary.Decode(nil, c.body) // we encoded it
-	return document
+func newCached(change event.Change, packer *pack.Packer) *cached {
+	return &cached{objectName: nameOf(change.Key), uid: change.UID, resourceVersion: change.ResourceVersion,
+		problem: change.Error, generation: change.Generation, body: packer.Pack(change.Object)}
 }
 
 func (c *cached) change(kind event.GroupKind, version string) event.Change {
 	return event.Change{Key: kind.Key(c.namespace, c.name), Version: version, UID: c.uid, Generation: c.generation,
-		ResourceVersion: c.resourceVersion, Object: c.json(), Error: c.problem}
-}
-
-// packer compresses a kind's objects against a sample of them, as most of each is like the others.
-// A kind with few objects gets no dictionary, which would cost more than it saves.
-type packer struct {
-	seen       int
-	sample     []byte
-	dictionary *s2.Dict
-	scratch    []byte
-}
-
-func (p *packer) pack(change event.Change) *cached {
-	const sampleEvery, sampled, longestSample = 32, 128, 4 << 10
-	c := &cached{objectName: nameOf(change.Key), uid: change.UID, resourceVersion: change.ResourceVersion,
-		problem: change.Error, generation: change.Generation, body: change.Object}
-	switch p.seen++; {
-	case p.dictionary != nil && len(c.body) > 0 && len(c.body) <= s2.MaxDictSrcOffset:
-		p.scratch = p.dictionary.Encode(p.scratch[:cap(p.scratch)], c.body)
-		c.body, c.dictionary = append([]byte(nil), p.scratch...), p.dictionary
-	case p.seen <= sampled && p.seen%sampleEvery == 0:
-		p.sample = append(p.sample, c.body[:min(len(c.body), longestSample)]...)
-		if p.seen == sampled {
-			p.dictionary = s2.MakeDict(p.sample, nil)
-		}
-	}
-	return c
+		ResourceVersion: c.resourceVersion, Object: c.body.Bytes(), Error: c.problem}
 }

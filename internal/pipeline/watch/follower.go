@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/pack"
 	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold/demand"
 	"github.com/statusfold/statusfold/internal/platform/kube"
@@ -22,7 +23,7 @@ type follower struct {
 	*demand.Kind
 	planner *planner
 	trimmer *trim.Trimmer
-	packer  packer
+	packer  pack.Packer
 	cache   *kindCache
 	// tickingGeneration is true of a kind whose generation rises with its heartbeats, for want of a status subresource.
 	tickingGeneration bool
@@ -60,7 +61,7 @@ func (f *follower) start(ctx context.Context, discovered *kube.API) {
 func (f *follower) keep(object *unstructured.Unstructured) (*cached, []byte) {
 	stamps := stampsOf(managersOf(object))
 	change := f.trimmer.Change(object)
-	kept := f.packer.pack(change)
+	kept := newCached(change, &f.packer)
 	kept.stamps, kept.controlled = stamps, trim.Controlled(object.Object)
 	var err error
 	if kept.wants, err = f.Wants(change.Object); err != nil {
@@ -145,7 +146,7 @@ func (f *follower) compare(before *cached, object *unstructured.Unstructured) (*
 	var was []byte
 	var known stamps
 	if before != nil && before.uid == after.uid {
-		was, known = before.json(), before.stamps
+		was, known = before.body.Bytes(), before.stamps
 		same := bytes.Equal(was, is) && before.generation == after.generation ||
 			f.tickingGeneration && bytes.Equal(trim.WithGeneration(was, before.generation, after.generation), is)
 		if same && before.problem == after.problem {

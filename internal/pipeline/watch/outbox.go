@@ -63,7 +63,7 @@ func (w *waiting) weight() int {
 	if w.control != nil {
 		return 0 // there are a few for each kind, at most
 	}
-	return envelopeBytes + len(w.object.body)
+	return envelopeBytes + w.object.body.Size()
 }
 
 type numbered struct {

@@ -70,7 +70,9 @@ func (t *tables) judge(v *fold.View, row *objectRow) []fold.Item[judgement] {
 	s.now.Message, result.Message = event.Cut(result.Message, maxMessageBytes), ""
 	s.date(result)
 	if !row.Unread {
-		s.now.Owners = distinct(managersOf(v, row))
+		if s.now.Owners = distinct(managersOf(v, row)); row.GroupKind == podKind && len(s.now.Owners) > 0 {
+			s.now.Owners = shareEqual(s.now.Owners[0], s.now.Owners)
+		}
 		s.now.Uses = distinct(append(s.now.Uses, row.Value.uses(row.Namespace)...))
 		s.now.Ignored = result.State != state.Healthy && s.ignored()
 	}
@@ -251,8 +253,12 @@ func (r *userRule) subjects(string) []fold.Key {
 }
 
 func (s *subject) byUserRule() (rules.Result, bool) {
-	for _, r := range about[userRule](s.v, s.tables, s.GroupKind.Key("", "")) {
-		if result, decided := r.rule.Decide(s.Value.raw); decided {
+	kind := s.GroupKind.Key("", "")
+	if s.bySubject.Count(s.v, indexValue(kind)) == 0 { // unlike a selection, this leaves every object no predicate to keep
+		return rules.Result{}, false
+	}
+	for _, r := range about[userRule](s.v, s.tables, kind) {
+		if result, decided := r.rule.Decide(s.v.JSON()); decided {
 			return result, true
 		}
 	}

@@ -34,10 +34,7 @@ var (
 )
 
 // object is one of any kind. facts is nil if it could not be read.
-type object struct {
-	facts
-	raw json.RawMessage
-}
+type object struct{ facts }
 
 // facts are the fields that a kind's rule reads.
 type facts interface {
@@ -104,12 +101,12 @@ func newFacts(kind event.GroupKind) facts {
 }
 
 func decode(key fold.Key, raw json.RawMessage) (object, error) {
-	decoded := object{facts: newFacts(key.GroupKind), raw: raw}
+	decoded := object{facts: newFacts(key.GroupKind)}
 	if err := event.Unmarshal(raw, decoded.facts); err != nil {
 		return object{}, err
 	}
 	if p, isPod := decoded.facts.(*pod); isPod {
-		p.slim()
+		p.slim(key)
 	}
 	return decoded, nil
 }
@@ -139,7 +136,7 @@ func (g *general) meta() *metadata      { return &g.Metadata }
 func (*general) uses(string) []fold.Key { return nil }
 
 func (*general) judge(s *subject) rules.Result {
-	return rules.Judge(s.GroupKind, s.Value.raw, s.v.Settings().NegativePolarity)
+	return rules.Judge(s.GroupKind, s.v.JSON(), s.v.Settings().NegativePolarity)
 }
 
 // stateless is a kind with nothing to judge.
@@ -238,5 +235,5 @@ func (t *tables) climb(v *fold.View, from *objectRow, visit func(fold.Key) (furt
 
 func distinct(keys []fold.Key) []fold.Key {
 	slices.SortFunc(keys, fold.Key.Compare)
-	return slices.Compact(keys)
+	return slices.Clone(slices.Compact(keys)) // with no room to spare
 }

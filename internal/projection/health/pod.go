@@ -20,33 +20,42 @@ const (
 
 type pod struct {
 	general
-	Spec   podSpec `json:"spec"`
-	Status struct {
-		Phase          string      `json:"phase"`
-		Reason         string      `json:"reason"`
-		Message        string      `json:"message"`
-		Conditions     conditions  `json:"conditions"`
-		InitContainers []container `json:"initContainerStatuses"`
-		Containers     []container `json:"containerStatuses"`
-	} `json:"status"`
+	// Spec and Status are never nil, and may be shared. The Spec's NodeName is moved to node.
+	Spec   *podSpec   `json:"spec"`
+	Status *podStatus `json:"status"`
+	node   string
+}
+
+type podStatus struct {
+	Phase          string      `json:"phase"`
+	Reason         string      `json:"reason"`
+	Message        string      `json:"message"`
+	Conditions     conditions  `json:"conditions"`
+	InitContainers []container `json:"initContainerStatuses"`
+	Containers     []container `json:"containerStatuses"`
 }
 
 func (p *pod) finished() bool { return p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed" }
 func (p *pod) ready() bool    { return p.Status.Conditions.of("Ready").holds() && !p.Metadata.deleting() }
 
-// slim drops what no rule reads of a Pod that is doing well, as nearly all are.
-func (p *pod) slim() {
-	status := &p.Status
-	if status.Phase != "Succeeded" && (!p.ready() || slices.ContainsFunc(p.containers(), func(c container) bool { return c.Restarts > 0 || !c.Ready })) {
-		return
+// slim shares the spec among a workload's Pods, and drops what no rule reads of one that is doing well, as nearly all are.
+func (p *pod) slim(key fold.Key) {
+	p.Spec, p.Status = cmp.Or(p.Spec, &podSpec{}), cmp.Or(p.Status, &podStatus{})
+	if p.node, p.Spec.NodeName = p.Spec.NodeName, ""; len(p.Metadata.Owners) > 0 {
+		p.Spec = shareEqual(podKind.Key(key.Namespace, p.Metadata.Owners[0].Name), p.Spec)
 	}
-	status.InitContainers, status.Containers, status.Conditions = nil, nil, nil
-	if status.Phase != "Succeeded" {
-		status.Conditions = justReady
+	switch {
+	case p.Status.Phase == "Succeeded":
+		p.Status = succeeded
+	case p.Status.Phase == "Running" && p.Status.Reason == "" && p.ready() && !slices.ContainsFunc(p.containers(), func(c container) bool { return c.Restarts > 0 || !c.Ready }):
+		p.Status = runningWell
 	}
 }
 
-var justReady = conditions{{Type: "Ready", Status: fold.True}}
+var (
+	succeeded   = &podStatus{Phase: "Succeeded"}
+	runningWell = &podStatus{Phase: "Running", Conditions: conditions{{Type: "Ready", Status: fold.True}}}
+)
 
 func (p *pod) containers() []container {
 	all := slices.Concat(p.Status.InitContainers, p.Status.Containers)
@@ -58,8 +67,8 @@ func (p *pod) containers() []container {
 
 func (p *pod) uses(namespace string) []fold.Key {
 	keys := p.Spec.references(namespace, true)
-	if p.Spec.NodeName != "" {
-		keys = append(keys, nodeKind.Key("", p.Spec.NodeName))
+	if p.node != "" {
+		keys = append(keys, nodeKind.Key("", p.node))
 	}
 	return keys
 }
@@ -85,9 +94,9 @@ func (p *pod) judge(s *subject) rules.Result {
 	case "Failed":
 		return p.failure()
 	}
-	if !ready.holds() && p.Spec.NodeName != "" && s.sees(nodeKind) {
-		if n := factsOf[node](s.objects.Get(s.v, nodeKind.Key("", p.Spec.NodeName))); n != nil && n.down() && s.now.Memory.Served {
-			return dated(say(state.Degraded, reasonNodeNotReady, "its Node %s is not ready", p.Spec.NodeName), ready.Since)
+	if !ready.holds() && p.node != "" && s.sees(nodeKind) {
+		if n := factsOf[node](s.objects.Get(s.v, nodeKind.Key("", p.node))); n != nil && n.down() && s.now.Memory.Served {
+			return dated(say(state.Degraded, reasonNodeNotReady, "its Node %s is not ready", p.node), ready.Since)
 		}
 	}
 	for _, c := range p.containers() {
@@ -100,7 +109,7 @@ func (p *pod) judge(s *subject) rules.Result {
 		return say(state.Healthy, "Ready", "")
 	case scheduled.Reason == "SchedulingGated":
 		return say(state.Suspended, scheduled.Reason, "a scheduling gate holds it back")
-	case p.Spec.NodeName == "" && !scheduled.holds() && p.Status.Phase != "Running":
+	case p.node == "" && !scheduled.holds() && p.Status.Phase != "Running":
 		why, _, _ := strings.Cut(cmp.Or(scheduled.Message, s.warned("FailedScheduling").Message), " preemption: ")
 		return waiting(p.Metadata.Created, cmp.Or(scheduled.Reason, "Pending"), "%s", quoting("it has no Node", strings.TrimSuffix(why, ",")))
 	default:
@@ -180,14 +189,14 @@ func (p *pod) unmade() bool {
 }
 
 func (p *pod) blame(q *inquiry) {
-	own := nodeKind.Key("", p.Spec.NodeName)
+	own := nodeKind.Key("", p.node)
 	n := factsOf[node](q.objects.Get(q.v, own))
 	evicted := p.Status.Reason == "Evicted" && !strings.Contains(p.Status.Message, "exceed") // its own limit
 	switch {
 	case n != nil && (n.down() && !p.finished() || evicted || p.Status.Reason == "NodeLost" || p.Status.Reason == "Terminated"):
 		q.follow(own)
-	case p.Spec.NodeName == "":
-		q.followUnusableNodes(&p.Spec)
+	case p.node == "":
+		q.followUnusableNodes(p.Spec)
 	}
 
 	if p.finished() || p.Metadata.deleting() || !p.unmade() {
@@ -200,7 +209,7 @@ func (p *pod) blame(q *inquiry) {
 	}
 	for _, key := range p.Spec.references(q.Namespace, false) {
 		// An unscheduled Pod has not yet asked for anything but its claims.
-		if key.GroupKind == claimKind || p.Spec.NodeName != "" {
+		if key.GroupKind == claimKind || p.node != "" {
 			q.need(key)
 		}
 	}

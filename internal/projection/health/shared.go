@@ -6,6 +6,7 @@ import (
 	"k8s.io/utils/lru"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/fold"
 )
 
 // recent has the parts of objects that were read lately. A workload's Pods have most of theirs in common.
@@ -33,6 +34,19 @@ func decodeShared[T any](text []byte, into *T) error {
 		recent.Add(key, *into)
 	}
 	return err
+}
+
+// shareEqual returns the last value of its type that was given under that key, if that is equal to this one.
+func shareEqual[T any](key fold.Key, value T) T {
+	type part struct {
+		of  reflect.Type
+		key fold.Key
+	}
+	if last, known := recent.Get(part{reflect.TypeFor[T](), key}); known && reflect.DeepEqual(last, value) {
+		return last.(T)
+	}
+	recent.Add(part{reflect.TypeFor[T](), key}, value)
+	return value
 }
 
 type labelSet map[string]string

@@ -1,0 +1,54 @@
+// Package pack keeps objects' JSON in little memory.
+package pack
+
+import (
+	"bytes"
+
+	"github.com/klauspost/compress/s2"
+)
+
+// Text is a document, which may be compressed. The zero value has none.
+type Text struct {
+	body       []byte
+	dictionary *s2.Dict
+}
+
+// Plain keeps a document as it is.
+func Plain(document []byte) Text { return Text{body: document} }
+
+// Bytes returns the document, which must not be changed.
+func (t Text) Bytes() []byte {
+	if t.dictionary == nil {
+		return t.body
+	}
+	document, _ := t.dictionary.Decode(nil, t.body) // we encoded it
+	return document
+}
+
+// Size is the memory that it takes.
+func (t Text) Size() int { return len(t.body) }
+
+// Packer compresses one kind's objects against a sample of them, as most of each is like the others.
+// A kind with few objects gets no dictionary, which would cost more than it saves.
+type Packer struct {
+	seen       int
+	sample     []byte
+	dictionary *s2.Dict
+	scratch    []byte
+}
+
+// Pack may keep the document itself.
+func (p *Packer) Pack(document []byte) Text {
+	const sampleEvery, sampled, longestSample = 32, 128, 4 << 10
+	switch p.seen++; {
+	case p.dictionary != nil && len(document) > 0 && len(document) <= s2.MaxDictSrcOffset:
+		p.scratch = p.dictionary.Encode(p.scratch[:cap(p.scratch)], document)
+		return Text{body: bytes.Clone(p.scratch), dictionary: p.dictionary}
+	case p.seen <= sampled && p.seen%sampleEvery == 0:
+		p.sample = append(p.sample, document[:min(len(document), longestSample)]...)
+		if p.seen == sampled {
+			p.dictionary = s2.MakeDict(p.sample, nil)
+		}
+	}
+	return Plain(document)
+}
