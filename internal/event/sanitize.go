@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -46,19 +47,14 @@ func plainlyStorable(document []byte) bool {
 	if !utf8.Valid(document) {
 		return false
 	}
-	for _, escape := range []string{`\u0000`, `\ud`, `\uD`} {
-		if bytes.Contains(document, []byte(escape)) {
-			return false
-		}
+	if bytes.Contains(document, []byte(`\u`)) && unstorableEscape.Match(document) {
+		return false
 	}
-	inString, digits := false, 0
+	digits := 0
 	for i := 0; i < len(document); i++ {
 		switch c := document[i]; {
-		case c == '\\':
-			i++
 		case c == '"':
-			inString = !inString
-		case inString:
+			i, digits = endOfString(document, i), 0
 		case '0' <= c && c <= '9':
 			if digits++; digits > longestNumber {
 				return false
@@ -70,6 +66,27 @@ func plainlyStorable(document []byte) bool {
 		}
 	}
 	return true
+}
+
+// unstorableEscape is a NUL, or may be half of a surrogate pair.
+var unstorableEscape = regexp.MustCompile(`\\u(0000|[dD])`)
+
+// endOfString returns the place of the quote that closes the one at start.
+func endOfString(document []byte, start int) int {
+	for end := start; ; {
+		next := bytes.IndexByte(document[end+1:], '"')
+		if next < 0 {
+			return len(document)
+		}
+		end += 1 + next
+		backslashes := 0
+		for document[end-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return end
+		}
+	}
 }
 
 func cleanValue(value any) any {

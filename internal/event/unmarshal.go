@@ -11,3 +11,6 @@ var asEncodingJSON = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.Report
 func Unmarshal(document []byte, into any) error {
 	return jsonv2.Unmarshal(document, into, asEncodingJSON)
 }
+
+// Marshal gives what encoding/json gives, and is quicker where a value holds JSON already.
+func Marshal(value any) ([]byte, error) { return jsonv2.Marshal(value, asEncodingJSON) }

@@ -141,7 +141,7 @@ func (e *Engine) keep(rec *event.Record, before *object, values []decoding) {
 	if rec.Op == event.OpDelete {
 		kind.delete(ID{Key: rec.Key})
 	} else {
-		kept := &object{Header: newHeader(&rec.Change, before), seq: seq, latest: version{seq: rec.Seq, object: kind.packer.Pack(rec.Object)}}
+		kept := &object{Header: newHeader(&rec.Change, before), seq: seq, latest: version{seq: rec.Seq, object: kind.packer.Pack(rec.Object, kind.size)}}
 		if rec.Error == "" {
 			kept.good, kept.latest.values = &kept.latest, values
 		} else if before != nil && before.good != nil && before.good.seq == rec.LastGood {

@@ -131,7 +131,7 @@ func (d draft) render(previous *held, at string) (Output, error) {
 		}
 	}
 
-	status, err := json.Marshal(d.status)
+	status, err := event.Marshal(d.status)
 	if err != nil {
 		return Output{}, err
 	}

@@ -29,7 +29,6 @@ func (t Text) Bytes() []byte {
 func (t Text) Size() int { return len(t.body) }
 
 // Packer compresses one kind's objects against a sample of them, as most of each is like the others.
-// A kind with few objects gets no dictionary, which would cost more than it saves.
 type Packer struct {
 	seen       int
 	sample     []byte
@@ -37,9 +36,12 @@ type Packer struct {
 	scratch    []byte
 }
 
-// Pack may keep the document itself.
-func (p *Packer) Pack(document []byte) Text {
-	const sampleEvery, sampled, longestSample = 32, 128, 4 << 10
+// Pack may keep the document itself. It does while the kind has so few objects that compressing them would cost more than it saves.
+func (p *Packer) Pack(document []byte, objects int) Text {
+	const few, sampleEvery, sampled, longestSample = 1000, 32, 128, 4 << 10
+	if objects <= few {
+		return Plain(document)
+	}
 	switch p.seen++; {
 	case p.dictionary != nil && len(document) > 0 && len(document) <= s2.MaxDictSrcOffset:
 		p.scratch = p.dictionary.Encode(p.scratch[:cap(p.scratch)], document)

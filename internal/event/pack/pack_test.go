@@ -18,7 +18,7 @@ func TestEveryDocumentComesBackAndAlikeOnesShrink(t *testing.T) {
 	documents = append(documents, nil, []byte("{}"), []byte(`"`+strings.Repeat("long ", 100_000)+`"`))
 	texts := make([]pack.Text, len(documents))
 	for i, document := range documents {
-		texts[i] = packer.Pack(document)
+		texts[i] = packer.Pack(document, 5000)
 	}
 	for i, text := range texts {
 		if got := text.Bytes(); !bytes.Equal(got, documents[i]) || (got == nil) != (documents[i] == nil) {

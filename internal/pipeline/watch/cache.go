@@ -45,9 +45,9 @@ type cached struct {
 	busyUntil time.Time
 }
 
-func newCached(change event.Change, packer *pack.Packer) *cached {
+func newCached(change event.Change, body pack.Text) *cached {
 	return &cached{objectName: nameOf(change.Key), uid: change.UID, resourceVersion: change.ResourceVersion,
-		problem: change.Error, generation: change.Generation, body: packer.Pack(change.Object)}
+		problem: change.Error, generation: change.Generation, body: body}
 }
 
 func (c *cached) change(kind event.GroupKind, version string) event.Change {

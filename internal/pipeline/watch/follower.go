@@ -25,6 +25,8 @@ type follower struct {
 	trimmer *trim.Trimmer
 	packer  pack.Packer
 	cache   *kindCache
+	// listing counts the objects of the list that is being read.
+	listing int
 	// tickingGeneration is true of a kind whose generation rises with its heartbeats, for want of a status subresource.
 	tickingGeneration bool
 	// stop returns when nothing more will reach the outbox.
@@ -39,7 +41,11 @@ func (f *follower) followsWarnings() bool { return f.Judged && f.GroupKind == ev
 func (f *follower) start(ctx context.Context, discovered *kube.API) {
 	f.cache = f.planner.out.follow(f.GroupKind)
 	source := kube.Follower[*cached]{Resource: f.Resource, Optional: f.Optional, Listed: f.listed, Changed: f.changed, Lost: f.lost,
-		Keep: func(object *unstructured.Unstructured) *cached { kept, _ := f.keep(object); return kept }}
+		Keep: func(object *unstructured.Unstructured) *cached {
+			f.listing++
+			kept, _ := f.keep(object)
+			return kept
+		}}
 	if len(f.Versions) == 0 {
 		source.Discovered = discovered
 	}
@@ -61,7 +67,7 @@ func (f *follower) start(ctx context.Context, discovered *kube.API) {
 func (f *follower) keep(object *unstructured.Unstructured) (*cached, []byte) {
 	stamps := stampsOf(managersOf(object))
 	change := f.trimmer.Change(object)
-	kept := newCached(change, &f.packer)
+	kept := newCached(change, f.packer.Pack(change.Object, max(f.listing, len(f.cache.objects))))
 	kept.stamps, kept.controlled = stamps, trim.Controlled(object.Object)
 	var err error
 	if kept.wants, err = f.Wants(change.Object); err != nil {
@@ -79,6 +85,7 @@ func (f *follower) listed(api *kube.API, listed map[event.Key]*cached) {
 			ShortNames: api.ShortNames, Namespaced: api.Namespaced, Paths: f.trimmer.Paths(), Observed: f.Observed, Judged: f.Judged}
 		f.tickingGeneration = f.Optional && !api.HasStatus
 	}
+	f.listing = 0
 	objects := make(map[objectName]*cached, len(listed))
 	for key, object := range listed {
 		if f.nameable(key) {

@@ -22,6 +22,7 @@ type Appender struct {
 	cluster string
 	stored  map[ID]struct{}
 	sealed  func(seal.Entry)
+	buffer  []byte
 }
 
 // NewAppender returns an Appender that remembers nothing.
@@ -35,7 +36,7 @@ func (a *Appender) isNew(id ID) bool {
 	return !stored
 }
 
-// Append writes within tx, and gives the leaf of each row to sealed. Each transition's output, and all of its record's transitions, must be in the same call.
+// Append writes within tx, and gives the leaf of each row to sealed. All of a record's transitions must be in the same call.
 func (a *Appender) Append(ctx context.Context, tx pgx.Tx, records []event.Record, outputs []fold.Output, transitions []fold.Transition,
 	sealed func(seal.Entry)) error {
 	a.sealed = sealed
@@ -71,7 +72,8 @@ func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event
 	columns := []string{"cluster", "seq", "at", "subject_id", "op", "version", "uid", "generation",
 		"actor", "resource_version", "error", "last_good", "content", "restates",
 		"edit", "edit_fields", "edit_not_before", "edit_group", "edit_kind", "edit_namespace", "edit_name"}
-	err := a.copyRows(ctx, tx, "log", columns, len(records), func(i int) (row []any, err error) {
+	row := make([]any, len(columns))
+	err := a.copyRows(ctx, tx, "log", columns, len(records), func(i int) (_ []any, err error) {
 		rec := &records[i]
 		id := subjectID(a.cluster, rec)
 		if a.isNew(id) {
@@ -82,7 +84,8 @@ func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event
 		if rec.Control != nil {
 			content, err = json.Marshal(rec.Control)
 		}
-		row = append(make([]any, 0, len(columns)), a.cluster, rec.Seq, rec.At, id, string(rec.Op), rec.Version, rec.UID, rec.Generation,
+		clear(row[:len(columns)])
+		row = append(row[:0], a.cluster, rec.Seq, rec.At, id, string(rec.Op), rec.Version, rec.UID, rec.Generation,
 			orNull(rec.Actor), rec.ResourceVersion, orNull(rec.Error), orNull(rec.LastGood), content, orNull(rec.Restates))
 		if edit := rec.Edit; edit != nil {
 			row = append(row, string(edit.Action), edit.Fields, orNull(edit.NotBefore), rec.Group, rec.Kind, rec.Namespace, rec.Name)

@@ -16,6 +16,9 @@ import (
 // channel is notified, with the cluster's name, after each commit.
 const channel = "statusfold"
 
+// sliceRows is the most outputs that one statement stores.
+const sliceRows = 5000
+
 // Batch is all that one transaction adds to a cluster, and the cluster's state after it.
 type Batch struct {
 	Records     []event.Record
@@ -53,7 +56,19 @@ type Refusal struct {
 func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 	return l.transact(ctx, func(tx pgx.Tx, last *pgx.Batch) error {
 		written := leaves{}
-		if err := l.writer.Append(ctx, tx, b.Records, b.Outputs, b.Transitions, written.add); err != nil {
+		outputs := b.Outputs
+		// The end of a snapshot may judge a whole kind at once. In slices, that takes no more memory than a usual batch.
+		for ; len(outputs) > sliceRows; outputs = outputs[sliceRows:] {
+			live := &pgx.Batch{}
+			l.gone.Add(int64(queueLiveOutputs(live, l.Cluster, outputs[:sliceRows])))
+			if err := l.writer.Append(ctx, tx, nil, outputs[:sliceRows], nil, written.add); err != nil {
+				return err
+			}
+			if err := tx.SendBatch(ctx, live).Close(); err != nil {
+				return err
+			}
+		}
+		if err := l.writer.Append(ctx, tx, b.Records, outputs, b.Transitions, written.add); err != nil {
 			return err
 		}
 		if err := l.storeMishaps(ctx, tx, b, written); err != nil {
@@ -63,7 +78,7 @@ func (l *Lease) Commit(ctx context.Context, b *Batch) error {
 			return err
 		}
 		written.queue(last, l.Cluster, seal.Written)
-		l.gone.Add(int64(queueLiveSubjects(last, l.Cluster, b.Records) + queueLiveOutputs(last, l.Cluster, b.Outputs)))
+		l.gone.Add(int64(queueLiveSubjects(last, l.Cluster, b.Records) + queueLiveOutputs(last, l.Cluster, outputs)))
 		b.News.queue(last, l.Cluster)
 		var started time.Time
 		if len(b.Records) > 0 {

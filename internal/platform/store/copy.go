@@ -15,6 +15,9 @@ import (
 // postgresEpoch is 2000-01-01, from which Postgres counts, in Unix microseconds.
 const postgresEpoch = 946_684_800_000_000
 
+// maxKeptBuffer has room for a usual batch of a backlog.
+const maxKeptBuffer = 4 << 20
+
 // copyRows encodes the rows itself, in COPY's binary format,
 // because a seal covers the very bytes that Postgres gives back.
 func (a *Appender) copyRows(ctx context.Context, tx pgx.Tx, table string, columns []string, count int, row func(i int) ([]any, error)) error {
@@ -22,7 +25,7 @@ func (a *Appender) copyRows(ctx context.Context, tx pgx.Tx, table string, column
 		return nil
 	}
 	hasher, raw := newHasher(table, columns), make([][]byte, len(columns))
-	data := []byte("PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00")
+	data := append(a.buffer[:0], "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
 	for i := range count {
 		values, err := row(i)
 		if err != nil {
@@ -41,7 +44,10 @@ func (a *Appender) copyRows(ctx context.Context, tx pgx.Tx, table string, column
 		}
 		a.sealed(hasher.latest(raw))
 	}
-	_, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(append(data, 0xff, 0xff)),
+	if data = append(data, 0xff, 0xff); cap(data) <= maxKeptBuffer {
+		a.buffer = data
+	}
+	_, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(data),
 		`COPY statusfold.`+table+` (`+strings.Join(columns, ", ")+`) FROM STDIN (FORMAT binary)`)
 	return err
 }

@@ -46,8 +46,12 @@ type UnsoundRow struct {
 }
 
 // Unsound returns all such rows. The database hashes them, so that no body is fetched.
-func (h *History) Unsound(ctx context.Context) ([]UnsoundRow, error) {
-	return unsoundRows(ctx, h.tx, h.Cluster)
+func (h *History) Unsound(ctx context.Context) (rows []UnsoundRow, err error) {
+	err = h.inSnapshot(ctx, func(tx pgx.Tx) error {
+		rows, err = unsoundRows(ctx, tx, h.Cluster)
+		return err
+	})
+	return rows, err
 }
 
 func unsoundRows(ctx context.Context, db Querier, cluster string) ([]UnsoundRow, error) {

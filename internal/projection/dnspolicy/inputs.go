@@ -119,7 +119,7 @@ type condition struct {
 func (c *condition) UnmarshalJSON(data []byte) error {
 	type fields condition
 	c.whole = bytes.Clone(data)
-	return json.Unmarshal(data, (*fields)(c))
+	return event.Unmarshal(data, (*fields)(c))
 }
 
 func (c *condition) String() string {

@@ -18,7 +18,10 @@ func (r *replay) check(ctx context.Context, h *store.History) error {
 	defer stop()
 	checkSeals := sync.OnceValues(func() (*store.Seals, error) { return h.CheckSeals(ctx, r.Checkpoints) })
 	go checkSeals() //nolint:errcheck // each later call has the result
-	unsound, err := h.Unsound(ctx)
+	findUnsound := sync.OnceValues(func() ([]store.UnsoundRow, error) { return h.Unsound(ctx) })
+	go findUnsound() //nolint:errcheck // likewise
+	clean := r.tryClean(ctx)
+	unsound, err := findUnsound()
 	if err != nil {
 		return fmt.Errorf("checking the names and documents: %w", err)
 	}
@@ -31,7 +34,9 @@ func (r *replay) check(ctx context.Context, h *store.History) error {
 			stopped = ErrAltered
 		}
 	}
-	if stopped == nil {
+	if clean != nil && len(unsound) == 0 {
+		r.summary, r.seq, r.at = clean.summary, clean.seq, clean.at
+	} else if stopped == nil {
 		stopped = r.run(ctx)
 	}
 	seals, err := checkSeals()
@@ -61,6 +66,22 @@ func (r *replay) check(ctx context.Context, h *store.History) error {
 	}
 	r.summary.Remaining, err = r.rewriter.Reseal(ctx, seals, r.AcceptLoss)
 	return err
+}
+
+// tryClean replays without waiting to hear which rows are unsound, as nearly always none is. It
+// returns nil at the first difference, which only a replay that knows them can put into words.
+func (r *replay) tryClean(ctx context.Context) *replay {
+	if r.rewriter != nil {
+		return nil
+	}
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	trial := newReplay(r.Options, nil)
+	trial.history, trial.seq, trial.at, trial.summary, trial.Found = r.history, r.seq, r.at, r.summary, func(Difference) { giveUp() }
+	if trial.run(ctx) != nil || trial.summary.Differences > 0 {
+		return nil
+	}
+	return trial
 }
 
 // isLogAltered leaves lost records to the replay, which can say which they are.
