@@ -37,19 +37,24 @@ SELECT id AS output_id, cluster, api_group, kind, namespace, name, role, part
 FROM statusfold.outputs WHERE whole_id IS NULL AND role IN ('state', 'cause', 'incident', 'impact');
 COMMENT ON VIEW audit.health_keys IS 'One row per state, cause, incident or impact that was ever stored. An incident''s name, and an impact''s part, is the incident''s id.';
 
-CREATE VIEW audit.health_versions AS
+-- These two stand apart from their audit views so that a reader's scope is tested once, and not again in each subquery.
+CREATE VIEW statusfold.all_health_versions AS
 SELECT v.output_id, v.cluster, v.seq, v.at, v.cause_seq, v.changed, v.body_hash IS NULL AS ended, v.health,
        (SELECT document::jsonb FROM statusfold.documents WHERE hash = v.body_hash AND cluster = v.cluster) AS body,
        (SELECT document::jsonb FROM statusfold.documents WHERE hash = v.notes_hash AND cluster = v.cluster) AS notes
 FROM statusfold.versions v WHERE nullif(v.of_health, false) IS NOT NULL;
+
+CREATE VIEW audit.health_versions AS SELECT * FROM statusfold.all_health_versions;
 COMMENT ON VIEW audit.health_versions IS 'Every stored version of a row of audit.health_keys. changed is false where the body stayed the same.';
 
-CREATE VIEW audit.health_now AS
+CREATE VIEW statusfold.all_health_now AS
 SELECT o.id AS output_id, o.cluster, o.api_group, o.kind, o.namespace, o.name, o.role, o.part,
        o.seq, o.changed_at, o.changed_cause AS cause_seq, o.health,
        (SELECT document::jsonb FROM statusfold.documents WHERE hash = o.body_hash AND cluster = o.cluster) AS body,
        (SELECT document::jsonb FROM statusfold.documents WHERE hash = o.notes_hash AND cluster = o.cluster) AS notes
 FROM statusfold.live_outputs o WHERE o.whole_id IS NULL AND o.role IN ('state', 'cause', 'incident', 'impact');
+
+CREATE VIEW audit.health_now AS SELECT * FROM statusfold.all_health_now;
 COMMENT ON VIEW audit.health_now IS 'The rows of audit.health_keys that are in force, each with its last version. It costs only what exists now.';
 
 -- +goose StatementBegin

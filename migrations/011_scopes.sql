@@ -13,7 +13,7 @@ CREATE TABLE statusfold.reader_scopes (
     role   name PRIMARY KEY,
     places text[] NOT NULL
 );
--- With this, Postgres plans a prepared statement again after SET ROLE.
+-- With this, Postgres plans a statement that so much as names the table again after SET ROLE.
 ALTER TABLE statusfold.reader_scopes ENABLE ROW LEVEL SECURITY;
 
 -- A scope is three lists with commas: its clusters, its namespaces and its places. Each is null where it
@@ -213,7 +213,7 @@ BEGIN
         wrapper, array_to_string(list, ', '), stored, joined, kept,
         -- Documents and the log are only ever read beside another table.
         CASE WHEN wrapper NOT IN ('documents', 'log') THEN
-            'AND (SELECT statusfold.check_scope(statusfold.planned_scope()) FROM (SELECT) one LEFT JOIN statusfold.reader_scopes ON false)' END);
+            'AND (SELECT statusfold.check_scope(statusfold.planned_scope()) OR false AND EXISTS (SELECT FROM statusfold.reader_scopes))' END);
 END $$;
 -- +goose StatementEnd
 
@@ -226,6 +226,10 @@ DECLARE
     as_output CONSTANT text := $sql$CASE WHEN %1$s.role = 'incident' THEN statusfold.sees_incident(scope, %1$s.cluster, %1$s.name)
         ELSE statusfold.sees(scope, %1$s.cluster, %1$s.namespace) END$sql$;
     by_output CONSTANT text := format('EXISTS (SELECT FROM statusfold.outputs o WHERE o.id = v.output_id AND %s OFFSET 0)', format(as_output, 'o'));
+    output_seen CONSTANT text := format($sql$(%s OR v.role = 'incident')$sql$, by_namespace);
+    output_kept CONSTANT text := format($sql$statusfold.among(scope[2] || ',', v.namespace) AND (%s) IS NOT FALSE$sql$, format(as_output, 'v'));
+    -- Only a state has a health, and most have.
+    roots CONSTANT jsonb := '{"body": "CASE WHEN v.health IS NULL THEN statusfold.shown_roots(scope, v.cluster, v.body) ELSE v.body END"}';
     -- A document is shared, so what is blanked is the way to it.
     hashes CONSTANT jsonb := '{"body_hash": "v.body_hash", "notes_hash": "v.notes_hash"}';
     t record;
@@ -238,11 +242,14 @@ BEGIN
         WHEN t.name IN ('clusters', 'writers', 'gaps') THEN
             PERFORM statusfold.scope_table(t.name, t.name, by_cluster, 'true');
         WHEN t.name IN ('outputs', 'live_outputs') THEN
-            PERFORM statusfold.scope_table(t.name, t.name, format($sql$(%s OR v.role = 'incident')$sql$, by_namespace),
-                format($sql$statusfold.among(scope[2] || ',', v.namespace) AND (%s) IS NOT FALSE$sql$, format(as_output, 'v')), shown => hashes);
+            PERFORM statusfold.scope_table(t.name, t.name, output_seen, output_kept, shown => hashes);
         WHEN t.name = 'versions' THEN
             PERFORM statusfold.scope_table(t.name, t.name, by_output, by_output, shown => hashes || '{
                 "evidence": "statusfold.shown_evidence(scope, v.cluster, v.evidence::jsonb)::json", "reads": "statusfold.shown_events(scope, v.cluster, v.reads)"}');
+        WHEN t.name = 'all_health_versions' THEN
+            PERFORM statusfold.scope_table(t.name, t.name, by_output, by_output, shown => roots);
+        WHEN t.name = 'all_health_now' THEN
+            PERFORM statusfold.scope_table(t.name, t.name, output_seen, output_kept, shown => roots);
         WHEN t.name = 'documents' THEN
             PERFORM statusfold.scope_table(t.name, t.name, 'true', 'true', shown => jsonb_build_object('document', $sql$
                 CASE WHEN left(v.document::text, 6) IN ('{"root', '{"id":') THEN statusfold.shown_roots(scope, v.cluster, v.document::jsonb)::json ELSE v.document END$sql$));

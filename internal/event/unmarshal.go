@@ -13,4 +13,10 @@ func Unmarshal(document []byte, into any) error {
 }
 
 // Marshal gives what encoding/json gives, and is quicker where a value holds JSON already.
-func Marshal(value any) ([]byte, error) { return jsonv2.Marshal(value, asEncodingJSON) }
+func Marshal(value any) ([]byte, error) {
+	document, err := jsonv2.Marshal(value, asEncodingJSON)
+	if err != nil {
+		return nil, err
+	}
+	return document, nil
+}

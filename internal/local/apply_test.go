@@ -11,13 +11,14 @@ import (
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestManifests(t *testing.T) {
 	t.Parallel()
 	cluster := testenv.Kube(t)
-	must(t, cluster.Client.InstallCRDs(t.Context()))
-	must(t, cluster.Client.Apply(t.Context(), local.KeepExisting, examples.FS))
+	ensure.OK(t, cluster.Client.InstallCRDs(t.Context()))
+	ensure.OK(t, cluster.Client.Apply(t.Context(), local.KeepExisting, examples.FS))
 	const record = "shop/storefront-www"
 	conditions := func() int {
 		list, _, _ := unstructured.NestedSlice(cluster.Get(t, "dnsrecord", record).Object, "status", "conditions")
@@ -37,11 +38,11 @@ func TestManifests(t *testing.T) {
 	t.Run("only Overwrite undoes edits", func(t *testing.T) {
 		cluster.PatchStatus(t, "dnsrecord", record, "status: {conditions: []}")
 		cluster.Delete(t, "node", "db-1")
-		must(t, cluster.Client.Apply(t.Context(), local.KeepExisting, examples.FS))
+		ensure.OK(t, cluster.Client.Apply(t.Context(), local.KeepExisting, examples.FS))
 		if conditions() != 0 || cluster.Get(t, "node", "db-1") == nil {
 			t.Error("KeepExisting must keep the edit, and create the missing node")
 		}
-		must(t, cluster.Client.Apply(t.Context(), local.Overwrite, examples.FS))
+		ensure.OK(t, cluster.Client.Apply(t.Context(), local.Overwrite, examples.FS))
 		if conditions() != 2 {
 			t.Error("Overwrite kept the edit")
 		}
@@ -63,7 +64,7 @@ metadata:
 
 	t.Run("an owner may come later, and is collected with its dependent", func(t *testing.T) {
 		cluster.Apply(t, dependent+"---\n# empty\n---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: owner}")
-		must(t, cluster.StartControllerManager(t.Context(), "garbage-collector-controller"))
+		ensure.OK(t, cluster.StartControllerManager(t.Context(), "garbage-collector-controller"))
 		if cluster.Get(t, "configmap", "dependent") == nil {
 			t.Fatal("the dependent is missing")
 		}

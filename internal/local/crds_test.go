@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -30,13 +31,13 @@ type crdOutline struct {
 
 func outlines(t *testing.T, fsys fs.FS) map[string]crdOutline {
 	files, err := fs.Glob(fsys, "*/*.yaml")
-	must(t, err)
+	ensure.OK(t, err)
 	found := map[string]crdOutline{}
 	for _, file := range files {
 		text, err := fs.ReadFile(fsys, file)
-		must(t, err)
+		ensure.OK(t, err)
 		var outline crdOutline
-		must(t, yaml.Unmarshal(text, &outline))
+		ensure.OK(t, yaml.Unmarshal(text, &outline))
 		found[file] = outline
 	}
 	return found

@@ -13,6 +13,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 const parentVariable = "STATUSFOLD_TEST_AS_PARENT"
@@ -27,10 +28,10 @@ func TestServersEndWithTheirParent(t *testing.T) {
 	parent := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	parent.Env = append(os.Environ(), parentVariable+"=1", "TMPDIR="+temp)
 	_, err := parent.StdinPipe()
-	must(t, err)
+	ensure.OK(t, err)
 	output, err := parent.StdoutPipe()
-	must(t, err)
-	must(t, parent.Start())
+	ensure.OK(t, err)
+	ensure.OK(t, parent.Start())
 	var pids []int
 	decoder := json.NewDecoder(output)
 	if err := decoder.Decode(&pids); err != nil || len(pids) != 4 {
@@ -38,7 +39,7 @@ func TestServersEndWithTheirParent(t *testing.T) {
 		t.Fatalf("want four processes, got %v, %v: %s", pids, err, rest)
 	}
 
-	must(t, parent.Process.Signal(syscall.SIGKILL))
+	ensure.OK(t, parent.Process.Signal(syscall.SIGKILL))
 	_ = parent.Wait()
 	testenv.Eventually(t, "the servers and their folders to go", func() error {
 		for _, pid := range pids {
@@ -64,6 +65,6 @@ func startServersAndWait(t *testing.T) {
 	for _, open := range []func(*testing.T, local.Options) store{openPostgres, openNATS, openKube} {
 		pids = append(pids, open(t, testenv.Options(t)).PIDs()...)
 	}
-	must(t, json.NewEncoder(os.Stdout).Encode(pids))
+	ensure.OK(t, json.NewEncoder(os.Stdout).Encode(pids))
 	_, _ = io.ReadAll(os.Stdin)
 }

@@ -16,14 +16,8 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // store is a server seen as a set of names, through the address that it had at its start.
 type store struct {
@@ -35,15 +29,15 @@ type store struct {
 
 func openPostgres(t *testing.T, opts local.Options) store {
 	server, err := local.StartPostgres(t.Context(), opts)
-	must(t, err)
+	ensure.OK(t, err)
 	url := server.URL()
 	query := func(sql string) []string {
 		conn, err := pgx.Connect(t.Context(), url)
-		must(t, err)
+		ensure.OK(t, err)
 		defer conn.Close(context.Background())
 		rows, _ := conn.Query(t.Context(), sql)
 		names, err := pgx.CollectRows(rows, pgx.RowTo[string])
-		must(t, err)
+		ensure.OK(t, err)
 		return names
 	}
 	return store{
@@ -57,28 +51,28 @@ func openPostgres(t *testing.T, opts local.Options) store {
 
 func openNATS(t *testing.T, opts local.Options) store {
 	server, err := local.StartNATS(t.Context(), opts)
-	must(t, err)
+	ensure.OK(t, err)
 	url := server.URL()
 	connect := func() jetstream.JetStream {
 		conn, err := nats.Connect(url, nats.NoReconnect())
-		must(t, err)
+		ensure.OK(t, err)
 		t.Cleanup(conn.Close)
 		js, err := jetstream.New(conn)
-		must(t, err)
+		ensure.OK(t, err)
 		return js
 	}
 	return store{
 		Server: server.Server, address: url,
 		add: func(name string) {
 			_, err := connect().CreateStream(t.Context(), jetstream.StreamConfig{Name: name})
-			must(t, err)
+			ensure.OK(t, err)
 		},
 		names: func() (names []string) {
 			streams := connect().StreamNames(t.Context())
 			for name := range streams.Name() {
 				names = append(names, name)
 			}
-			must(t, streams.Err())
+			ensure.OK(t, streams.Err())
 			return names
 		},
 	}
@@ -86,16 +80,16 @@ func openNATS(t *testing.T, opts local.Options) store {
 
 func openKube(t *testing.T, opts local.Options) store {
 	server, err := local.StartKube(t.Context(), opts)
-	must(t, err)
+	ensure.OK(t, err)
 	client, err := local.NewClient(server.Config())
-	must(t, err)
+	ensure.OK(t, err)
 	cluster := &testenv.Cluster{Kube: server, Client: client}
 	return store{
 		Server: server.Server, address: server.Config().Host + server.Config().BearerToken,
 		add: func(name string) { cluster.Apply(t, "{apiVersion: v1, kind: Node, metadata: {name: "+name+"}}") },
 		names: func() (names []string) {
 			nodes, err := cluster.Resource(t, "node", "").List(t.Context(), metav1.ListOptions{})
-			must(t, err)
+			ensure.OK(t, err)
 			for _, node := range nodes.Items {
 				names = append(names, node.GetName())
 			}
@@ -113,12 +107,12 @@ func TestServersSurviveFaults(t *testing.T) {
 			t.Parallel()
 			// As root, this is a checkout under /root: Postgres's user cannot enter it.
 			private := filepath.Join(t.TempDir(), "a private folder")
-			must(t, os.Mkdir(private, 0o700))
+			ensure.OK(t, os.Mkdir(private, 0o700))
 			opts, backup := testenv.Options(t), t.TempDir()
 			opts.Dir = filepath.Join(private, "state")
 
 			s := open(t, opts)
-			t.Cleanup(func() { must(t, s.Close()) })
+			t.Cleanup(func() { ensure.OK(t, s.Close()) })
 			expect := func(after, want string) {
 				t.Helper()
 				if got := strings.Join(s.names(), " "); got != want {
@@ -133,14 +127,14 @@ func TestServersSurviveFaults(t *testing.T) {
 			pids := s.PIDs()
 			s.Kill()
 			expectGone(t, pids)
-			must(t, s.Backup(t.Context(), backup))
-			must(t, s.Wipe())
-			must(t, s.Start(t.Context()))
+			ensure.OK(t, s.Backup(t.Context(), backup))
+			ensure.OK(t, s.Wipe())
+			ensure.OK(t, s.Start(t.Context()))
 			expect("a wipe", "")
 			s.add("second")
 
 			pids = s.PIDs()
-			must(t, s.Close())
+			ensure.OK(t, s.Close())
 			expectGone(t, pids)
 			address := s.address
 			s = open(t, opts)
@@ -150,12 +144,12 @@ func TestServersSurviveFaults(t *testing.T) {
 			}
 
 			s.Stop()
-			must(t, s.Restore(t.Context(), backup))
-			must(t, s.Start(t.Context()))
+			ensure.OK(t, s.Restore(t.Context(), backup))
+			ensure.OK(t, s.Start(t.Context()))
 			expect("restoring what kill -9 left", "first")
 
 			info, err := os.Stat(private)
-			must(t, err)
+			ensure.OK(t, err)
 			if info.Mode().Perm() != 0o700 {
 				t.Errorf("the folder above the state now has mode %v", info.Mode())
 			}
@@ -178,14 +172,14 @@ func expectGone(t *testing.T, pids []int) {
 func TestAFolderServesOneOwner(t *testing.T) {
 	opts := local.Options{Dir: t.TempDir()}
 	lock, err := local.Lock(opts.Dir)
-	must(t, err)
+	ensure.OK(t, err)
 	if _, err := local.StartNATS(t.Context(), opts); !errors.Is(err, local.ErrInUse) || !strings.Contains(err.Error(), opts.Dir) {
 		t.Fatalf("got %v, want ErrInUse naming the folder", err)
 	}
-	must(t, lock.Close())
+	ensure.OK(t, lock.Close())
 	server, err := local.StartNATS(t.Context(), opts)
-	must(t, err)
-	must(t, server.Close())
+	ensure.OK(t, err)
+	ensure.OK(t, server.Close())
 }
 
 func TestAFailedStartQuotesTheLog(t *testing.T) {
@@ -197,11 +191,11 @@ func TestAFailedStartQuotesTheLog(t *testing.T) {
 
 func TestACrashIsReported(t *testing.T) {
 	server, err := local.StartNATS(t.Context(), local.Options{})
-	must(t, err)
+	ensure.OK(t, err)
 	defer server.Close()
 	server.Stop() // not a crash
-	must(t, server.Start(t.Context()))
-	must(t, syscall.Kill(server.PIDs()[0], syscall.SIGKILL))
+	ensure.OK(t, server.Start(t.Context()))
+	ensure.OK(t, syscall.Kill(server.PIDs()[0], syscall.SIGKILL))
 	if err := <-server.Crashed(); !strings.Contains(err.Error(), "nats-server ended (signal: killed)") {
 		t.Fatalf("got %v", err)
 	}

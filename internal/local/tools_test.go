@@ -10,21 +10,22 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // usePath sets PATH to a folder of shell scripts, and returns it. Postgres's user can reach it.
 func usePath(t *testing.T, scripts map[string]string) string {
 	dir, err := os.MkdirTemp("/tmp", "statusfold-path-") // t.TempDir is closed to other users
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	must(t, os.Chmod(dir, 0o755))
+	ensure.OK(t, err)
+	t.Cleanup(func() { ensure.OK(t, os.RemoveAll(dir)) })
+	ensure.OK(t, os.Chmod(dir, 0o755))
 	for name, script := range scripts {
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script), 0o755))
+		ensure.OK(t, os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script), 0o755))
 	}
 	for _, name := range []string{"mkdir", "cp"} {
 		path, err := exec.LookPath(name)
-		must(t, err)
-		must(t, os.Symlink(path, filepath.Join(dir, name)))
+		ensure.OK(t, err)
+		ensure.OK(t, os.Symlink(path, filepath.Join(dir, name)))
 	}
 	t.Setenv("PATH", dir)
 	return dir
@@ -63,9 +64,9 @@ func TestInstallationIsRetriedAndThenShared(t *testing.T) {
 			return err
 		})
 	}
-	must(t, group.Wait())
+	ensure.OK(t, group.Wait())
 	runs, err := os.ReadFile(filepath.Join(dir, "conda.runs"))
-	must(t, err)
+	ensure.OK(t, err)
 	if string(runs) != "run\nrun\n" {
 		t.Errorf("the installer's runs were %q, want the failed one and one more", runs)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/statusfold/statusfold/internal/platform/bus"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
@@ -42,7 +43,7 @@ func BenchmarkAggregator(b *testing.B) {
 	p.Aggregator.Stop()
 
 	started = time.Now()
-	must(b, exec.CommandContext(b.Context(), repo.Root(b, "bin", "statusfold"), "verify", "--postgres-url", p.PostgresURL).Run())
+	ensure.OK(b, exec.CommandContext(b.Context(), repo.Root(b, "bin", "statusfold"), "verify", "--postgres-url", p.PostgresURL).Run())
 	replay := float64(seq+int64(events)) / time.Since(started).Seconds()
 
 	f.cluster = "floor"
@@ -62,36 +63,36 @@ func streamToCopy(b *testing.B, p *pipeline.Pipeline, cluster string, events int
 	b.Helper()
 	ctx := b.Context()
 	_, err := p.Store.Pool.Exec(ctx, `CREATE TABLE floor (seq bigint PRIMARY KEY, message jsonb)`)
-	must(b, err)
+	ensure.OK(b, err)
 	conn, err := nats.Connect(p.NATSURL)
-	must(b, err)
+	ensure.OK(b, err)
 	defer conn.Close()
 	js, err := jetstream.New(conn)
-	must(b, err)
+	ensure.OK(b, err)
 	// A work queue takes one consumer for each subject. An aggregator that starts replaces this one, by its name.
 	stream, err := js.Stream(ctx, bus.EventStream)
-	must(b, err)
+	ensure.OK(b, err)
 	for name := range stream.ConsumerNames(ctx).Name() {
-		must(b, stream.DeleteConsumer(ctx, name))
+		ensure.OK(b, stream.DeleteConsumer(ctx, name))
 	}
 	consumer, err := js.CreateConsumer(ctx, bus.EventStream, jetstream.ConsumerConfig{Durable: cluster + "_floor", FilterSubject: bus.EventSubject(cluster),
 		AckPolicy: jetstream.AckExplicitPolicy, MaxAckPending: 4 * bus.MaxBatch, MemoryStorage: true})
-	must(b, err)
+	ensure.OK(b, err)
 	started := time.Now()
 	messages, err := consumer.Messages(jetstream.PullMaxMessages(2 * bus.MaxBatch))
-	must(b, err)
+	ensure.OK(b, err)
 	defer messages.Stop()
 	for done := 0; done < events; done += bus.MaxBatch {
 		batch := make([]jetstream.Msg, min(bus.MaxBatch, events-done))
 		for i := range batch {
 			batch[i], err = messages.Next()
-			must(b, err)
+			ensure.OK(b, err)
 		}
 		_, err = p.Store.Pool.CopyFrom(ctx, pgx.Identifier{"floor"}, []string{"seq", "message"},
 			pgx.CopyFromSlice(len(batch), func(i int) ([]any, error) { return []any{done + i, batch[i].Data()}, nil }))
-		must(b, err)
+		ensure.OK(b, err)
 		for _, message := range batch {
-			must(b, message.Ack())
+			ensure.OK(b, message.Ack())
 		}
 	}
 	return time.Since(started)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
@@ -63,9 +64,9 @@ func inParallel(from, to int, work func(i int)) {
 func (c client) watch(kind, namespace string) (await func(seen func(*object) bool) *object, stop func()) {
 	resource := c.kube.Resource(c.b, kind, namespace)
 	now, err := resource.List(c.b.Context(), metav1.ListOptions{Limit: 1})
-	must(c.b, err)
+	ensure.OK(c.b, err)
 	changes, err := resource.Watch(c.b.Context(), metav1.ListOptions{ResourceVersion: now.GetResourceVersion()})
-	must(c.b, err)
+	ensure.OK(c.b, err)
 	return func(seen func(*object) bool) *object {
 		for timeout := time.After(10 * time.Minute); ; {
 			select {
@@ -114,7 +115,7 @@ func (c client) latency(p *pipeline.Pipeline, target *object, change func(turn i
 		answer.SetResourceVersion(last.GetResourceVersion())
 		answer.SetManagedFields(nil)
 		_, err := c.of(answer).Update(c.b.Context(), answer, metav1.UpdateOptions{}, subresource...)
-		must(c.b, err)
+		ensure.OK(c.b, err)
 	})
 	p.Watcher.Start()
 	p.Writer.Start()
@@ -131,10 +132,10 @@ func durable(b *testing.B, kube *testenv.Cluster, watcher ...string) *pipeline.P
 		return options
 	}
 	postgres, err := local.StartPostgres(b.Context(), in())
-	must(b, err)
+	ensure.OK(b, err)
 	b.Cleanup(func() { _ = postgres.Close() })
 	nats, err := local.StartNATS(b.Context(), in())
-	must(b, err)
+	ensure.OK(b, err)
 	b.Cleanup(func() { _ = nats.Close() })
 	p := pipeline.New(b, pipeline.Options{Kube: kube, PostgresURL: postgres.URL(), NATSURL: nats.URL(),
 		Watcher: watcher, Writer: []string{"--write=all", "--kube-api-qps=0"}})

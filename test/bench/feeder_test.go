@@ -13,6 +13,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -31,12 +32,12 @@ func takeOver(b *testing.B, p *pipeline.Pipeline) *feeder {
 	b.Helper()
 	p.Watcher.Stop()
 	conn, err := bus.Config{URL: p.NATSURL}.Connect("bench", slog.Default())
-	must(b, err)
+	ensure.OK(b, err)
 	b.Cleanup(conn.Close)
 	f := &feeder{b: b, conn: conn, cluster: p.Cluster, objects: map[string][]event.Change{},
 		next: event.Message{ClusterUID: p.Rows(`SELECT uid FROM statusfold.clusters`)[0], Epoch: rand.Text()}}
 	state, err := store.LoadState(b.Context(), p.Store.Pool, p.Cluster, number(b, p, headSQL))
-	must(b, err)
+	ensure.OK(b, err)
 	for _, rec := range state.Records {
 		switch rec.Op {
 		case event.OpSettings:
@@ -66,7 +67,7 @@ func (f *feeder) send(m event.Message) {
 	f.next.Counter++
 	m.ClusterUID, m.Epoch, m.Counter, m.Time = f.next.ClusterUID, f.next.Epoch, f.next.Counter, time.Now()
 	data, err := json.Marshal(m)
-	must(f.b, err)
+	ensure.OK(f.b, err)
 	if f.window = append(f.window, &nats.Msg{Subject: bus.EventSubject(f.cluster), Data: data}); len(f.window) == 500 {
 		f.flush()
 	}
@@ -74,7 +75,7 @@ func (f *feeder) send(m event.Message) {
 
 func (f *feeder) flush() {
 	_, err := f.conn.Publish(f.window)
-	must(f.b, err)
+	ensure.OK(f.b, err)
 	f.window = nil
 }
 

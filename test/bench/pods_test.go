@@ -20,6 +20,7 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -155,29 +156,29 @@ func (j *judged) crashPods() (took, floor time.Duration) {
 		return median(times)
 	}
 	listener, err := j.Store.Pool.Acquire(ctx)
-	must(b, err)
+	ensure.OK(b, err)
 	commits := listener.Hijack()
 	defer commits.Close(ctx)
 	_, err = commits.Exec(ctx, `CREATE TABLE floor_pods (pod jsonb); LISTEN statusfold`)
-	must(b, err)
+	ensure.OK(b, err)
 	took = measure(func(a *app) *corev1.Pod {
 		return started(a.pods[1], a.pods[1].Spec.NodeName, metav1.Now(), "CrashLoopBackOff")
 	}, func(a *app) {
 		for deadline := time.Now().Add(time.Minute); number(b, j.Pipeline, `SELECT count(*) FROM statusfold.live_outputs
 			WHERE whole_id IS NULL AND name = $1 AND kind = 'Deployment' AND role = 'state' AND health = 'bad'`, a.name) == 0; {
 			_, err := commits.WaitForNotification(ctx)
-			if must(b, err); time.Now().After(deadline) {
+			if ensure.OK(b, err); time.Now().After(deadline) {
 				b.Fatalf("%s never turned degraded", a.name)
 			}
 		}
 	})
 
 	changes, err := plainClient(b, j.config).Get().AbsPath("/api/v1/pods").Param("watch", "true").Watch(ctx)
-	must(b, err)
+	ensure.OK(b, err)
 	defer changes.Stop()
 	floor = measure(func(a *app) *corev1.Pod { return new(*a.pods[1]) }, func(*app) {
 		_, err := j.Store.Pool.Exec(ctx, `INSERT INTO floor_pods VALUES ($1)`, (<-changes.ResultChan()).Object)
-		must(b, err)
+		ensure.OK(b, err)
 	})
 	j.caughtUp()
 	return took, floor
@@ -186,12 +187,12 @@ func (j *judged) crashPods() (took, floor time.Duration) {
 // announcements returns a function that waits for each incident from now on to open, and says how long after falling due each was heard of.
 func (j *judged) announcements() func() []time.Duration {
 	conn, err := nats.Connect(j.NATSURL)
-	must(j.b, err)
+	ensure.OK(j.b, err)
 	delays := make(chan time.Duration, 10*samples)
 	_, err = conn.Subscribe(bus.IncidentSubject("local", notify.Opened), func(message *nats.Msg) {
 		delays <- time.Since(decoded[bus.Envelope[notify.Data]]("%s", message.Data).Time)
 	})
-	must(j.b, errors.Join(err, conn.Flush()))
+	ensure.OK(j.b, errors.Join(err, conn.Flush()))
 	return func() (all []time.Duration) {
 		defer conn.Close()
 		for range number(j.b, j.Pipeline, `SELECT count(*) FROM statusfold.live_outputs WHERE role = 'incident'`) {
@@ -228,7 +229,7 @@ func (j *judged) backlog(conn *bus.Conn, changes int) (waiting int) {
 		for before, ticks := -10, time.Tick(100*time.Millisecond); waiting-before > 1; {
 			<-ticks
 			backlog, err := conn.Backlog(j.b.Context())
-			must(j.b, err)
+			ensure.OK(j.b, err)
 			before, waiting = waiting, int(backlog["local"])
 		}
 	}
@@ -238,7 +239,7 @@ func (j *judged) backlog(conn *bus.Conn, changes int) (waiting int) {
 func (j *judged) drainChurn(changes int) {
 	b := j.b
 	conn, err := bus.Config{URL: j.NATSURL}.Connect("bench", slog.Default())
-	must(b, err)
+	ensure.OK(b, err)
 	defer conn.Close()
 	calm := &feeder{b: b, conn: conn, cluster: "calm", next: event.Message{ClusterUID: "calm", Epoch: "calm"}}
 	calmDelay := func(m event.Message) time.Duration {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -67,13 +68,6 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
-
 func median(samples []time.Duration) time.Duration {
 	return slices.Sorted(slices.Values(samples))[len(samples)/2]
 }
@@ -82,9 +76,9 @@ func median(samples []time.Duration) time.Duration {
 func peakMB(b *testing.B, p *pipeline.Process) int {
 	b.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	must(b, err)
+	ensure.OK(b, err)
 	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
-	must(b, err)
+	ensure.OK(b, err)
 	return kilobytes >> 10
 }
 
@@ -107,7 +101,7 @@ func profile(b *testing.B, p *pipeline.Process, which, name string) (wait func()
 func number(b *testing.B, p *pipeline.Pipeline, sql string, args ...any) int64 {
 	b.Helper()
 	var value int64
-	must(b, p.Store.Pool.QueryRow(b.Context(), sql, args...).Scan(&value))
+	ensure.OK(b, p.Store.Pool.QueryRow(b.Context(), sql, args...).Scan(&value))
 	return value
 }
 

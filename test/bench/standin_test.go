@@ -28,6 +28,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 type typed interface {
@@ -69,11 +70,11 @@ var servedPaths = map[string]schema.GroupVersionKind{
 func newStandIn(b *testing.B, kube *testenv.Cluster) *standIn {
 	s := &standIn{kinds: map[string]*servedKind{}, changed: make(chan struct{}), kubeconfig: filepath.Join(b.TempDir(), "kubeconfig")}
 	upstream, err := url.Parse(kube.Config().Host)
-	must(b, err)
+	ensure.OK(b, err)
 	proxy := httputil.NewSingleHostReverseProxy(upstream)
 	proxy.FlushInterval, proxy.ErrorHandler = -1, func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	proxy.Transport, err = rest.TransportFor(kube.Config())
-	must(b, err)
+	ensure.OK(b, err)
 	mux := http.NewServeMux()
 	mux.Handle("/", proxy)
 	for path, kind := range servedPaths {
@@ -87,7 +88,7 @@ func newStandIn(b *testing.B, kube *testenv.Cluster) *standIn {
 	b.Cleanup(func() { server.CloseClientConnections(); server.Close() })
 	s.config = &rest.Config{Host: server.URL, QPS: -1, BearerToken: kube.Config().BearerToken,
 		TLSClientConfig: rest.TLSClientConfig{CAData: pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})}}
-	must(b, local.WriteKubeconfig(s.kubeconfig, s.config, "default"))
+	ensure.OK(b, local.WriteKubeconfig(s.kubeconfig, s.config, "default"))
 	return s
 }
 
@@ -232,7 +233,7 @@ func plainClient(b *testing.B, base *rest.Config) rest.Interface {
 	config.GroupVersion, config.NegotiatedSerializer = &schema.GroupVersion{Version: "v1"}, scheme.Codecs.WithoutConversion()
 	config.AcceptContentTypes, config.QPS = runtime.ContentTypeProtobuf, -1
 	client, err := rest.RESTClientFor(config)
-	must(b, err)
+	ensure.OK(b, err)
 	return client
 }
 
@@ -242,7 +243,7 @@ func plainList(b *testing.B, config *rest.Config) time.Duration {
 	for path := range servedPaths {
 		for token, first := "", true; first || token != ""; first = false {
 			list, err := client.Get().AbsPath(path).Param("limit", "500").Param("continue", token).Do(b.Context()).Get()
-			must(b, err)
+			ensure.OK(b, err)
 			token = list.(metav1.ListInterface).GetContinue()
 		}
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var (
@@ -48,8 +49,8 @@ func BenchmarkPodLife(b *testing.B) {
 		j.command("checkpoint")
 		// What autovacuum frees for reuse is no cost of a Pod's, and only these tables have much of that.
 		_, err := j.Store.Pool.Exec(b.Context(), `VACUUM FULL statusfold.unlinked_seals, statusfold.live_subjects, statusfold.live_outputs, statusfold.clusters`)
-		must(b, err)
-		must(b, j.Store.Pool.QueryRow(b.Context(), `
+		ensure.OK(b, err)
+		ensure.OK(b, j.Store.Pool.QueryRow(b.Context(), `
 			SELECT json_object_agg(name, size) FROM (SELECT relname || suffix AS name, size FROM pg_class,
 				LATERAL (VALUES ('', pg_table_size(oid)), (' indexes', pg_indexes_size(oid))) s (suffix, size)
 				WHERE relnamespace = 'statusfold'::regnamespace AND relkind = 'r') sizes`).Scan(&bytes))
@@ -89,7 +90,7 @@ func BenchmarkGone(b *testing.B) {
 		run  func()
 	}{
 		{"Loading for a takeover", func() {
-			must(b, pgx.BeginTxFunc(b.Context(), j.Store.Pool, store.Snapshot, func(tx pgx.Tx) error {
+			ensure.OK(b, pgx.BeginTxFunc(b.Context(), j.Store.Pool, store.Snapshot, func(tx pgx.Tx) error {
 				state, err := store.LoadState(b.Context(), tx, "local", number(b, j.Pipeline, headSQL))
 				if err == nil {
 					_, err = fold.Restore(projection.All(), state)
@@ -97,7 +98,7 @@ func BenchmarkGone(b *testing.B) {
 				return err
 			}))
 		}},
-		{"A scrape", func() { _, err := j.Aggregator.Get("/metrics"); must(b, err) }},
+		{"A scrape", func() { _, err := j.Aggregator.Get("/metrics"); ensure.OK(b, err) }},
 		{"get -A", func() { j.command("get", "-A") }},
 	}
 	measure := func() (medians []time.Duration) {
@@ -137,7 +138,7 @@ func BenchmarkGone(b *testing.B) {
 		comeAndGo(step)
 	}
 	j.caughtUp()
-	if deleted := number(b, j.Pipeline, `SELECT count(*) FROM audit.events WHERE op = 'delete'`); deleted < int64(gone) {
+	if deleted := number(b, j.Pipeline, `SELECT count(*) FROM statusfold.log WHERE op = 'delete'`); deleted < int64(gone) {
 		b.Fatalf("the log has only %d deletions", deleted)
 	}
 	limit := 1.5
@@ -159,7 +160,7 @@ func BenchmarkRetention(b *testing.B) {
 	j.Aggregator.Args = append(j.Aggregator.Args, "--retention="+(length/12).String())
 	for _, sql := range []string{`ALTER SYSTEM SET autovacuum_naptime = '2s'`, `SELECT pg_reload_conf()`} {
 		_, err := j.Store.Pool.Exec(b.Context(), sql)
-		must(b, err)
+		ensure.OK(b, err)
 	}
 	j.sync(j.count("Pod"))
 	var sizes, ages []int64

@@ -8,6 +8,7 @@ import (
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -15,12 +16,12 @@ func TestTwoAggregatorsCountEachOutputOnce(t *testing.T) {
 	t.Parallel()
 	url, nats := testenv.Postgres(t), testenv.NATS(t)
 	db := open(t, url)
-	check(t, db.Migrate(t.Context()))
+	ensure.OK(t, db.Migrate(t.Context()))
 	commitOutputs(t, db, "paris", "first", map[string]fold.Health{"web": fold.Bad, "a": fold.Bad, "b": fold.Bad, "c": fold.Uncertain, "healed": fold.Bad, "gone": fold.Bad})
 	commitOutputs(t, db, "paris", "first", map[string]fold.Health{"healed": fold.Good, "gone": fold.Removed})
 	commitOutputs(t, db, "osaka", "first", map[string]fold.Health{"web": fold.Good})
-	check(t, db.SaveReport(t.Context(), "paris", report(store.Drifted)))
-	check(t, db.CheckOut(t.Context(), "first"))
+	ensure.OK(t, db.SaveReport(t.Context(), "paris", report(store.Drifted)))
+	ensure.OK(t, db.CheckOut(t.Context(), "first"))
 	// With no log to load, an aggregator takes the clusters and leaves their outputs alone.
 	execute(t, url, `UPDATE statusfold.clusters SET seq = 0`)
 
@@ -55,19 +56,19 @@ func TestTwoAggregatorsCountEachOutputOnce(t *testing.T) {
 	}, func() []string {
 		return series(`statusfold_outputs{cluster="osaka"`, `statusfold_outputs{cluster="paris"`, "statusfold_unhealthy")
 	})
-	expectEqual(t, "watermark ages, of each cluster from each aggregator", 4, len(series("statusfold_watermark_age_seconds")))
+	ensure.Same(t, "watermark ages, of each cluster from each aggregator", 4, len(series("statusfold_watermark_age_seconds")))
 
 	execute(t, url, "ALTER TABLE statusfold.writers RENAME TO away")
-	expectEqual(t, "when the database cannot be read", []string{"statusfold_database_up 0", "statusfold_database_up 0"},
+	ensure.Same(t, "when the database cannot be read", []string{"statusfold_database_up 0", "statusfold_database_up 0"},
 		series("statusfold_database", "statusfold_outputs"))
 }
 
 // BenchmarkCensus is the database's work for one scrape, with 15,000 outputs of 5 versions each, a tenth of them unhealthy.
 func BenchmarkCensus(b *testing.B) {
 	const outputs = 15_000
-	db := must(store.Open(testenv.Postgres(b)))(b)
+	db := ensure.Value(store.Open(testenv.Postgres(b)))(b)
 	defer db.Close()
-	check(b, db.Migrate(b.Context()))
+	ensure.OK(b, db.Migrate(b.Context()))
 	health := map[string]fold.Health{}
 	for i := range outputs {
 		if health[fmt.Sprint(i)] = fold.Good; i%10 == 0 {
@@ -77,11 +78,11 @@ func BenchmarkCensus(b *testing.B) {
 	for range 5 {
 		commitOutputs(b, db, "paris", "first", health)
 	}
-	must(db.Pool.Exec(b.Context(), `
+	ensure.Value(db.Pool.Exec(b.Context(), `
 		INSERT INTO statusfold.sync SELECT id, cluster, projection, role, api_group, kind, namespace, name, 5, 'synced', '', '[]' FROM statusfold.outputs;
 		UPDATE statusfold.clusters SET lease_until = 'infinity'; ANALYZE`))(b)
 	for b.Loop() {
-		if census := must(db.TakeCensus(b.Context(), "first", 100))(b); census.Outputs[0].Count != outputs || len(census.Unhealthy) != 100 {
+		if census := ensure.Value(db.TakeCensus(b.Context(), "first", 100))(b); census.Outputs[0].Count != outputs || len(census.Unhealthy) != 100 {
 			b.Fatalf("counted %v, and named %d", census.Outputs, len(census.Unhealthy))
 		}
 	}

@@ -22,6 +22,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestCompactMode(t *testing.T) {
@@ -33,7 +34,7 @@ func TestCompactMode(t *testing.T) {
 
 	i := newInstallation(t, kube)
 	i.helmUpgrade("{mode: compact, cluster: paris, compact: {extraArgs: [--incident-after=0s]}}")
-	expectEqual(t, "Deployments and StatefulSets", []string{"compact", "postgres"}, append(i.names("Deployment"), i.names("StatefulSet")...))
+	ensure.Same(t, "Deployments and StatefulSets", []string{"compact", "postgres"}, append(i.names("Deployment"), i.names("StatefulSet")...))
 	testenv.EventuallyEqual(t, "Pods that the controllers made under restricted", 2, func() int { return len(kube.List(t, "pod", i.namespace)) })
 	expectPlugin(t, kube.Kubeconfig(), "status", "cannot reach Service "+i.namespace+"/statusfold-kubectl", "see that its Pod is running")
 
@@ -74,7 +75,7 @@ spec:
 		_, kubeconfig := kube.ServiceAccount(t, i.namespace, "statusfold-compact")
 		for _, verb := range []string{"get", "list", "watch"} {
 			out, _ := tryRun(t, nil, "kubectl", "--kubeconfig", kubeconfig, "--cache-dir", t.TempDir(), "auth", "can-i", verb, "secrets", "-n", i.namespace)
-			expectEqual(t, "may it "+verb+" Secrets", "no\n", string(out))
+			ensure.Same(t, "may it "+verb+" Secrets", "no\n", string(out))
 		}
 		awaitRows(t, database, "SELECT unknown_reasons::text FROM audit.clusters", "[]")
 		expectReadOnlyTunnel(t, kube)
@@ -105,7 +106,7 @@ spec:
 
 	t.Run("on a Postgres whose owner may make no roles", func(t *testing.T) {
 		other, n, d := install(t, kube, "{mode: compact, compact: {postgres: {secret: ours}}}"), newNetwork(t), newDatabase(t, "NOCREATEROLE")
-		expectEqual(t, "StatefulSets", nil, other.names("StatefulSet"))
+		ensure.Same(t, "StatefulSets", nil, other.names("StatefulSet"))
 		address := hostAndPort.FindStringSubmatch(d.owner)
 		n.hosts, n.ports["postgres:5432"] = []string{"postgres"}, address[3]
 		other.secrets["ours"] = map[string]string{"postgres-url": strings.Replace(d.owner, address[0], "@postgres:5432", 1)}
@@ -125,7 +126,7 @@ cluster: paris
 trial: {enabled: true}
 serve: {enabled: true, kubectl: true}
 watcher: {extraArgs: [--incident-after=0s, --incident-quiet=0s]}`)
-	expectEqual(t, "the digest key", key, i.secrets["statusfold-digest"]["digest-key"])
+	ensure.Same(t, "the digest key", key, i.secrets["statusfold-digest"]["digest-key"])
 
 	var received atomic.Value
 	receiver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -138,10 +139,10 @@ watcher: {extraArgs: [--incident-after=0s, --incident-quiet=0s]}`)
 	_, n.ports["receiver:9093"], _ = net.SplitHostPort(receiver.Listener.Addr().String())
 	i.secrets["receivers"] = map[string]string{"webhook-url": "http://receiver:9093/"}
 	_, signer, err := ed25519.GenerateKey(nil)
-	check(t, err)
-	i.secrets["signing"] = map[string]string{"signing-key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(signer))(t)}))}
+	ensure.OK(t, err)
+	i.secrets["signing"] = map[string]string{"signing-key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: ensure.Value(x509.MarshalPKCS8PrivateKey(signer))(t)}))}
 	certificate, certificateKey, err := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
-	check(t, err)
+	ensure.OK(t, err)
 	i.secrets["audit"] = map[string]string{"token": rand.Text(), "tls.crt": string(certificate), "tls.key": string(certificateKey)}
 
 	i.start(n, "", "nats", "aggregator", "watcher", "writer", "serve")
@@ -155,7 +156,7 @@ watcher: {extraArgs: [--incident-after=0s, --incident-quiet=0s]}`)
 	if _, err := n.get("statusfold-serve", "8080", "/"); err == nil || !strings.Contains(err.Error(), "401") {
 		t.Errorf("the pages with no login: got %v", err)
 	}
-	roots := must(cert.NewPoolFromBytes(certificate))(t)
-	audit := must((&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext(t.Context(), "tcp", "127.0.0.1:"+n.port("statusfold-watcher", "8443")))(t)
-	check(t, audit.Close())
+	roots := ensure.Value(cert.NewPoolFromBytes(certificate))(t)
+	audit := ensure.Value((&tls.Dialer{Config: &tls.Config{RootCAs: roots}}).DialContext(t.Context(), "tcp", "127.0.0.1:"+n.port("statusfold-watcher", "8443")))(t)
+	ensure.OK(t, audit.Close())
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 type composeService struct {
@@ -37,7 +38,7 @@ type composeService struct {
 func composeConfig(t *testing.T, env []string, flags ...string) map[string]composeService {
 	var config struct{ Services map[string]composeService }
 	args := slices.Concat([]string{"docker-compose", "--env-file", os.DevNull, "-f", "docker-compose.yaml"}, flags, []string{"config", "--format=json"})
-	check(t, json.Unmarshal(run(t, env, args...), &config))
+	ensure.OK(t, json.Unmarshal(run(t, env, args...), &config))
 	return config.Services
 }
 
@@ -48,7 +49,7 @@ func TestComposePinsImagesAndPublishesOnLoopback(t *testing.T) {
 			t.Errorf("%s: %s is not pinned", name, service.Image)
 		}
 		for _, port := range service.Ports {
-			expectEqual(t, name+"'s published address", "127.0.0.1", port.HostIP)
+			ensure.Same(t, name+"'s published address", "127.0.0.1", port.HostIP)
 		}
 		for _, volume := range service.Volumes {
 			if _, err := os.Stat(volume.Source); volume.Type == "bind" && err != nil {
@@ -121,14 +122,14 @@ func (p *project) bringUp(name string) {
 		for _, port := range p.services["kube-apiserver"].Ports {
 			p.ports[name+":"+port.Published] = p.port("kube-apiserver", strconv.Itoa(port.Target))
 		}
-		check(p.t, p.run(c))
+		ensure.OK(p.t, p.run(c))
 	default:
 		p.start(c)
 	}
 }
 
 func (p *project) awaitAPIServer() {
-	client := must(discovery.NewDiscoveryClientForConfig(&rest.Config{
+	client := ensure.Value(discovery.NewDiscoveryClientForConfig(&rest.Config{
 		Host: "https://127.0.0.1:" + p.port("kube-apiserver", "6443"), TLSClientConfig: rest.TLSClientConfig{Insecure: true}}))(p.t)
 	testenv.EventuallyWithin(p.t, 3*time.Minute, "the API server", func() error {
 		return client.RESTClient().Get().AbsPath("/healthz").Do(p.t.Context()).Error()
@@ -140,7 +141,7 @@ func (p *project) awaitHealth(name string) {
 	switch {
 	case len(test) == 0:
 	case test[1] == "wget":
-		address := must(url.Parse(test[len(test)-1]))(p.t)
+		address := ensure.Value(url.Parse(test[len(test)-1]))(p.t)
 		p.await(name, address.Port(), address.Path)
 	default:
 		testenv.Eventually(p.t, name+" is healthy", func() error { return p.run(p.container(name, test[1:])) })
@@ -155,23 +156,23 @@ func TestComposeUp(t *testing.T) {
 		t.Error("the image's version does not reach the binaries")
 	}
 	awaitRows(t, p.database, "SELECT state FROM audit.health WHERE (kind, namespace, name) = ('Ingress', 'store', 'store') AND valid_to IS NULL", "healthy")
-	must(p.get("serve", "8080", "/"))(t)
+	ensure.Value(p.get("serve", "8080", "/"))(t)
 	if err := p.run(p.container("writer", []string{"statusfold", "compose", "probe", "http://127.0.0.1:8080/absent"})); err == nil {
 		t.Error("a health check passed on a 404")
 	}
 
 	// A second "up" runs the jobs again, and must keep the user's kubeconfig and edits.
 	kubeconfig := p.container("credentials", nil).mounts["/user"] + "/config"
-	kube := &testenv.Cluster{Client: must(local.NewClient(must(clientcmd.BuildConfigFromFlags("", kubeconfig))(t)))(t)}
-	before := must(os.ReadFile(kubeconfig))(t)
+	kube := &testenv.Cluster{Client: ensure.Value(local.NewClient(ensure.Value(clientcmd.BuildConfigFromFlags("", kubeconfig))(t)))(t)}
+	before := ensure.Value(os.ReadFile(kubeconfig))(t)
 	kube.Patch(t, "node", "build-1", "metadata: {labels: {role: worker}}")
 	for name, service := range p.services {
 		if service.Restart == "" {
-			check(t, p.run(p.container(name, service.Command)))
+			ensure.OK(t, p.run(p.container(name, service.Command)))
 		}
 	}
-	expectEqual(t, "the kubeconfig", string(before), string(must(os.ReadFile(kubeconfig))(t)))
-	expectEqual(t, "the edit", "worker", kube.Get(t, "node", "build-1").GetLabels()["role"])
+	ensure.Same(t, "the kubeconfig", string(before), string(ensure.Value(os.ReadFile(kubeconfig))(t)))
+	ensure.Same(t, "the edit", "worker", kube.Get(t, "node", "build-1").GetLabels()["role"])
 	testenv.EventuallyEqual(t, "build-1 has a node state", true, func() bool {
 		return kube.Get(t, "ingressnodefirewallnodestate", "ingress-node-firewall-system/build-1") != nil
 	})
@@ -182,11 +183,11 @@ func TestComposeUp(t *testing.T) {
 				Static []struct{ Targets []string } `json:"static_configs"`
 			} `json:"scrape_configs"`
 		}
-		check(t, yaml.Unmarshal([]byte(readFile(t, "deploy/compose/prometheus.yaml")), &prometheus))
+		ensure.OK(t, yaml.Unmarshal([]byte(readFile(t, "deploy/compose/prometheus.yaml")), &prometheus))
 		scrapes := map[string]string{}
 		for _, job := range prometheus.Jobs {
 			host, port, _ := strings.Cut(job.Static[0].Targets[0], ":")
-			scrapes[host] = must(p.get(host, port, "/metrics"))(t)
+			scrapes[host] = ensure.Value(p.get(host, port, "/metrics"))(t)
 		}
 		served := parseMetrics(t, scrapes)
 		expectQueriesServed(t, served)
@@ -195,7 +196,7 @@ func TestComposeUp(t *testing.T) {
 
 	t.Run("on the user's own cluster", func(t *testing.T) {
 		services := composeConfig(t, []string{"CLUSTER_KUBECONFIG=" + kubeconfig}, "-f", "docker-compose.cluster.yaml")
-		expectEqual(t, "services", []string{"aggregator", "digest-key", "grant-reader", "grant-writer", "nats", "postgres", "serve", "watcher", "writer"},
+		ensure.Same(t, "services", []string{"aggregator", "digest-key", "grant-reader", "grant-writer", "nats", "postgres", "serve", "watcher", "writer"},
 			slices.Sorted(maps.Keys(services)))
 		own := up(t, services)
 		awaitSync(t, own.database, "local", "synced")

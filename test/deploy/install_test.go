@@ -13,6 +13,7 @@ import (
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // exampleKinds is what the examples' rollups need beyond the built-in projections' kinds.
@@ -27,14 +28,14 @@ func TestChartOnACluster(t *testing.T) {
 	options := testenv.Options(t)
 	// OpenShift has it on, and it asks more rights of whoever sets an owner.
 	options.Args = []string{"--enable-admission-plugins=OwnerReferencesPermissionEnforcement"}
-	server := must(local.StartKube(t.Context(), options))(t)
-	t.Cleanup(func() { check(t, server.Close()) })
-	kube := &testenv.Cluster{Kube: server, Client: must(local.NewClient(server.Config()))(t)}
+	server := ensure.Value(local.StartKube(t.Context(), options))(t)
+	t.Cleanup(func() { ensure.OK(t, server.Close()) })
+	kube := &testenv.Cluster{Kube: server, Client: ensure.Value(local.NewClient(server.Config()))(t)}
 	kube.InstallCRDs(t, "dnspolicy", "firewall", "placement", "transitions")
 
 	t.Run("kubectl apply -k", func(t *testing.T) {
 		run(t, nil, "kubectl", "--kubeconfig", kube.Kubeconfig(), "--cache-dir", t.TempDir(), "apply", "--server-side", "-k", "deploy/manifests")
-		expectEqual(t, "Deployments", 3, len(kube.List(t, "deployment", "statusfold")))
+		ensure.Same(t, "Deployments", 3, len(kube.List(t, "deployment", "statusfold")))
 	})
 	kube.ApplyFS(t, deploy.CRDs)
 	kube.ApplyFS(t, examples.FS)
@@ -46,7 +47,7 @@ func TestChartOnACluster(t *testing.T) {
 				"storage": true, "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}}}]}}`, kind, plural))
 		}
 		i := install(t, kube, everything)
-		expectEqual(t, "the alerts' groups", 2, len(kube.Get(t, "prometheusrule", i.namespace+"/statusfold-monitoring").Object["spec"].(map[string]any)["groups"].([]any)))
+		ensure.Same(t, "the alerts' groups", 2, len(kube.Get(t, "prometheusrule", i.namespace+"/statusfold-monitoring").Object["spec"].(map[string]any)["groups"].([]any)))
 		pod := i.pods["statusfold-writer"]
 		pod.Spec.Containers[0].SecurityContext.Capabilities = nil
 		if err := i.admit(pod); err == nil || !strings.Contains(err.Error(), "PodSecurity") {
@@ -63,10 +64,10 @@ func TestChartOnACluster(t *testing.T) {
 		passwords := func() any { return kube.Get(t, "secret", namespace+"/statusfold-trial").Object["data"] }
 		helm("install", "--set", "trial.enabled=true", "--set", "write={dnspolicy}")
 		before := passwords()
-		expectEqual(t, "the right to write, at first", true, mayWrite())
+		ensure.Same(t, "the right to write, at first", true, mayWrite())
 		helm("upgrade", "--reuse-values", "--set-json", "write=[]")
-		expectEqual(t, "the right to write, afterwards", false, mayWrite())
-		expectEqual(t, "the trial's passwords", before, passwords())
+		ensure.Same(t, "the right to write, afterwards", false, mayWrite())
+		ensure.Same(t, "the trial's passwords", before, passwords())
 	})
 	t.Run("a trial in shadow mode", func(t *testing.T) { testShadowMode(t, kube) })
 	t.Run("a hub in write mode and a member", func(t *testing.T) { testWriteMode(t, kube) })
@@ -75,7 +76,7 @@ func TestChartOnACluster(t *testing.T) {
 func testShadowMode(t *testing.T, kube *testenv.Cluster) {
 	i, n := install(t, kube, exampleKinds+"trial: {enabled: true}\nserve: {enabled: true}"), newNetwork(t)
 	n.hosts = []string{"statusfold-nats", "statusfold-postgres"}
-	expectEqual(t, "the trial's Services", []string{"aggregator", "nats", "postgres", "serve", "watcher", "writer"}, i.names("Service"))
+	ensure.Same(t, "the trial's Services", []string{"aggregator", "nats", "postgres", "serve", "watcher", "writer"}, i.names("Service"))
 	database := n.startPostgres(i.container("statusfold-postgres", "statusfold-postgres", i.pods["statusfold-postgres"].Spec.Containers[0]))
 	i.start(n, "", "nats", "aggregator", "watcher", "writer", "serve")
 
@@ -83,14 +84,14 @@ func testShadowMode(t *testing.T, kube *testenv.Cluster) {
 	awaitRows(t, database, "SELECT verb FROM audit.writes")
 	for _, component := range []string{"writer", "watcher"} {
 		client := i.clientOf(component)
-		policies := must(client.Resource(t.Context(), "dnspolicy", "shop"))(t)
-		must(policies.List(t.Context(), metav1.ListOptions{}))(t)
+		policies := ensure.Value(client.Resource(t.Context(), "dnspolicy", "shop"))(t)
+		ensure.Value(policies.List(t.Context(), metav1.ListOptions{}))(t)
 		_, err := policies.Patch(t.Context(), "web", types.MergePatchType, []byte(`{"status": {"observedGeneration": 7}}`), metav1.PatchOptions{}, "status")
 		if !apierrors.IsForbidden(err) {
 			t.Errorf("the %s's write: got %v, want it forbidden", component, err)
 		}
 	}
-	if _, err := must(i.clientOf("aggregator").Resource(t.Context(), "dnspolicy", "shop"))(t).List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
+	if _, err := ensure.Value(i.clientOf("aggregator").Resource(t.Context(), "dnspolicy", "shop"))(t).List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
 		t.Errorf("the aggregator's list: got %v, want it forbidden", err)
 	}
 }
@@ -106,7 +107,7 @@ func testWriteMode(t *testing.T, kube *testenv.Cluster) {
 	const tls = "{nats: {filesSecret: nats-tls, files: {ca: ca.crt}}}"
 	hub := install(t, kube, exampleKinds+"cluster: paris\nwrite: [all]\nwatcher: "+tls+"\naggregator: "+tls)
 	member := install(t, kube, exampleKinds+"cluster: osaka\nmode: member\nwatcher: "+tls)
-	expectEqual(t, "a member's Deployments", []string{"watcher", "writer"}, member.names("Deployment"))
+	ensure.Same(t, "a member's Deployments", []string{"watcher", "writer"}, member.names("Deployment"))
 	hub.secrets["statusfold-aggregator"] = map[string]string{"nats-url": natsURL("aggregator"), "postgres-url": inCluster(d.owner)}
 	for cluster, i := range map[string]*installation{"paris": hub, "osaka": member} {
 		i.secrets["nats-tls"] = map[string]string{"ca.crt": ca}
@@ -139,7 +140,7 @@ func testWriteMode(t *testing.T, kube *testenv.Cluster) {
 		if log := n.log("paris-" + component); strings.Contains(log, "forbidden") || strings.Contains(log, "Permissions Violation") {
 			t.Errorf("the %s was refused something:\n%s", component, log)
 		}
-		if _, err := must(hub.clientOf(component).Resource(t.Context(), "secret", hub.namespace))(t).List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
+		if _, err := ensure.Value(hub.clientOf(component).Resource(t.Context(), "secret", hub.namespace))(t).List(t.Context(), metav1.ListOptions{}); !apierrors.IsForbidden(err) {
 			t.Errorf("the %s's list of Secrets: got %v, want it forbidden", component, err)
 		}
 	}

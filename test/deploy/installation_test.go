@@ -15,6 +15,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // installation is a release that the API server has accepted. No kubelet runs its pods: start does.
@@ -40,7 +41,7 @@ func install(t *testing.T, kube *testenv.Cluster, values string) *installation {
 	t.Helper()
 	i := newInstallation(t, kube)
 	i.release = render(t, i.namespace, values)
-	check(t, kube.Client.ApplyObjects(t.Context(), local.Overwrite, i.release...))
+	ensure.OK(t, kube.Client.ApplyObjects(t.Context(), local.Overwrite, i.release...))
 	i.readRelease()
 	return i
 }
@@ -71,21 +72,21 @@ func (i *installation) readRelease() {
 	}
 	// A profile is enforced on pods. Their Deployments would only get a warning.
 	for _, pod := range i.pods {
-		check(t, i.admit(pod))
+		ensure.OK(t, i.admit(pod))
 	}
 }
 
 func (i *installation) admit(template corev1.PodTemplateSpec) error {
 	pod := &corev1.Pod{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ObjectMeta: template.ObjectMeta, Spec: template.Spec}
 	pod.Name = "trial"
-	object := &unstructured.Unstructured{Object: must(runtime.DefaultUnstructuredConverter.ToUnstructured(pod))(i.t)}
+	object := &unstructured.Unstructured{Object: ensure.Value(runtime.DefaultUnstructuredConverter.ToUnstructured(pod))(i.t)}
 	_, err := i.kube.Resource(i.t, "pod", i.namespace).Create(i.t.Context(), object, metav1.CreateOptions{DryRun: []string{metav1.DryRunAll}})
 	return err
 }
 
 func (i *installation) clientOf(component string) *local.Client {
 	config, _ := i.kube.ServiceAccount(i.t, i.namespace, i.pods["statusfold-"+component].Spec.ServiceAccountName)
-	return must(local.NewClient(config))(i.t)
+	return ensure.Value(local.NewClient(config))(i.t)
 }
 
 // container does a kubelet's part.
@@ -113,10 +114,10 @@ func (i *installation) container(host, podName string, spec corev1.Container) co
 	}
 	if name := pod.ServiceAccountName; name != "" {
 		mounted := i.kube.Get(i.t, "serviceaccount", i.namespace+"/"+name).Object["automountServiceAccountToken"] != false
-		expectEqual(i.t, name+" has a token", slices.Contains([]string{"watcher", "writer", "compact"}, spec.Name), mounted)
+		ensure.Same(i.t, name+" has a token", slices.Contains([]string{"watcher", "writer", "compact"}, spec.Name), mounted)
 		if mounted {
 			config, _ := i.kube.ServiceAccount(i.t, i.namespace, name)
-			server := must(url.Parse(config.Host))(i.t)
+			server := ensure.Value(url.Parse(config.Host))(i.t)
 			c.env["KUBERNETES_SERVICE_HOST"], c.env["KUBERNETES_SERVICE_PORT"] = server.Hostname(), server.Port()
 			c.mounts["/var/run/secrets/kubernetes.io/serviceaccount"] = writeFiles(i.t,
 				map[string]string{"token": config.BearerToken, "ca.crt": string(config.CAData), "namespace": i.namespace})
@@ -137,7 +138,7 @@ func (i *installation) start(n *network, prefix string, components ...string) {
 		name := "statusfold-" + component
 		n.hosts = append(n.hosts, host(component))
 		for _, spec := range i.pods[name].Spec.InitContainers {
-			check(i.t, n.run(i.container(host(component), name, spec)))
+			ensure.OK(i.t, n.run(i.container(host(component), name, spec)))
 		}
 		n.start(i.container(host(component), name, i.pods[name].Spec.Containers[0]))
 	}

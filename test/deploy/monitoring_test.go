@@ -11,6 +11,8 @@ import (
 	"github.com/prometheus/common/expfmt"
 	"github.com/prometheus/common/model"
 	"sigs.k8s.io/yaml"
+
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 const alertsFile = "deploy/chart/files/alerts.yaml"
@@ -24,7 +26,7 @@ type rule struct {
 
 func alerts(t *testing.T) (rules []rule) {
 	var file struct{ Groups []struct{ Rules []rule } }
-	check(t, yaml.Unmarshal([]byte(readFile(t, alertsFile)), &file))
+	ensure.OK(t, yaml.Unmarshal([]byte(readFile(t, alertsFile)), &file))
 	for _, group := range file.Groups {
 		rules = append(rules, group.Rules...)
 	}
@@ -34,7 +36,7 @@ func alerts(t *testing.T) (rules []rule) {
 // panels returns the dashboard's queries as recording rules.
 func panels(t *testing.T) (rules []rule) {
 	var dashboard struct{ Panels []struct{ Targets []rule } }
-	check(t, json.Unmarshal([]byte(readFile(t, "deploy/chart/files/dashboard.json")), &dashboard))
+	ensure.OK(t, json.Unmarshal([]byte(readFile(t, "deploy/chart/files/dashboard.json")), &dashboard))
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			rules = append(rules, rule{Record: "panel", Expr: strings.ReplaceAll(target.Expr, "$__rate_interval", "1m")})
@@ -48,7 +50,7 @@ func panels(t *testing.T) (rules []rule) {
 
 func TestPromtool(t *testing.T) {
 	t.Parallel()
-	dashboard := must(json.Marshal(map[string]any{"groups": []any{map[string]any{"name": "dashboard", "rules": panels(t)}}}))(t)
+	dashboard := ensure.Value(json.Marshal(map[string]any{"groups": []any{map[string]any{"name": "dashboard", "rules": panels(t)}}}))(t)
 	dir := writeFiles(t, map[string]string{"dashboard.yaml": string(dashboard),
 		"prometheus.yaml": readFile(t, "deploy/compose/prometheus.yaml"), "alerts.yaml": readFile(t, alertsFile)})
 	run(t, nil, "promtool", "check", "rules", alertsFile, dir+"/dashboard.yaml")
@@ -68,7 +70,7 @@ func TestEachAlertHasAnEntryAndATest(t *testing.T) {
 	for _, heading := range regexp.MustCompile(`(?m)^### (Statusfold[A-Z]\w+)$`).FindAllStringSubmatch(readFile(t, "docs/operations.md"), -1) {
 		documented = append(documented, heading[1])
 	}
-	expectEqual(t, "the alerts in docs/operations.md", names, documented)
+	ensure.Same(t, "the alerts in docs/operations.md", names, documented)
 }
 
 // metric is a family that a service served.
@@ -81,7 +83,7 @@ func parseMetrics(t *testing.T, scrapes map[string]string) map[string]metric {
 	served := map[string]metric{}
 	for service, text := range scrapes {
 		parser := expfmt.NewTextParser(model.UTF8Validation)
-		for name, family := range must(parser.TextToMetricFamilies(strings.NewReader(text)))(t) {
+		for name, family := range ensure.Value(parser.TextToMetricFamilies(strings.NewReader(text)))(t) {
 			m := metric{service: service, kind: strings.ToLower(family.GetType().String())}
 			for _, label := range family.GetMetric()[0].GetLabel() {
 				m.labels = append(m.labels, label.GetName())
@@ -123,5 +125,5 @@ func expectQueriesServed(t *testing.T, served map[string]metric) {
 	}
 	perObject := maps.Clone(served)
 	maps.DeleteFunc(perObject, func(_ string, m metric) bool { return !slices.Contains(m.labels, "name") })
-	expectEqual(t, "the metrics that name objects", []string{"statusfold_unhealthy"}, slices.Collect(maps.Keys(perObject)))
+	ensure.Same(t, "the metrics that name objects", []string{"statusfold_unhealthy"}, slices.Collect(maps.Keys(perObject)))
 }

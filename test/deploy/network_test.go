@@ -19,6 +19,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // container is what the chart or a compose file says to run.
@@ -54,7 +55,7 @@ func (n *network) port(host, port string) string {
 		n.t.Fatalf("%s:%s is none of %q", host, port, n.hosts)
 	}
 	if n.ports[host+":"+port] == "" {
-		n.ports[host+":"+port] = must(local.FreePort(n.t.Context()))(n.t)
+		n.ports[host+":"+port] = ensure.Value(local.FreePort(n.t.Context()))(n.t)
 	}
 	return n.ports[host+":"+port]
 }
@@ -108,7 +109,7 @@ func (n *network) command(c container) (cmd *exec.Cmd, stdin io.Closer) {
 	for name, value := range c.env {
 		cmd.Env = append(cmd.Env, name+"="+n.translate(c, value))
 	}
-	return cmd, must(cmd.StdinPipe())(n.t)
+	return cmd, ensure.Value(cmd.StdinPipe())(n.t)
 }
 
 // run waits for a job or a health check.
@@ -123,10 +124,10 @@ func (n *network) run(c container) error {
 // start leaves a container running until the test ends.
 func (n *network) start(c container) {
 	cmd, stdin := n.command(c)
-	log := must(os.Create(filepath.Join(n.t.TempDir(), "log")))(n.t)
+	log := ensure.Value(os.Create(filepath.Join(n.t.TempDir(), "log")))(n.t)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr, n.logs[c.host] = log, log, log.Name()
-	check(n.t, cmd.Start())
+	ensure.OK(n.t, cmd.Start())
 	stop := sync.OnceFunc(func() {
 		if _ = stdin.Close(); c.confined {
 			_ = cmd.Process.Kill()
@@ -142,16 +143,18 @@ func (n *network) start(c container) {
 	})
 }
 
-func (n *network) log(host string) string { return string(must(os.ReadFile(n.logs[host]))(n.t)) }
+func (n *network) log(host string) string {
+	return string(ensure.Value(os.ReadFile(n.logs[host]))(n.t))
+}
 
 // startPostgres does with a container's environment what the image's entrypoint would, and returns a superuser's URL.
 func (n *network) startPostgres(c container) string {
 	if len(c.command) > 0 {
 		n.t.Fatalf("nothing here tries Postgres with %q", c.command)
 	}
-	server := must(local.StartPostgres(n.t.Context(), testenv.Options(n.t)))(n.t)
-	n.t.Cleanup(func() { check(n.t, server.Close()) })
-	address := must(url.Parse(server.URL()))(n.t)
+	server := ensure.Value(local.StartPostgres(n.t.Context(), testenv.Options(n.t)))(n.t)
+	n.t.Cleanup(func() { ensure.OK(n.t, server.Close()) })
+	address := ensure.Value(url.Parse(server.URL()))(n.t)
 	user, password, database := c.env["POSTGRES_USER"], c.env["POSTGRES_PASSWORD"], c.env["POSTGRES_DB"]
 	execute(n.t, server.URL(), "CREATE DATABASE "+pgx.Identifier{database}.Sanitize())
 	execute(n.t, server.URL(), "ALTER ROLE "+pgx.Identifier{user}.Sanitize()+" PASSWORD '"+password+"'")
@@ -162,7 +165,7 @@ func (n *network) startPostgres(c container) string {
 
 // get treats any status but 200 as an error.
 func (n *network) get(host, port, path string) (string, error) {
-	request := must(http.NewRequestWithContext(n.t.Context(), http.MethodGet, "http://127.0.0.1:"+n.port(host, port)+path, nil))(n.t)
+	request := ensure.Value(http.NewRequestWithContext(n.t.Context(), http.MethodGet, "http://127.0.0.1:"+n.port(host, port)+path, nil))(n.t)
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return "", err
@@ -186,7 +189,7 @@ func awaitRows(t *testing.T, url, sql string, want ...string) {
 	defer conn.Close(t.Context())
 	testenv.EventuallyEqual(t, sql, append([]string{}, want...), func() []string {
 		rows, _ := conn.Query(t.Context(), sql)
-		return must(pgx.CollectRows(rows, pgx.RowTo[string]))(t)
+		return ensure.Value(pgx.CollectRows(rows, pgx.RowTo[string]))(t)
 	})
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/platform/tunnel"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // podNetwork takes the API server's connections to Pods, as konnectivity would, and leads them to local ports.
@@ -47,17 +48,17 @@ func (p *podNetwork) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func clusterWithPodNetwork(t *testing.T) (*testenv.Cluster, *podNetwork) {
 	dir, pods := t.TempDir(), &podNetwork{}
 	proxy := &http.Server{Handler: pods}
-	listener := must(new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/pods"))(t)
+	listener := ensure.Value(new(net.ListenConfig).Listen(t.Context(), "unix", dir+"/pods"))(t)
 	go func() { _ = proxy.Serve(listener) }()
-	t.Cleanup(func() { check(t, proxy.Close()) })
+	t.Cleanup(func() { ensure.OK(t, proxy.Close()) })
 	options := testenv.Options(t)
 	options.Args = []string{"--egress-selector-config-file=" + writeFiles(t, map[string]string{"egress.yaml": `
 apiVersion: apiserver.k8s.io/v1beta1
 kind: EgressSelectorConfiguration
 egressSelections: [{name: cluster, connection: {proxyProtocol: HTTPConnect, transport: {uds: {udsName: ` + dir + `/pods}}}}]`}) + "/egress.yaml"}
-	server := must(local.StartKube(t.Context(), options))(t)
-	t.Cleanup(func() { check(t, server.Close()) })
-	kube := &testenv.Cluster{Kube: server, Client: must(local.NewClient(server.Config()))(t)}
+	server := ensure.Value(local.StartKube(t.Context(), options))(t)
+	t.Cleanup(func() { ensure.OK(t, server.Close()) })
+	kube := &testenv.Cluster{Kube: server, Client: ensure.Value(local.NewClient(server.Config()))(t)}
 	kube.RunWorkloads(t, local.Workloads{})
 	return kube, pods
 }
@@ -82,9 +83,9 @@ func containsAll(text string, want ...string) error {
 
 func expectReadOnlyTunnel(t *testing.T, kube *testenv.Cluster) {
 	t.Helper()
-	config := must(pgx.ParseConfig(tunnel.PostgresURL))(t)
-	config.DialFunc = must(tunnel.Find(t.Context(), kube.Config(), ""))(t).Dial
-	conn := must(pgx.ConnectConfig(t.Context(), config))(t)
+	config := ensure.Value(pgx.ParseConfig(tunnel.PostgresURL))(t)
+	config.DialFunc = ensure.Value(tunnel.Find(t.Context(), kube.Config(), ""))(t).Dial
+	conn := ensure.Value(pgx.ConnectConfig(t.Context(), config))(t)
 	defer conn.Close(t.Context())
 	if _, err := conn.Exec(t.Context(), "DELETE FROM statusfold.clusters WHERE false"); err == nil || !strings.Contains(err.Error(), "permission denied") {
 		t.Errorf("a write through the tunnel: got %v", err)

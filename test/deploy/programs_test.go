@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -30,19 +31,19 @@ func tryRun(t *testing.T, env []string, args ...string) ([]byte, error) {
 
 func run(t *testing.T, env []string, args ...string) []byte {
 	t.Helper()
-	return must(tryRun(t, env, args...))(t)
+	return ensure.Value(tryRun(t, env, args...))(t)
 }
 
 func readFile(t *testing.T, path string) string {
 	t.Helper()
-	return string(must(os.ReadFile(repo.Root(t, path)))(t))
+	return string(ensure.Value(os.ReadFile(repo.Root(t, path)))(t))
 }
 
 // writeFiles returns a new folder with those files.
 func writeFiles(t *testing.T, files map[string]string) string {
 	dir := t.TempDir()
 	for name, content := range files {
-		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		ensure.OK(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	return dir
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -31,17 +32,17 @@ func expectMetricsDocumented(t *testing.T, served map[string]metric) {
 	rows := referenceRows(t, "statusfold_")
 	// A metric with labels is served only once it has a value, so the names come from the source.
 	var declared []string
-	for _, path := range must(filepath.Glob(repo.Root(t, "internal/*/*/*.go")))(t) {
-		if source := string(must(os.ReadFile(path))(t)); !strings.HasSuffix(path, "_test.go") && strings.Contains(source, "client_golang") {
+	for _, path := range ensure.Value(filepath.Glob(repo.Root(t, "internal/*/*/*.go")))(t) {
+		if source := string(ensure.Value(os.ReadFile(path))(t)); !strings.HasSuffix(path, "_test.go") && strings.Contains(source, "client_golang") {
 			for _, name := range regexp.MustCompile(`"(statusfold_\w+)"`).FindAllStringSubmatch(source, -1) {
 				declared = append(declared, name[1])
 			}
 		}
 	}
-	expectEqual(t, "the metrics in docs/reference.md", sorted(declared), slices.Sorted(maps.Keys(rows)))
+	ensure.Same(t, "the metrics in docs/reference.md", sorted(declared), slices.Sorted(maps.Keys(rows)))
 	for name, m := range served {
 		if strings.HasPrefix(name, "statusfold_") {
-			expectEqual(t, name+" in docs/reference.md", []string{m.service, m.kind, strings.Join(m.labels, ", ")}, rows[name])
+			ensure.Same(t, name+" in docs/reference.md", []string{m.service, m.kind, strings.Join(m.labels, ", ")}, rows[name])
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
 	"github.com/statusfold/statusfold/deploy/image"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -38,15 +39,15 @@ func shell(t *testing.T, dir, script string, env ...string) string {
 func TestTheImage(t *testing.T) {
 	t.Parallel()
 	unpackedImage(t)
-	expectEqual(t, "its programs", "aggregator statusfold watcher writer", shell(t, binDir(), "echo *"))
-	expectEqual(t, "its other folders", "etc/ssl usr/local usr/share", shell(t, imageRoot(), "echo */*"))
-	if !x509.NewCertPool().AppendCertsFromPEM(must(os.ReadFile(imageRoot() + "/etc/ssl/certs/ca-certificates.crt"))(t)) {
+	ensure.Same(t, "its programs", "aggregator statusfold watcher writer", shell(t, binDir(), "echo *"))
+	ensure.Same(t, "its other folders", "etc/ssl usr/local usr/share", shell(t, imageRoot(), "echo */*"))
+	if !x509.NewCertPool().AppendCertsFromPEM(ensure.Value(os.ReadFile(imageRoot() + "/etc/ssl/certs/ca-certificates.crt"))(t)) {
 		t.Error("it has no CA certificates")
 	}
-	must(os.Stat(imageRoot() + "/usr/share/zoneinfo/Asia/Tokyo"))(t)
+	ensure.Value(os.Stat(imageRoot() + "/usr/share/zoneinfo/Asia/Tokyo"))(t)
 	cmd := confined(t, image.Config.Cmd, nil)
 	cmd.Stdin = strings.NewReader("")
-	if out := string(must(cmd.CombinedOutput())(t)); !strings.Contains(out, "Usage:") {
+	if out := string(ensure.Value(cmd.CombinedOutput())(t)); !strings.Contains(out, "Usage:") {
 		t.Errorf("its own command printed %q", out)
 	}
 	says := "USER " + image.Config.User + "\nENV " + image.Config.Env[0] + "\nCMD [\"" + strings.Join(image.Config.Cmd, `", "`) + "\"]\n"
@@ -64,12 +65,12 @@ func TestMakeRelease(t *testing.T) {
 	shell(t, repo.Root(t), "make release PLATFORMS=linux/"+runtime.GOARCH+" VERSION="+testVersion+" PUSH="+repository+" DIST="+dist,
 		append(asTheImage, "DOCKER_CONFIG="+writeFiles(t, map[string]string{"config.json": "{}"}))...)
 
-	index := must(remote.Index(must(name.NewTag(repository + ":" + testVersion))(t)))(t)
-	pushed := must(index.IndexManifest())(t).Manifests[0]
-	expectEqual(t, "the digest of a second build", first, must(index.Digest())(t).String())
-	expectEqual(t, "its platform", "linux/"+runtime.GOARCH, pushed.Platform.String())
-	saved := must(tarball.ImageFromPath(filepath.Join(dist, "image_"+runtime.GOARCH+".tar"), nil))(t)
-	expectEqual(t, "the saved image", must(must(index.Image(pushed.Digest))(t).ConfigName())(t), must(saved.ConfigName())(t))
+	index := ensure.Value(remote.Index(ensure.Value(name.NewTag(repository + ":" + testVersion))(t)))(t)
+	pushed := ensure.Value(index.IndexManifest())(t).Manifests[0]
+	ensure.Same(t, "the digest of a second build", first, ensure.Value(index.Digest())(t).String())
+	ensure.Same(t, "its platform", "linux/"+runtime.GOARCH, pushed.Platform.String())
+	saved := ensure.Value(tarball.ImageFromPath(filepath.Join(dist, "image_"+runtime.GOARCH+".tar"), nil))(t)
+	ensure.Same(t, "the saved image", ensure.Value(ensure.Value(index.Image(pushed.Digest))(t).ConfigName())(t), ensure.Value(saved.ConfigName())(t))
 	if out := shell(t, dist, "sha256sum --check SHA256SUMS; tar xzf statusfold_*.tar.gz; ./kubectl-statusfold --version"); !strings.Contains(out, testVersion) {
 		t.Errorf("the archive's program printed %q", out)
 	}

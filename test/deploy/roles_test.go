@@ -16,6 +16,7 @@ import (
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // database is owned by a role that is no superuser, as on a managed service.
@@ -36,7 +37,7 @@ func newDatabase(t *testing.T, ownerAttributes string) *database {
 func (d *database) role(name string) string { return name + "_" + d.id }
 
 func (d *database) as(role, password string) string {
-	address := must(url.Parse(d.admin))(d.t)
+	address := ensure.Value(url.Parse(d.admin))(d.t)
 	address.User = url.UserPassword(role, password)
 	return address.String()
 }
@@ -53,7 +54,7 @@ func (d *database) grant(kind, name string, flags ...string) string {
 
 func connect(t *testing.T, url string) *pgx.Conn {
 	t.Helper()
-	return must(pgx.Connect(t.Context(), url))(t)
+	return ensure.Value(pgx.Connect(t.Context(), url))(t)
 }
 
 // try returns the number of rows that a statement read or changed.
@@ -77,7 +78,7 @@ func query[T any](t *testing.T, url, sql string) []T {
 	conn := connect(t, url)
 	defer conn.Close(t.Context())
 	rows, _ := conn.Query(t.Context(), sql)
-	return must(pgx.CollectRows(rows, pgx.RowTo[T]))(t)
+	return ensure.Value(pgx.CollectRows(rows, pgx.RowTo[T]))(t)
 }
 
 func queryOne[T any](t *testing.T, url, sql string) T {
@@ -94,7 +95,7 @@ func expectDenied(t *testing.T, url, sql string) {
 }
 
 func open(t *testing.T, url string) *store.Store {
-	db := must(store.Open(url))(t)
+	db := ensure.Value(store.Open(url))(t)
 	t.Cleanup(db.Close)
 	return db
 }
@@ -103,7 +104,7 @@ var policy = event.GroupKind{Group: "kuadrant.io", Kind: "DNSPolicy"}
 
 // commitOutputs gives a cluster one output for each name, with that health, under the holder's lease.
 func commitOutputs(t testing.TB, db *store.Store, cluster, holder string, health map[string]fold.Health) {
-	lease := must(db.Acquire(t.Context(), cluster, holder))(t)
+	lease := ensure.Value(db.Acquire(t.Context(), cluster, holder))(t)
 	body := []byte(`{"status":{"of":"` + cluster + `"}}`)
 	batch := &store.Batch{Seq: lease.Seq + 1, Watermark: time.Now(), Checkpoint: []byte("{}"), Current: []string{}, Unknown: []fold.UnknownKind{}}
 	for name, health := range health {
@@ -115,7 +116,7 @@ func commitOutputs(t testing.TB, db *store.Store, cluster, holder string, health
 		}
 		batch.Outputs = append(batch.Outputs, out)
 	}
-	check(t, lease.Commit(t.Context(), batch))
+	ensure.OK(t, lease.Commit(t.Context(), batch))
 }
 
 func report(sync store.Sync) *store.Report {
@@ -136,7 +137,7 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 	paris, osaka := d.grant("writer", "paris", "--cluster=paris"), d.grant("writer", "osaka", "--cluster=osaka")
 	for cluster, url := range map[string]string{"paris": paris, "osaka": osaka} {
 		commitOutputs(t, open(t, d.owner), cluster, "aggregator", map[string]fold.Health{"web": fold.Good})
-		check(t, open(t, url).SaveReport(t.Context(), cluster, report(store.Drifted)))
+		ensure.OK(t, open(t, url).SaveReport(t.Context(), cluster, report(store.Drifted)))
 	}
 	const osakasRows = `SELECT concat((SELECT json_agg(s) FROM statusfold.sync s WHERE cluster = 'osaka'), (SELECT json_agg(d) FROM statusfold.drift d WHERE cluster = 'osaka'),
 		(SELECT json_agg(w) FROM statusfold.writers w WHERE cluster = 'osaka'), (SELECT json_agg(w) FROM statusfold.writes w WHERE cluster = 'osaka'))`
@@ -149,14 +150,14 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 				continue
 			}
 			readable++
-			expectEqual(t, "the clusters in "+table, []string{"osaka", "paris"}, query[string](t, d.owner, "SELECT DISTINCT cluster FROM "+table+" ORDER BY 1"))
-			expectEqual(t, "the clusters that paris sees in "+table, []string{"paris"}, query[string](t, paris, "SELECT DISTINCT cluster FROM "+table))
+			ensure.Same(t, "the clusters in "+table, []string{"osaka", "paris"}, query[string](t, d.owner, "SELECT DISTINCT cluster FROM "+table+" ORDER BY 1"))
+			ensure.Same(t, "the clusters that paris sees in "+table, []string{"paris"}, query[string](t, paris, "SELECT DISTINCT cluster FROM "+table))
 		}
-		expectEqual(t, "the tables that a writer reads", 11, readable)
+		ensure.Same(t, "the tables that a writer reads", 11, readable)
 		for _, relation := range append(query[string](t, d.owner, auditViews), "statusfold.log") {
 			expectDenied(t, paris, "SELECT FROM "+relation)
 		}
-		feed := must(open(t, paris).OpenFeed(t.Context(), "osaka"))(t)
+		feed := ensure.Value(open(t, paris).OpenFeed(t.Context(), "osaka"))(t)
 		defer feed.Close(t.Context())
 		if _, err := feed.Read(t.Context()); !errors.Is(err, store.ErrNoCluster) {
 			t.Errorf("osaka's feed, as paris: %v", err)
@@ -177,7 +178,7 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 			// The weakest lock that would keep others from writing.
 			expectDenied(t, paris, "BEGIN; LOCK "+table+" IN SHARE MODE")
 		}
-		expectEqual(t, "the tables that a writer changes", []string{"drift", "sync", "unlinked_seals", "writer_checksums", "writers", "writes"}, query[string](t, paris, `
+		ensure.Same(t, "the tables that a writer changes", []string{"drift", "sync", "unlinked_seals", "writer_checksums", "writers", "writes"}, query[string](t, paris, `
 			SELECT relname::text FROM pg_class WHERE relnamespace = 'statusfold'::regnamespace AND has_any_column_privilege(oid, 'INSERT, UPDATE') ORDER BY 1`))
 		for _, sql := range []string{
 			`SELECT FROM statusfold.clusters FOR UPDATE`,
@@ -194,11 +195,11 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 		execute(t, paris, `SELECT statusfold.remove_sync('osaka', '{`+id+`}')`)
 		// A row of its own under osaka's id is nobody else's business.
 		execute(t, paris, `INSERT INTO statusfold.sync VALUES ('`+id+`', 'paris', '', '', '', '', '', '', 1, 'failed', '', '[]')`)
-		expectEqual(t, "osaka's sync", "drifted", queryOne[string](t, d.owner, `SELECT sync FROM audit.current_status WHERE cluster = 'osaka'`))
+		ensure.Same(t, "osaka's sync", "drifted", queryOne[string](t, d.owner, `SELECT sync FROM audit.current_status WHERE cluster = 'osaka'`))
 		execute(t, paris, `UPDATE statusfold.sync SET state = 'failed'; UPDATE statusfold.writers SET writing = '{x}'; UPDATE statusfold.drift SET valid_to = valid_from`)
-		check(t, open(t, paris).SaveReport(t.Context(), "paris", report(store.Gone)))
-		expectEqual(t, "paris's rows after a removal", []string{id}, query[string](t, paris, `SELECT output_id::text FROM statusfold.sync`))
-		expectEqual(t, "osaka's rows", before, queryOne[string](t, d.owner, osakasRows))
+		ensure.OK(t, open(t, paris).SaveReport(t.Context(), "paris", report(store.Gone)))
+		ensure.Same(t, "paris's rows after a removal", []string{id}, query[string](t, paris, `SELECT output_id::text FROM statusfold.sync`))
+		ensure.Same(t, "osaka's rows", before, queryOne[string](t, d.owner, osakasRows))
 	})
 
 	t.Run("values that would fail a query over all clusters", func(t *testing.T) {
@@ -219,8 +220,8 @@ func TestAWriterRoleHasOnlyItsOwnCluster(t *testing.T) {
 	t.Run("an open transaction holds up nobody else", func(t *testing.T) {
 		conn := connect(t, paris)
 		defer conn.Close(t.Context())
-		must(conn.Exec(t.Context(), `BEGIN; UPDATE statusfold.sync SET seq = 2; UPDATE statusfold.writers SET seen_at = now(); SELECT FROM statusfold.drift FOR UPDATE`))(t)
-		check(t, open(t, osaka+"&lock_timeout=5000").SaveReport(t.Context(), "osaka", report(store.Synced)))
+		ensure.Value(conn.Exec(t.Context(), `BEGIN; UPDATE statusfold.sync SET seq = 2; UPDATE statusfold.writers SET seen_at = now(); SELECT FROM statusfold.drift FOR UPDATE`))(t)
+		ensure.OK(t, open(t, osaka+"&lock_timeout=5000").SaveReport(t.Context(), "osaka", report(store.Synced)))
 		commitOutputs(t, open(t, d.owner+"&lock_timeout=5000"), "paris", "aggregator", map[string]fold.Health{"web": fold.Bad})
 	})
 }
@@ -236,16 +237,16 @@ func TestAReaderRoleHasAllOfAuditAndNothingElse(t *testing.T) {
 		SELECT format('%s(%s)', oid::regproc, (SELECT string_agg('NULL::' || t::regtype::text, ', ') FROM unnest(proargtypes::oid[]) t))
 		FROM pg_proc WHERE pronamespace = 'audit'::regnamespace`)
 	for _, relation := range append(query[string](t, d.owner, auditViews), calls...) {
-		all := must(try(t, d.owner, "SELECT * FROM "+relation))(t)
+		all := ensure.Value(try(t, d.owner, "SELECT * FROM "+relation))(t)
 		if got, err := try(t, reader, "SELECT * FROM "+relation); err != nil || got != all {
 			t.Errorf("%s: the reader got %d of %d rows: %v", relation, got, all, err)
 		}
 	}
-	expectEqual(t, "outputs", []string{"web"}, query[string](t, reader, "SELECT name FROM audit.current_status"))
+	ensure.Same(t, "outputs", []string{"web"}, query[string](t, reader, "SELECT name FROM audit.current_status"))
 	for _, table := range query[string](t, d.owner, privateTables) {
 		expectDenied(t, reader, "SELECT FROM "+table)
 	}
-	expectEqual(t, "views that it may change", 0, queryOne[int](t, reader, `SELECT count(*) FROM pg_class
+	ensure.Same(t, "views that it may change", 0, queryOne[int](t, reader, `SELECT count(*) FROM pg_class
 		WHERE relnamespace = 'audit'::regnamespace AND has_table_privilege(oid, 'INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER')`))
 	expectDenied(t, reader, "CREATE TABLE audit.mine ()")
 }
@@ -264,11 +265,11 @@ func TestGrantWhereTheAggregatorCannotCreateRoles(t *testing.T) {
 		}
 	}
 	paris := d.as(d.role("paris"), "theirs")
-	check(t, open(t, paris).SaveReport(t.Context(), "paris", report(store.Drifted)))
+	ensure.OK(t, open(t, paris).SaveReport(t.Context(), "paris", report(store.Drifted)))
 
 	// The role is the server's, but its rights are one database's.
 	other := newDatabase(t, "")
-	check(t, open(t, other.owner).Migrate(t.Context()))
+	ensure.OK(t, open(t, other.owner).Migrate(t.Context()))
 	expectDenied(t, other.as(d.role("paris"), "theirs"), "SELECT FROM statusfold.clusters")
 
 	// A superuser's grant also covers the views that the aggregator adds later.

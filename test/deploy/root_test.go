@@ -14,6 +14,7 @@ import (
 
 	"github.com/statusfold/statusfold/deploy/image"
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -48,9 +49,9 @@ func unpackedImage(t *testing.T) string {
 	if builtDigest == "" {
 		made := shell(t, repo.Root(t), "make --silent image PLATFORMS=linux/"+runtime.GOARCH+" VERSION="+testVersion+" DIST="+scratch, asTheImage...)
 		shell(t, scratch, `tar xf image_*.tar; mkdir -m 755 root; for layer in *.tar.gz; do tar xzpf "$layer" -C root; done`)
-		check(t, os.Mkdir(aliasDir(), 0o755))
+		ensure.OK(t, os.Mkdir(aliasDir(), 0o755))
 		for _, alias := range []string{local.NATSProcessName, "kubectl-statusfold"} {
-			check(t, os.Symlink(filepath.Join(binDir(), "statusfold"), filepath.Join(aliasDir(), alias)))
+			ensure.OK(t, os.Symlink(filepath.Join(binDir(), "statusfold"), filepath.Join(aliasDir(), alias)))
 		}
 		builtDigest = made[strings.LastIndex(made, "@")+1:]
 	}
@@ -60,9 +61,9 @@ func unpackedImage(t *testing.T) string {
 // confined returns a command that sees only the image and its mounts, under a random UID that has no
 // account and whose home it cannot read. It can write only to mounts that are empty.
 func confined(t *testing.T, args []string, mounts map[string]string) *exec.Cmd {
-	root := must(os.MkdirTemp(scratch, "container-"))(t)
-	check(t, os.Chmod(root, 0o755))
-	check(t, filepath.WalkDir(imageRoot(), func(path string, entry fs.DirEntry, err error) error {
+	root := ensure.Value(os.MkdirTemp(scratch, "container-"))(t)
+	ensure.OK(t, os.Chmod(root, 0o755))
+	ensure.OK(t, filepath.WalkDir(imageRoot(), func(path string, entry fs.DirEntry, err error) error {
 		if copied := root + strings.TrimPrefix(path, imageRoot()); err == nil && entry.IsDir() {
 			err = os.MkdirAll(copied, 0o755)
 		} else if err == nil {
@@ -71,12 +72,12 @@ func confined(t *testing.T, args []string, mounts map[string]string) *exec.Cmd {
 		return err
 	}))
 	for path, source := range mounts {
-		check(t, os.CopyFS(root+path, os.DirFS(source)))
-		if len(must(os.ReadDir(source))(t)) == 0 {
-			check(t, os.Chmod(root+path, 0o777))
+		ensure.OK(t, os.CopyFS(root+path, os.DirFS(source)))
+		if len(ensure.Value(os.ReadDir(source))(t)) == 0 {
+			ensure.OK(t, os.Chmod(root+path, 0o777))
 		}
 	}
-	check(t, os.Mkdir(root+"/root", 0o700))
+	ensure.OK(t, os.Mkdir(root+"/root", 0o700))
 
 	uid := 1_000_000_000 + rand.IntN(1_000_000)
 	cmd := &exec.Cmd{Path: "/" + image.BinDir + "/" + args[0], Args: args, Dir: "/", Env: append([]string{"HOME=/root"}, image.Config.Env...),

@@ -18,6 +18,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -30,11 +31,11 @@ func TestExamples(t *testing.T) {
 	t.Parallel()
 	dir := startUp(t)
 	pages, err := filepath.Glob(repo.Root(t, "docs", "*.md"))
-	check(t, err)
+	ensure.OK(t, err)
 	for _, path := range append([]string{repo.Root(t, "README.md")}, pages...) {
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			text, err := os.ReadFile(path)
-			check(t, err)
+			ensure.OK(t, err)
 			reader := terminal{t, dir, filepath.Join(t.TempDir(), "variables")}
 			for _, example := range block.FindAllStringSubmatch(string(text), -1) {
 				switch notRun, language, body := example[1] != "", example[2], example[3]; {
@@ -57,7 +58,7 @@ func TestExamples(t *testing.T) {
 func startUp(t *testing.T) string {
 	dir := t.TempDir()
 	self, err := os.Executable()
-	check(t, err)
+	ensure.OK(t, err)
 	links := map[string]string{"bin/statusfold": self, "bin/kubectl-statusfold": self, ".statusfold/tools": testenv.Options(t).Tools.Dir}
 	for _, name := range []string{"helm", "jq", "kubectl"} {
 		links["bin/"+name] = testenv.Program(t, name)
@@ -66,14 +67,14 @@ func startUp(t *testing.T) string {
 		links[name] = repo.Root(t, name)
 	}
 	for name, target := range links {
-		check(t, errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755), os.Symlink(target, filepath.Join(dir, name))))
+		ensure.OK(t, errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755), os.Symlink(target, filepath.Join(dir, name))))
 	}
 	output, err := os.Create(filepath.Join(dir, "output"))
-	check(t, err)
+	ensure.OK(t, err)
 	up := exec.Command(filepath.Join(dir, "bin/statusfold"), "up", "--listen=127.0.0.1:0", "--incident-after=0s", "--incident-quiet=1s")
 	up.Dir, up.Stdout, up.Stderr, up.SysProcAttr = dir, output, output, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	check(t, up.Start())
-	t.Cleanup(func() { check(t, errors.Join(up.Process.Signal(syscall.SIGTERM), up.Wait(), output.Close())) })
+	ensure.OK(t, up.Start())
+	t.Cleanup(func() { ensure.OK(t, errors.Join(up.Process.Signal(syscall.SIGTERM), up.Wait(), output.Close())) })
 
 	var printed string
 	testenv.EventuallyWithin(t, 3*time.Minute, "up to print what to try", func() error {
@@ -163,7 +164,7 @@ func (r terminal) query(sql string) {
 	r.t.Helper()
 	ctx := r.t.Context()
 	conn, err := pgx.Connect(ctx, r.enter(`printf %s "$STATUSFOLD_POSTGRES_URL"`))
-	check(r.t, err)
+	ensure.OK(r.t, err)
 	defer conn.Close(ctx) // which rolls it back
 	if _, err := conn.Exec(ctx, "SET jit = off; BEGIN; "+sql); err != nil {
 		r.t.Errorf("%s: %v", sql, err)

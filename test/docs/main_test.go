@@ -15,6 +15,7 @@ import (
 	"github.com/statusfold/statusfold/internal/pipeline/write"
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/ui/cli"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -33,16 +34,9 @@ func newService(name string) (*cobra.Command, service.Config) {
 	return service.Command(name, "", config), config
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func readFile(t *testing.T, path string) string {
 	t.Helper()
 	content, err := os.ReadFile(repo.Root(t, path))
-	check(t, err)
+	ensure.OK(t, err)
 	return string(content)
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -64,7 +65,7 @@ func TestTheReferenceIsCurrent(t *testing.T) {
 		want = regexp.MustCompile(marker+`(\|.*\n)*`).ReplaceAllLiteralString(want, marker+rows.String())
 	}
 	if *update {
-		check(t, os.WriteFile(repo.Root(t, path), []byte(want), 0o644))
+		ensure.OK(t, os.WriteFile(repo.Root(t, path), []byte(want), 0o644))
 	} else if diff := gocmp.Diff(have, want); diff != "" {
 		t.Errorf("%s is out of date: run \"make reference\"\n%s", path, diff)
 	}
@@ -108,16 +109,16 @@ func flags() table {
 
 func views(t *testing.T, url string) table {
 	db, err := store.Open(url)
-	check(t, err)
+	ensure.OK(t, err)
 	defer db.Close()
-	check(t, db.Migrate(t.Context()))
+	ensure.OK(t, db.Migrate(t.Context()))
 	found, _ := db.Pool.Query(t.Context(), `
 		SELECT ARRAY['`+"`' || relname || '`"+`', coalesce(regexp_replace(obj_description(c.oid, 'pg_class'), '^One row per |\. .*|\.$', '', 'g'), ''),
 			(SELECT replace(string_agg(attname, ', ' ORDER BY attnum), 'cluster, api_group, kind, namespace, name', 'OBJECT')
 			FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)]
 		FROM pg_class c WHERE relnamespace = 'audit'::regnamespace AND relkind = 'v' ORDER BY relname COLLATE "C"`)
 	rows, err := pgx.CollectRows(found, pgx.RowTo[[]string])
-	check(t, err)
+	ensure.OK(t, err)
 	return append(table{{"view", "one row per", "columns"}}, rows...)
 }
 
@@ -152,12 +153,12 @@ func metrics(t *testing.T, database string) table {
 		cmd, config := newService(name)
 		for flag, value := range settings {
 			if cmd.Flags().Lookup(flag) != nil {
-				check(t, cmd.Flags().Set(flag, value))
+				ensure.OK(t, cmd.Flags().Set(flag, value))
 			}
 		}
 		registry := describing{prometheus.NewRegistry(), make(chan *prometheus.Desc, 1000)}
 		_, err := config.Build(slog.New(slog.DiscardHandler), registry)
-		check(t, err)
+		ensure.OK(t, err)
 		close(registry.descriptions)
 		types := map[string]string{}
 		families, _ := registry.Gather() // those that need a running service are left out
@@ -184,7 +185,7 @@ func metrics(t *testing.T, database string) table {
 // values has a row for each of the chart's values that has a comment.
 func values(t *testing.T) table {
 	var document yaml.Node
-	check(t, yaml.Unmarshal([]byte(readFile(t, "deploy/chart/values.yaml")), &document))
+	ensure.OK(t, yaml.Unmarshal([]byte(readFile(t, "deploy/chart/values.yaml")), &document))
 	rows := table{{"value", "default", "meaning"}}
 	var walk func(prefix string, mapping *yaml.Node)
 	walk = func(prefix string, mapping *yaml.Node) {

@@ -19,6 +19,7 @@ import (
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/query/manifest"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 const changeEvery = 150 * time.Millisecond
@@ -51,8 +52,8 @@ func newChanger(t *testing.T, c *cluster, random *rand.Rand) *changer {
 	}
 	c.makeRoomForPods(t)
 	objects, err := manifest.ReadFS(examples.FS, "dns.yaml", "ingress.yaml", "placement.yaml", "rollup-dns.yaml")
-	must(t, err)
-	must(t, c.Client.ApplyObjects(t.Context(), local.Overwrite, objects...))
+	ensure.OK(t, err)
+	ensure.OK(t, c.Client.ApplyObjects(t.Context(), local.Overwrite, objects...))
 	c.Apply(t, firewall("guard-0", "guard: always", 1, 22)+
 		node(guarded+"0", "guard: always")+node(guarded+"1", "guard: always")+node(guarded+"2", "guard: always"))
 	seeds := map[string][]*unstructured.Unstructured{}

@@ -18,6 +18,7 @@ import (
 	"github.com/statusfold/statusfold/deploy"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 const (
@@ -44,28 +45,21 @@ type cluster struct {
 	auditLog string
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // startServer returns a throwaway server that ends with the test.
 func startServer[S io.Closer](t *testing.T, start func(context.Context, local.Options) (S, error), args ...string) S {
 	t.Helper()
 	options := testenv.Options(t)
 	options.Args = args
 	server, err := start(t.Context(), options)
-	must(t, err)
-	t.Cleanup(func() { must(t, server.Close()) })
+	ensure.OK(t, err)
+	t.Cleanup(func() { ensure.OK(t, server.Close()) })
 	return server
 }
 
 func writeFile(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	ensure.OK(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -75,7 +69,7 @@ func startCluster(t *testing.T) *cluster {
 	kube := startServer(t, local.StartKube,
 		"--audit-policy-file="+writeFile(t, auditPolicy), "--audit-log-path="+auditLog, "--audit-log-maxsize=10000")
 	client, err := local.NewClient(kube.Config())
-	must(t, err)
+	ensure.OK(t, err)
 	c := &cluster{Cluster: &testenv.Cluster{Kube: kube, Client: client}, auditLog: auditLog}
 	c.InstallCRDs(t, "dnspolicy", "firewall", "placement")
 	c.ApplyFS(t, deploy.CRDs)
@@ -89,7 +83,7 @@ func (c *cluster) behindProxy(t *testing.T, trusted ...byte) (link *proxy, kubec
 	config, kubeconfig := c.Config(), writeFile(t, "")
 	link, config.Host = newProxy(t, config.Host)
 	config.CAData = slices.Concat(config.CAData, trusted)
-	must(t, local.WriteKubeconfig(kubeconfig, config, "default"))
+	ensure.OK(t, local.WriteKubeconfig(kubeconfig, config, "default"))
 	return link, kubeconfig
 }
 
@@ -102,7 +96,7 @@ func (c *cluster) nodeState(t *testing.T, node string) *unstructured.Unstructure
 func (c *cluster) guard(t *testing.T) func() error {
 	t.Helper()
 	before, err := os.Stat(c.auditLog)
-	must(t, err)
+	ensure.OK(t, err)
 	return func() error {
 		log, err := os.ReadFile(c.auditLog)
 		if err != nil {

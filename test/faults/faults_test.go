@@ -16,6 +16,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -91,7 +92,7 @@ func (r *round) kill(process *pipeline.Process) {
 
 func (r *round) bringBack(server *local.Server) {
 	r.meanwhile()
-	must(r.t, server.Start(r.t.Context()))
+	ensure.OK(r.t, server.Start(r.t.Context()))
 }
 
 // expectGap returns a function that waits for the log to admit that it has missed changes.
@@ -106,7 +107,7 @@ func (r *round) wipeNATS() {
 	r.Aggregator.Signal(syscall.SIGSTOP)
 	r.meanwhile()
 	r.nats.Kill()
-	must(r.t, r.nats.Wipe())
+	ensure.OK(r.t, r.nats.Wipe())
 	r.Aggregator.Signal(syscall.SIGCONT)
 	r.bringBack(r.nats.Server)
 }
@@ -130,10 +131,10 @@ func (r *round) fillStream() {
 func metric(t *testing.T, process *pipeline.Process, name string) (sum float64) {
 	t.Helper()
 	page, err := process.Get("/metrics")
-	must(t, err)
+	ensure.OK(t, err)
 	for _, series := range regexp.MustCompile(`(?m)^`+name+`(?:\{.*\})? (\S+)$`).FindAllStringSubmatch(page, -1) {
 		value, err := strconv.ParseFloat(series[1], 64)
-		must(t, err)
+		ensure.OK(t, err)
 		sum += value
 	}
 	return sum
@@ -150,11 +151,11 @@ func (r *round) restorePostgres() {
 	r.restored = true
 	ctx, backup := r.t.Context(), r.t.TempDir()
 	r.postgres.Stop()
-	must(r.t, errors.Join(r.postgres.Backup(ctx, backup), r.postgres.Start(ctx)))
+	ensure.OK(r.t, errors.Join(r.postgres.Backup(ctx, backup), r.postgres.Start(ctx)))
 	r.meanwhile()
 	r.recovered()
 	r.postgres.Kill()
-	must(r.t, r.postgres.Restore(ctx, backup))
+	ensure.OK(r.t, r.postgres.Restore(ctx, backup))
 	r.bringBack(r.postgres.Server)
 }
 
@@ -162,7 +163,7 @@ func (r *round) restorePostgres() {
 func (r *round) restoreEtcd() {
 	defer r.expectGap()()
 	ctx, backup := r.t.Context(), r.t.TempDir()
-	must(r.t, r.kube.BackupLive(ctx, backup))
+	ensure.OK(r.t, r.kube.BackupLive(ctx, backup))
 	r.meanwhile()
 	r.meanwhile()
 	// Half a change must not land on each side of the restore.
@@ -176,7 +177,7 @@ func (r *round) restoreEtcd() {
 		defer r.Watcher.Signal(syscall.SIGCONT)
 	}
 	r.kube.Kill()
-	must(r.t, errors.Join(r.kube.Restore(ctx, backup), r.kube.Start(ctx)))
+	ensure.OK(r.t, errors.Join(r.kube.Restore(ctx, backup), r.kube.Start(ctx)))
 	if hidden {
 		r.overtake()
 	}
@@ -195,7 +196,7 @@ func (r *round) overtake() {
 	for i := 0; ; i++ {
 		namespace := r.kube.Patch(r.t, "namespaces", "default", fmt.Sprintf("metadata: {labels: {step: %d-%d}}", r.seed, i))
 		version, err := strconv.ParseInt(namespace.GetResourceVersion(), 10, 64)
-		if must(r.t, err); version > highest+50 {
+		if ensure.OK(r.t, err); version > highest+50 {
 			return
 		}
 	}

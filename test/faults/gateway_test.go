@@ -17,6 +17,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // gateway stands before an API server, and can answer as one does that is overloaded or has compacted its history.
@@ -30,10 +32,10 @@ type gateway struct {
 func newGateway(t *testing.T, config *rest.Config) *gateway {
 	t.Helper()
 	server, err := url.Parse(config.Host)
-	must(t, err)
+	ensure.OK(t, err)
 	g, forward, quiet := &gateway{}, httputil.NewSingleHostReverseProxy(server), log.New(io.Discard, "", 0)
 	forward.Transport, err = rest.TransportFor(config)
-	must(t, err)
+	ensure.OK(t, err)
 	forward.FlushInterval, forward.ErrorLog, forward.ModifyResponse = -1, quiet, g.interceptWatch
 	g.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		if !g.throttling.Load() {

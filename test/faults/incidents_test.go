@@ -17,6 +17,7 @@ import (
 	"github.com/statusfold/statusfold/internal/pipeline/notify"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -196,5 +197,5 @@ func killedInMidSend(t *testing.T, c *cluster) {
 	p.Expect(`SELECT id, change_seq FROM audit.incidents`, nil, fmt.Sprint(data.ID, " ", *data.ChangeSeq))
 	awaitSeries("statusfold_open_incidents", 0)
 	p.Expect(`SELECT reason FROM audit.gaps`, nil)
-	must(t, verified(t, p))
+	ensure.OK(t, verified(t, p))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -65,7 +66,7 @@ func oversized(t *testing.T, c *cluster, natsURL string, labels int, cause strin
 		return strings.Contains(fmt.Sprint(c.nodeState(t, big).Object["spec"]), fmt.Sprint("ports:", labels))
 	})
 	p.Expect(events, []any{big, cause}, good, stub)
-	must(t, verified(t, p))
+	ensure.OK(t, verified(t, p))
 
 	// A new log has never seen a good version. The node keeps its rules, and the others go on.
 	for _, process := range p.Processes() {
@@ -79,7 +80,7 @@ func oversized(t *testing.T, c *cluster, natsURL string, labels int, cause strin
 	setLabels("null")
 	p.WaitFor(events, []any{big, cause}, stub, good)
 	c.awaitConverged(t, "firewall")
-	must(t, stayedGuarded())
+	ensure.OK(t, stayedGuarded())
 }
 
 func fullStream(t *testing.T, c *cluster) {
@@ -106,7 +107,7 @@ func fullStream(t *testing.T, c *cluster) {
 	p.Aggregator.Start()
 	c.awaitConverged(t, "firewall")
 	p.Settle()
-	must(t, errors.Join(stayedGuarded(), undoubled(p), verified(t, p)))
+	ensure.OK(t, errors.Join(stayedGuarded(), undoubled(p), verified(t, p)))
 	if epochs := metric(t, p.Watcher, "statusfold_watcher_epochs_total"); epochs > 6 {
 		t.Errorf("the watcher needed %v snapshots to get through", epochs)
 	}

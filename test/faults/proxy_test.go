@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // proxy is a TCP link on loopback that a test can cut, slow down and stall.
@@ -45,9 +47,9 @@ type trap struct {
 func newProxy(t *testing.T, serverURL string) (*proxy, string) {
 	t.Helper()
 	server, err := url.Parse(serverURL)
-	must(t, err)
+	ensure.OK(t, err)
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must(t, err)
+	ensure.OK(t, err)
 	p := &proxy{address: listener.Addr().String(), upstream: server.Host,
 		open: map[net.Conn]bool{}, stalled: map[direction]bool{}, healed: make(chan struct{})}
 	t.Cleanup(func() { listener.Close(); p.heal(); p.cut() })

@@ -17,6 +17,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -95,7 +96,7 @@ func newRound(t *testing.T, s *servers, seed int) *round {
 	})
 	r := &round{servers: s, t: t, seed: seed, random: rand.New(rand.NewPCG(uint64(seed), 0))}
 	s.nats.Kill()
-	must(t, errors.Join(s.nats.Wipe(), s.nats.Start(t.Context()), s.postgres.Start(t.Context()), s.kube.Start(t.Context())))
+	ensure.OK(t, errors.Join(s.nats.Wipe(), s.nats.Start(t.Context()), s.postgres.Start(t.Context()), s.kube.Start(t.Context())))
 	r.changes = newChanger(t, s.kube, rand.New(rand.NewPCG(uint64(seed), 1)))
 
 	database := r.newDatabase()
@@ -115,14 +116,14 @@ func newRound(t *testing.T, s *servers, seed int) *round {
 
 func (r *round) newDatabase() string {
 	conn, err := pgx.Connect(r.t.Context(), r.postgres.URL())
-	must(r.t, err)
+	ensure.OK(r.t, err)
 	defer conn.Close(r.t.Context())
 	for _, statement := range []string{"DROP DATABASE IF EXISTS round WITH (FORCE)", "CREATE DATABASE round"} {
 		_, err := conn.Exec(r.t.Context(), statement)
-		must(r.t, err)
+		ensure.OK(r.t, err)
 	}
 	database, err := url.Parse(r.postgres.URL())
-	must(r.t, err)
+	ensure.OK(r.t, err)
 	database.Path = "round"
 	return database.String()
 }
@@ -147,7 +148,7 @@ const commitLog = `
 func (r *round) exec(sql string) {
 	r.t.Helper()
 	_, err := r.Store.Pool.Exec(r.t.Context(), sql)
-	must(r.t, err)
+	ensure.OK(r.t, err)
 }
 
 func (r *round) run() {

@@ -15,6 +15,7 @@ import (
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -120,10 +121,10 @@ func scaleOut(t *testing.T, eastKube, westKube *cluster) {
 	until(t, "one aggregator to fold both", func() bool { return east.isFoldedBy(aggregators[1]) && west.isFoldedBy(aggregators[1]) })
 	east.Folded()
 	blocker, err := east.Store.Pool.Begin(t.Context())
-	must(t, err)
+	ensure.OK(t, err)
 	defer blocker.Rollback(t.Context())
 	_, err = blocker.Exec(t.Context(), `SELECT FROM statusfold.clusters WHERE cluster = 'east' FOR UPDATE`)
-	must(t, err)
+	ensure.OK(t, err)
 	for range room + 1 {
 		east.flip(t)
 	}
@@ -136,11 +137,11 @@ func scaleOut(t *testing.T, eastKube, westKube *cluster) {
 	if east.kube.converged(t, "placement") == nil {
 		t.Error("east was not held up")
 	}
-	must(t, blocker.Rollback(t.Context()))
+	ensure.OK(t, blocker.Rollback(t.Context()))
 	converge()
 
 	for _, s := range []*site{east, west} {
-		must(t, errors.Join(verified(t, s.Pipeline), undoubled(s.Pipeline), inOrder(s.Pipeline)))
+		ensure.OK(t, errors.Join(verified(t, s.Pipeline), undoubled(s.Pipeline), inOrder(s.Pipeline)))
 	}
 }
 
@@ -150,7 +151,7 @@ func startJetStreamCluster(t *testing.T) (map[string]*local.NATS, string) {
 	var routes, urls []string
 	for range 3 {
 		port, err := local.FreePort(t.Context())
-		must(t, err)
+		ensure.OK(t, err)
 		routes = append(routes, "nats://127.0.0.1:"+port)
 	}
 	servers := map[string]*local.NATS{}
@@ -166,12 +167,12 @@ func startJetStreamCluster(t *testing.T) (map[string]*local.NATS, string) {
 func streamLeader(t *testing.T, natsURL string) string {
 	t.Helper()
 	conn, err := nats.Connect(natsURL)
-	must(t, err)
+	ensure.OK(t, err)
 	defer conn.Close()
 	js, err := jetstream.New(conn)
-	must(t, err)
+	ensure.OK(t, err)
 	stream, err := js.Stream(t.Context(), bus.EventStream)
-	must(t, err)
+	ensure.OK(t, err)
 	info := stream.CachedInfo()
 	if info.Config.Replicas != 3 {
 		t.Fatalf("the stream has %d replicas", info.Config.Replicas)

@@ -17,6 +17,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/kube"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -63,7 +64,7 @@ func rivalController(t *testing.T, c *cluster) {
 	// The rival undoes each write as soon as it sees it. An equal status is no write at all.
 	policies := c.Resource(t, "dnspolicies", "shop")
 	changes, err := policies.Watch(t.Context(), metav1.ListOptions{FieldSelector: "metadata.name=web", ResourceVersion: "0"})
-	must(t, err)
+	ensure.OK(t, err)
 	var rival sync.WaitGroup
 	t.Cleanup(func() { changes.Stop(); rival.Wait() })
 	rival.Go(func() {
@@ -120,7 +121,7 @@ func rewordedRecord(t *testing.T, c *cluster, p *pipeline.Pipeline) {
 }
 
 func replaceFirewall(t *testing.T, c *cluster) {
-	must(t, c.StartControllerManager(t.Context(), "garbage-collector-controller"))
+	ensure.OK(t, c.StartControllerManager(t.Context(), "garbage-collector-controller"))
 	nodes := []string{guarded + "0", guarded + "1", guarded + "2"}
 	for _, name := range nodes {
 		c.Apply(t, node(name, "guard: always"))
@@ -135,7 +136,7 @@ func replaceFirewall(t *testing.T, c *cluster) {
 		version++
 		c.Apply(t, firewall(name(), "guard: always", 1+version, 22))
 		between()
-		must(t, c.Resource(t, firewalls, "").Delete(t.Context(), old, metav1.DeleteOptions{PropagationPolicy: &how}))
+		ensure.OK(t, c.Resource(t, firewalls, "").Delete(t.Context(), old, metav1.DeleteOptions{PropagationPolicy: &how}))
 		// Only the collector can finish a deletion that is not in the background.
 		until(t, old+" to be gone", func() bool { return c.Get(t, firewalls, old) == nil })
 		c.awaitConverged(t, "firewall")
@@ -148,7 +149,7 @@ func replaceFirewall(t *testing.T, c *cluster) {
 		replace(how, func() { c.awaitConverged(t, "firewall") })
 	}
 	p.Folded()
-	must(t, stayedGuarded())
+	ensure.OK(t, stayedGuarded())
 
 	// In a hurry, the collector may win. The writer then makes up for it, and does not fight.
 	for _, how := range ways {
@@ -180,7 +181,7 @@ func replaceFirewall(t *testing.T, c *cluster) {
 func brokenWatch(t *testing.T, c *cluster) {
 	link, kubeconfig := c.behindProxy(t)
 	client, err := kube.Config{Kubeconfig: kubeconfig, Cluster: "local"}.Connect("test")
-	must(t, err)
+	ensure.OK(t, err)
 	calls := make(chan string, 100)
 	ctx, cancel := context.WithCancel(t.Context())
 	var following sync.WaitGroup
@@ -339,5 +340,5 @@ func handOver(t *testing.T, c *cluster) {
 	if done := work(second); done != beforePause {
 		t.Errorf("the deposed leaders' epochs and writes went from %v to %v", beforePause, done)
 	}
-	must(t, undoubled(first))
+	ensure.OK(t, undoubled(first))
 }

@@ -2,12 +2,16 @@ package observe
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -22,19 +26,12 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/internal/ui/web"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
 
 // levels are namespaces too. Each is audited at the level that it is named after.
 var levels = []string{"metadata", "requestresponse"}
@@ -64,7 +61,7 @@ func startAudited(t *testing.T) *audited {
 	if err != nil {
 		t.Fatal(err)
 	}
-	a := &audited{address: "127.0.0.1:" + must(local.FreePort(t.Context()))(t), file: filepath.Join(dir, "audit.log"), certificate: certificate}
+	a := &audited{address: "127.0.0.1:" + ensure.Value(local.FreePort(t.Context()))(t), file: filepath.Join(dir, "audit.log"), certificate: certificate}
 	certFile, options := write("tls.crt", string(certificate)), testenv.Options(t)
 	options.Args = []string{"--audit-log-path=" + a.file, "--audit-webhook-batch-max-wait=100ms", "--audit-policy-file=" + write("policy.yaml", `
 apiVersion: audit.k8s.io/v1
@@ -77,9 +74,9 @@ current-context: c
 contexts: [{name: c, context: {cluster: c, user: c}}]
 users: [{name: c, user: {token: sesame}}]
 clusters: [{name: c, cluster: {server: "https://%s", certificate-authority: %q}}]`, a.address, certFile))}
-	server := must(local.StartKube(t.Context(), options))(t)
+	server := ensure.Value(local.StartKube(t.Context(), options))(t)
 	t.Cleanup(func() { _ = server.Close() })
-	kube := &testenv.Cluster{Kube: server, Client: must(local.NewClient(server.Config()))(t)}
+	kube := &testenv.Cluster{Kube: server, Client: ensure.Value(local.NewClient(server.Config()))(t)}
 	kube.Apply(t, `
 {apiVersion: v1, kind: ServiceAccount, metadata: {name: alice, namespace: default}}
 ---
@@ -137,8 +134,8 @@ func TestUsers(t *testing.T) {
 	aliceConfig, _ := a.Kube.ServiceAccount(t, metav1.NamespaceDefault, "alice")
 	bobConfig := a.Kube.Config()
 	bobConfig.Impersonate.UserName = "bob"
-	byAlice := editor{t, must(kubernetes.NewForConfig(aliceConfig))(t).RESTClient()}
-	byBob := editor{t, must(kubernetes.NewForConfig(bobConfig))(t).RESTClient()}
+	byAlice := editor{t, ensure.Value(kubernetes.NewForConfig(aliceConfig))(t).RESTClient()}
+	byBob := editor{t, ensure.Value(kubernetes.NewForConfig(bobConfig))(t).RESTClient()}
 	// Time is what tells two users apart at level Metadata.
 	turn := func() {
 		a.WaitFor(`SELECT clock_timestamp() > $1`, []any{time.Now().Add(2500 * time.Millisecond)}, "true")
@@ -181,7 +178,7 @@ func TestUsers(t *testing.T) {
 		a.Expect(`SELECT DISTINCT "user" FROM audit.events WHERE cluster = $1 AND object @> '{"status": {"replicas": 3}}' AND NOT previous ? 'status'`, []any{cluster}, alice)
 		var zipped bytes.Buffer
 		zipper := gzip.NewWriter(&zipped)
-		_, _ = zipper.Write(must(os.ReadFile(a.file))(t))
+		_, _ = zipper.Write(ensure.Value(os.ReadFile(a.file))(t))
 		if err := errors.Join(zipper.Close(), os.WriteFile(a.file+".gz", zipped.Bytes(), 0o600)); err != nil {
 			t.Fatal(err)
 		}
@@ -193,8 +190,49 @@ func TestUsers(t *testing.T) {
 	if changes := a.run(t, "changes", "-n", "metadata", "--user", "bob"); !strings.Contains(changes, "Secret") || !strings.Contains(changes, bob) || strings.Contains(changes, alice) {
 		t.Errorf("bob's changes are:\n%s", changes)
 	}
+	byAlice.do("PATCH", "deployments/cart/status", `{"status":{"conditions":[{"type":"ReplicaFailure","status":"True","reason":"FailedCreate"}]}}`)
+	a.WaitFor(`SELECT count(*) FROM audit.health WHERE name = 'cart' AND state = 'degraded'`, nil, "4")
+	for _, cluster := range []string{"local", "imported"} {
+		for _, level := range levels {
+			a.namesWhoEditedCart(t, cluster, level)
+		}
+	}
 	a.run(t, "verify", "--all-clusters")
 	a.refusesBadRequests(t)
+}
+
+// namesWhoEditedCart wants each of its three edits beside the right user, in why and in the pages.
+func (a *audited) namesWhoEditedCart(t *testing.T, cluster, namespace string) {
+	t.Helper()
+	want := map[string]string{"": alice, "spec.replicas": bob, "spec.paused": alice}
+	usersOf := func(edits []audit.Edit) map[string]string {
+		users := map[string]string{}
+		for _, e := range edits {
+			users[strings.Join(e.Fields, " ")] = *cmp.Or(e.User, new("nobody"))
+		}
+		return users
+	}
+	site := (&web.Site{DB: a.Store, Log: slog.Default(), Probes: http.NotFoundHandler()}).Handler()
+	page := func(path string) []byte {
+		answer := httptest.NewRecorder()
+		site.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), http.MethodGet,
+			"http://localhost/"+path+"?kind=deployment&name=cart&cluster="+cluster+"&namespace="+namespace, nil))
+		return answer.Body.Bytes()
+	}
+	why := []string{"why", "deployment/cart", "--cluster", cluster, "-n", namespace}
+	var answers []audit.Diagnosis
+	var feed struct{ Changes []audit.Edit }
+	var object struct{ Diagnosis audit.Diagnosis }
+	ensure.OK(t, errors.Join(json.Unmarshal([]byte(a.run(t, append(why, "-o", "json")...)), &answers),
+		json.Unmarshal(page("api/v1/changes"), &feed), json.Unmarshal(page("api/v1/object"), &object)))
+	ensure.Same(t, "why", want, usersOf(answers[0].Changes))
+	ensure.Same(t, "the feed", want, usersOf(feed.Changes))
+	ensure.Same(t, "the object's page", want, usersOf(object.Diagnosis.Changes))
+	for what, text := range map[string]string{"why": a.run(t, why...), "the feed": string(page("changes")), "the object's page": string(page("object"))} {
+		if !strings.Contains(text, alice) || !strings.Contains(text, bob) {
+			t.Errorf("%s, on %s in %s, lacks a user:\n%s", what, cluster, namespace, text)
+		}
+	}
 }
 
 func (a *audited) refusesBadRequests(t *testing.T) {
@@ -205,7 +243,7 @@ func (a *audited) refusesBadRequests(t *testing.T) {
 		token, body string
 		want        int
 	}{{"", `{"items":[]}`, 401}, {"wrong", `{"items":[]}`, 401}, {"sesame", `{"items":[{`, 400}, {"sesame", `{"items":[]}`, 200}} {
-		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+a.address, strings.NewReader(c.body)))(t)
+		request := ensure.Value(http.NewRequestWithContext(t.Context(), http.MethodPost, "https://"+a.address, strings.NewReader(c.body)))(t)
 		request.Header.Set("Authorization", "Bearer "+c.token)
 		response, err := client.Do(request)
 		if err != nil {

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/pflag"
 
@@ -16,22 +15,9 @@ import (
 	"github.com/statusfold/statusfold/internal/pipeline/aggregate"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func expectEqual[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
 
 // story is one pipeline, and the test that its steps belong to.
 type story struct {
@@ -68,13 +54,13 @@ func (s story) exec(sql string) {
 func (s story) aggregateWith(projections []*fold.Projection) (stop func()) {
 	config, flags := aggregate.Config{Projections: projections}, pflag.NewFlagSet("aggregator", pflag.ContinueOnError)
 	config.AddFlags(flags)
-	check(s.t, flags.Parse([]string{"--postgres-url", s.PostgresURL, "--nats-url", s.NATSURL}))
+	ensure.OK(s.t, flags.Parse([]string{"--postgres-url", s.PostgresURL, "--nats-url", s.NATSURL}))
 	aggregator, err := config.Build(slog.New(slog.NewTextHandler(s.t.Output(), &slog.HandlerOptions{Level: slog.LevelError})), prometheus.NewRegistry())
-	check(s.t, err)
+	ensure.OK(s.t, err)
 	ctx, cancel := context.WithCancel(s.t.Context())
 	ended := make(chan error, 1)
 	go func() { ended <- aggregator.Run(ctx) }()
-	stop = sync.OnceFunc(func() { cancel(); check(s.t, <-ended) })
+	stop = sync.OnceFunc(func() { cancel(); ensure.OK(s.t, <-ended) })
 	s.t.Cleanup(stop)
 	testenv.Eventually(s.t, "the aggregator is ready", aggregator.Ready)
 	return stop

@@ -10,13 +10,14 @@ import (
 	"github.com/statusfold/statusfold/internal/query/manifest"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 // kubectlGet prints every object of the kinds that the examples have.
 func (s story) kubectlGet(format string) string {
 	objects, err := manifest.Read(nil, repo.Root(s.t, "examples"))
-	check(s.t, err)
+	ensure.OK(s.t, err)
 	var kinds []string
 	for _, object := range objects {
 		if kind := object.GroupVersionKind().GroupKind().String(); !slices.Contains(kinds, kind) {
@@ -24,19 +25,19 @@ func (s story) kubectlGet(format string) string {
 		}
 	}
 	kubectl, err := testenv.Options(s.t).Tools.Path(s.t.Context(), "kubectl")
-	check(s.t, err)
+	ensure.OK(s.t, err)
 	cmd := exec.CommandContext(s.t.Context(), kubectl, "--kubeconfig", s.Kube.Kubeconfig(), "--cache-dir", s.t.TempDir(),
 		"get", strings.Join(kinds, ","), "--all-namespaces", "-o", format)
 	cmd.Stderr = s.t.Output()
 	printed, err := cmd.Output()
-	check(s.t, err)
+	ensure.OK(s.t, err)
 	return string(printed)
 }
 
 // asFilesGiveIt leaves out of a plan what only an API server can add: UIDs, generations, and its own Service.
 func (s story) asFilesGiveIt(plan string) []any {
 	var list struct{ Items []any }
-	check(s.t, json.Unmarshal([]byte(plan), &list))
+	ensure.OK(s.t, json.Unmarshal([]byte(plan), &list))
 	var strip func(any)
 	strip = func(value any) {
 		switch value := value.(type) {
@@ -60,9 +61,9 @@ func (s story) asFilesGiveIt(plan string) []any {
 
 func (s story) planReadsKubectl() {
 	asYAML, asJSON := s.run(s.kubectlGet("yaml"), "plan -f - -o json", 0), s.run(s.kubectlGet("json"), "plan -f - -o json", 0)
-	expectEqual(s.t, "the plan of kubectl's YAML and of its JSON", asYAML, asJSON)
+	ensure.Equal(s.t, "the plan of kubectl's YAML and of its JSON", asYAML, asJSON)
 	ofFiles := s.run("", "plan -o json -f "+repo.Root(s.t, "examples"), 0, "worker-1", "etcd-encryption")
-	expectEqual(s.t, "the plan of the files and of kubectl's output", s.asFilesGiveIt(ofFiles), s.asFilesGiveIt(asJSON))
+	ensure.Equal(s.t, "the plan of the files and of kubectl's output", s.asFilesGiveIt(ofFiles), s.asFilesGiveIt(asJSON))
 }
 
 func (s story) planLive() {

@@ -18,6 +18,7 @@ import (
 	"github.com/statusfold/statusfold/internal/query/replay"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -85,12 +86,12 @@ func (s story) waitForFirewall(syncStatus string) {
 
 func (s story) stream(name string) *jetstream.StreamInfo {
 	conn, err := nats.Connect(s.NATSURL)
-	check(s.t, err)
+	ensure.OK(s.t, err)
 	defer conn.Close()
 	js, err := jetstream.New(conn)
-	check(s.t, err)
+	ensure.OK(s.t, err)
 	stream, err := js.Stream(s.t.Context(), name)
-	check(s.t, err)
+	ensure.OK(s.t, err)
 	return stream.CachedInfo()
 }
 
@@ -113,11 +114,11 @@ func (s story) alterAndRebuild() {
 	s.run("", "verify --all-clusters -o json", cli.ExitFinding, `"name": "web"`)
 	s.run("", "rebuild", 0, "wrong version of IngressNodeFirewall web", "rebuilt cluster local")
 	s.run("", "verify", 0)
-	expectEqual(s.t, "the current statuses", before, s.Rows(allCurrent))
+	ensure.Equal(s.t, "the current statuses", before, s.Rows(allCurrent))
 	s.waitForFirewall("Synchronized")
 	s.Settle()
 	s.waitUntilAnnounced()
-	expectEqual(s.t, "the last announcement", announced, s.stream(bus.TransitionStream).State.LastSeq)
+	ensure.Equal(s.t, "the last announcement", announced, s.stream(bus.TransitionStream).State.LastSeq)
 }
 
 // nextBuild has a second version of placement, which gives no outputs at all.
@@ -131,7 +132,7 @@ func nextBuild() []*fold.Projection {
 func (s story) upgrade() {
 	s.Aggregator.Stop()
 	var head int64
-	check(s.t, s.Store.Pool.QueryRow(s.t.Context(), `SELECT seq FROM audit.clusters`).Scan(&head))
+	ensure.OK(s.t, s.Store.Pool.QueryRow(s.t.Context(), `SELECT seq FROM audit.clusters`).Scan(&head))
 	earlier := s.Rows(allHistory, head)
 
 	stop := s.aggregateWith(nextBuild())
@@ -144,7 +145,7 @@ func (s story) upgrade() {
 		s.t.Helper()
 		found = nil
 		summary, err := replay.Verify(s.t.Context(), s.Store, options)
-		check(s.t, err)
+		ensure.OK(s.t, err)
 		if summary.Versions == 0 || len(found) > 0 != some || strings.Contains(fmt.Sprint(found), "IngressNodeFirewall web") != some {
 			s.t.Fatalf("verify covered %+v, and found %q", summary, found)
 		}
@@ -153,16 +154,16 @@ func (s story) upgrade() {
 	s.alter()
 	expectDifferences(true)
 	_, err := replay.Rebuild(s.t.Context(), s.Store, options)
-	check(s.t, err)
+	ensure.OK(s.t, err)
 	expectDifferences(false)
-	expectEqual(s.t, "history before the upgrade", earlier, s.Rows(allHistory, head))
+	ensure.Equal(s.t, "history before the upgrade", earlier, s.Rows(allHistory, head))
 
 	// Going back is one more version record.
 	stop()
 	s.Aggregator.Start()
 	s.movePlacement("oslo")
 	s.run("", "verify", 0)
-	expectEqual(s.t, "history before the upgrade", earlier, s.Rows(allHistory, head))
+	ensure.Equal(s.t, "history before the upgrade", earlier, s.Rows(allHistory, head))
 }
 
 func (s story) retain() {
@@ -173,7 +174,7 @@ func (s story) retain() {
 	s.WaitFor(`SELECT retained_from > $1 FROM statusfold.clusters`, []any{stopped}, "true")
 	s.WaitFor(`SELECT name FROM audit.status_history WHERE valid_to IS NOT NULL UNION SELECT name FROM audit.transitions`, nil)
 	s.WaitFor(`SELECT count(*) FROM audit.events WHERE name = 'storefront-www'`, nil, "2")
-	expectEqual(s.t, "the current statuses", before, s.Rows(allCurrent))
+	ensure.Equal(s.t, "the current statuses", before, s.Rows(allCurrent))
 	s.Expect(`SELECT kind, namespace, name, body::text, valid_from, cause_seq FROM audit.status_at(now()) ORDER BY 1, 2, 3, projection`, nil, before...)
 	s.breakAndRepairRecord()
 }
@@ -194,5 +195,5 @@ func (s story) forget() {
 	s.run("", "forget local", cli.ExitError, "--yes")
 	s.run(" local\r\n", "forget local --nats-url "+s.NATSURL, 0, "removed cluster local")
 	s.Expect(`SELECT cluster FROM audit.clusters UNION SELECT cluster FROM audit.events UNION SELECT cluster FROM audit.writes`, nil)
-	expectEqual(s.t, "messages that wait", 0, s.stream(bus.EventStream).State.Msgs)
+	ensure.Equal(s.t, "messages that wait", 0, s.stream(bus.EventStream).State.Msgs)
 }

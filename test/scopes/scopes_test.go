@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func expect(t *testing.T, conn *pgx.Conn, sql string, want ...string) {
@@ -94,9 +95,9 @@ func TestALimitedReader(t *testing.T) {
 	t.Run("learns nothing from a function or a cast that runs before the filter", func(t *testing.T) {
 		var overheard strings.Builder
 		var heard bool
-		config := must(pgx.ParseConfig(shop))(t)
+		config := ensure.Value(pgx.ParseConfig(shop))(t)
 		config.OnNotice = func(_ *pgconn.PgConn, notice *pgconn.Notice) { overheard.WriteString(notice.Message + " ") }
-		reader := must(pgx.ConnectConfig(t.Context(), config))(t)
+		reader := ensure.Value(pgx.ConnectConfig(t.Context(), config))(t)
 		defer reader.Close(t.Context())
 		execute(t, reader, `SET jit = off; SET cpu_operator_cost = 0; SET enable_indexscan = off; SET enable_bitmapscan = off;
 			CREATE FUNCTION pg_temp.tell(anyelement) RETURNS boolean LANGUAGE plpgsql IMMUTABLE COST 0.0001 AS $$BEGIN RAISE NOTICE '%', $1; RETURN true; END$$`)
@@ -182,9 +183,9 @@ func TestALimitedReader(t *testing.T) {
 	t.Run("is what a narrowed transaction is, on a connection that others use too", func(t *testing.T) {
 		reader, everything := connect(t, shop), texts(t, owner, places)
 		within := func(conn *pgx.Conn, check func(), places ...audit.Place) {
-			tx := must(conn.Begin(t.Context()))(t)
+			tx := ensure.Value(conn.Begin(t.Context()))(t)
 			defer tx.Rollback(t.Context())
-			must(audit.Narrowed(t.Context(), tx, places))(t)
+			ensure.Value(audit.Narrowed(t.Context(), tx, places))(t)
 			check()
 		}
 		for _, relation := range all {

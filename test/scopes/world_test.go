@@ -16,20 +16,11 @@ import (
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // marker is in every name and message that a reader of shop in paris must not see.
 const marker = "secret"
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(tb testing.TB) T {
-		tb.Helper()
-		if err != nil {
-			tb.Fatal(err)
-		}
-		return value
-	}
-}
 
 // database is owned by a role that is no superuser, as on a managed service.
 type database struct {
@@ -49,7 +40,7 @@ func newDatabase(tb testing.TB) *database {
 func (d *database) role(name string) string { return name + "_" + d.id }
 
 func (d *database) as(tb testing.TB, name, password string) string {
-	address := must(url.Parse(d.admin))(tb)
+	address := ensure.Value(url.Parse(d.admin))(tb)
 	address.User = url.UserPassword(d.role(name), password)
 	return address.String()
 }
@@ -70,7 +61,7 @@ func run(tb testing.TB, postgresURL, line string) (output string, exit int) {
 }
 
 func connect(tb testing.TB, postgresURL string) *pgx.Conn {
-	conn := must(pgx.Connect(tb.Context(), postgresURL))(tb)
+	conn := ensure.Value(pgx.Connect(tb.Context(), postgresURL))(tb)
 	execute(tb, conn, "SET jit = off") // as the commands do
 	tb.Cleanup(func() { _ = conn.PgConn().Conn().Close() })
 	return conn
@@ -78,7 +69,7 @@ func connect(tb testing.TB, postgresURL string) *pgx.Conn {
 
 func execute(tb testing.TB, conn *pgx.Conn, sql string) {
 	tb.Helper()
-	must(conn.Exec(tb.Context(), sql))(tb)
+	ensure.Value(conn.Exec(tb.Context(), sql))(tb)
 }
 
 func texts(tb testing.TB, conn *pgx.Conn, sql string) []string {
@@ -159,7 +150,7 @@ func routeTo(tb testing.TB, l *biglog.Log, namespace, service string) {
 	kind := event.GroupKind{Group: "gateway.networking.k8s.io", Kind: "HTTPRoute"}
 	l.Append(event.Record{Op: event.OpKind, Change: event.Change{Key: kind.Key("", "")}, Control: &event.Control{
 		Kind: &event.KindState{Status: event.Served, Version: "v1", Plural: "httproutes", Namespaced: true, Judged: true}}})
-	route := must(manifest.Parse([]byte(`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {namespace: shop, name: pay, uid: pay},
+	route := ensure.Value(manifest.Parse([]byte(`{apiVersion: gateway.networking.k8s.io/v1, kind: HTTPRoute, metadata: {namespace: shop, name: pay, uid: pay},
 		spec: {rules: [{backendRefs: [{namespace: ` + namespace + `, name: ` + service + `, port: 80}]}]},
 		status: {parents: [{conditions: [{type: Accepted, status: "True"}]}]}}`)))(tb)[0]
 	l.Append(event.Record{Op: event.OpUpsert, Change: projection.Trimmer(kind, nil).Judging(nil).Change(route)})

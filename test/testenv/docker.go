@@ -11,6 +11,8 @@ import (
 	"github.com/moby/moby/client"
 	"github.com/testcontainers/testcontainers-go"
 	"github.com/testcontainers/testcontainers-go/wait"
+
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 const (
@@ -58,8 +60,8 @@ func natsContainer(tb testing.TB) string {
 		testcontainers.WithExposedPorts("4222/tcp"),
 		testcontainers.WithWaitStrategy(wait.ForLog("Server is ready"), wait.ForListeningPort("4222/tcp")))
 	testcontainers.CleanupContainer(tb, container)
-	check(tb, err)
+	ensure.OK(tb, err)
 	url, err := container.PortEndpoint(tb.Context(), "4222/tcp", "nats")
-	check(tb, err)
+	ensure.OK(tb, err)
 	return url
 }

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -31,7 +32,7 @@ var sharedCluster perBinary[*Cluster]
 func Kube(tb testing.TB, crdSets ...string) *Cluster {
 	tb.Helper()
 	cluster, err := startCluster(tb.Context(), Options(tb))
-	check(tb, err)
+	ensure.OK(tb, err)
 	closeAfter(tb, cluster)
 	cluster.InstallCRDs(tb, crdSets...)
 	return cluster
@@ -80,7 +81,7 @@ func (c *Cluster) InstallCRDs(tb testing.TB, sets ...string) {
 // ApplyFS applies the named files and folders of fsys, or all of it, as Apply does.
 func (c *Cluster) ApplyFS(tb testing.TB, fsys fs.FS, paths ...string) {
 	tb.Helper()
-	check(tb, c.Client.Apply(context.Background(), local.Overwrite, fsys, paths...))
+	ensure.OK(tb, c.Client.Apply(context.Background(), local.Overwrite, fsys, paths...))
 }
 
 // Token returns a token of an existing ServiceAccount.
@@ -91,9 +92,9 @@ func (c *Cluster) Token(tb testing.TB, namespace, name string) string {
 	request.SetKind("TokenRequest")
 	request.SetName(name)
 	reply, err := c.Resource(tb, "serviceaccount", namespace).Create(tb.Context(), request, metav1.CreateOptions{}, "token")
-	check(tb, err)
+	ensure.OK(tb, err)
 	token, _, err := unstructured.NestedString(reply.Object, "status", "token")
-	check(tb, err)
+	ensure.OK(tb, err)
 	return token
 }
 
@@ -103,6 +104,6 @@ func (c *Cluster) ServiceAccount(tb testing.TB, namespace, name string) (config 
 	config = c.Config()
 	config.BearerToken = c.Token(tb, namespace, name)
 	kubeconfig = filepath.Join(tb.TempDir(), "kubeconfig")
-	check(tb, local.WriteKubeconfig(kubeconfig, config, namespace))
+	ensure.OK(tb, local.WriteKubeconfig(kubeconfig, config, namespace))
 	return config, kubeconfig
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // NATS returns the URL of a new, empty server with JetStream, which ends with the test.
@@ -13,7 +14,7 @@ func NATS(tb testing.TB) string {
 		return natsContainer(tb)
 	}
 	server, err := local.StartNATS(tb.Context(), Options(tb))
-	check(tb, err)
+	ensure.OK(tb, err)
 	closeAfter(tb, server)
 	return server.URL()
 }

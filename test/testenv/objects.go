@@ -15,6 +15,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/query/manifest"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // These helpers take a kind or plural ("dnspolicy", "Node") and a key: "shop/web",
@@ -25,8 +26,8 @@ import (
 func (c *Cluster) Apply(tb testing.TB, manifests string) {
 	tb.Helper()
 	objects, err := manifest.Parse([]byte(manifests))
-	check(tb, err)
-	check(tb, c.Client.ApplyObjects(context.Background(), local.Overwrite, objects...))
+	ensure.OK(tb, err)
+	ensure.OK(tb, c.Client.ApplyObjects(context.Background(), local.Overwrite, objects...))
 }
 
 // Namespace creates a namespace that no other test has, and returns its name.
@@ -41,7 +42,7 @@ func (c *Cluster) Namespace(tb testing.TB) string {
 func (c *Cluster) Resource(tb testing.TB, kind, namespace string) dynamic.ResourceInterface {
 	tb.Helper()
 	resource, err := c.Client.Resource(context.Background(), kind, namespace)
-	check(tb, err)
+	ensure.OK(tb, err)
 	return resource
 }
 
@@ -53,7 +54,7 @@ func (c *Cluster) Get(tb testing.TB, kind, key string) *unstructured.Unstructure
 	if apierrors.IsNotFound(err) {
 		return nil
 	}
-	check(tb, err)
+	ensure.OK(tb, err)
 	return object
 }
 
@@ -61,7 +62,7 @@ func (c *Cluster) Get(tb testing.TB, kind, key string) *unstructured.Unstructure
 func (c *Cluster) List(tb testing.TB, kind, namespace string) []unstructured.Unstructured {
 	tb.Helper()
 	list, err := c.Resource(tb, kind, namespace).List(context.Background(), metav1.ListOptions{})
-	check(tb, err)
+	ensure.OK(tb, err)
 	return list.Items
 }
 
@@ -81,17 +82,17 @@ func (c *Cluster) PatchStatus(tb testing.TB, kind, key, patch string) *unstructu
 func (c *Cluster) Delete(tb testing.TB, kind, key string) {
 	tb.Helper()
 	resource, name := c.locate(tb, kind, key)
-	check(tb, resource.Delete(context.Background(), name, metav1.DeleteOptions{}))
+	ensure.OK(tb, resource.Delete(context.Background(), name, metav1.DeleteOptions{}))
 }
 
 func (c *Cluster) patch(tb testing.TB, kind, key, patch string, subresource ...string) *unstructured.Unstructured {
 	tb.Helper()
 	body, err := yaml.YAMLToJSON([]byte(patch))
-	check(tb, err)
+	ensure.OK(tb, err)
 	resource, name := c.locate(tb, kind, key)
 	object, err := resource.Patch(context.Background(), name, types.MergePatchType, body,
 		metav1.PatchOptions{FieldManager: "testenv"}, subresource...)
-	check(tb, err)
+	ensure.OK(tb, err)
 	return object
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var (
@@ -33,14 +34,14 @@ func Postgres(tb testing.TB) string {
 	})
 
 	name := fmt.Sprintf("test_%d", databases.Add(1))
-	check(tb, execute(tb.Context(), adminURL, "CREATE DATABASE "+name))
+	ensure.OK(tb, execute(tb.Context(), adminURL, "CREATE DATABASE "+name))
 	tb.Cleanup(func() {
 		if err := execute(context.Background(), adminURL, "DROP DATABASE IF EXISTS "+name+" WITH (FORCE)"); err != nil {
 			tb.Error(err)
 		}
 	})
 	database, err := url.Parse(adminURL)
-	check(tb, err)
+	ensure.OK(tb, err)
 	database.Path = name
 	return database.String()
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 //go:embed unpack.sh
@@ -33,7 +35,7 @@ func Program(tb testing.TB, name string) string {
 		tools.Environment = environment
 	}
 	path, err := tools.Path(context.Background(), name)
-	check(tb, err)
+	ensure.OK(tb, err)
 	return path
 }
 
@@ -84,11 +86,11 @@ func alertmanager(tb testing.TB) string {
 func fromDebian(tb testing.TB, program string, packages ...string) string {
 	tb.Helper()
 	tools := Options(tb).Tools.Dir
-	check(tb, os.MkdirAll(tools, 0o755))
+	ensure.OK(tb, os.MkdirAll(tools, 0o755))
 	dir := filepath.Join(tools, "debian-"+filepath.Base(program))
 	lock := flock.New(dir + ".lock")
 	_, err := lock.TryLockContext(tb.Context(), 100*time.Millisecond)
-	check(tb, err)
+	ensure.OK(tb, err)
 	defer lock.Close()
 	script := filepath.Join(dir, "run")
 	if _, err := os.Stat(script); err == nil {

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/statusfold/statusfold/internal/local"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -32,15 +33,8 @@ type perBinary[T any] struct {
 func (p *perBinary[T]) get(tb testing.TB, create func() (T, error)) T {
 	tb.Helper()
 	p.once.Do(func() { p.value, p.err = create() })
-	check(tb, p.err)
+	ensure.OK(tb, p.err)
 	return p.value
-}
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
 }
 
 func closeAfter(tb testing.TB, server io.Closer) {

@@ -18,35 +18,29 @@ import (
 	"github.com/statusfold/statusfold/examples"
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestEachDatabaseIsEmpty(t *testing.T) {
 	for range 2 {
 		conn, err := pgx.Connect(t.Context(), testenv.Postgres(t))
-		must(t, err)
+		ensure.OK(t, err)
 		// The connection stays open: it must not stop the database from being dropped.
 		_, err = conn.Exec(t.Context(), "CREATE TABLE only_once ()")
-		must(t, err)
+		ensure.OK(t, err)
 	}
 }
 
 func TestEachNATSIsEmpty(t *testing.T) {
 	for _, name := range []string{"first", "second"} {
 		conn, err := nats.Connect(testenv.NATS(t))
-		must(t, err)
+		ensure.OK(t, err)
 		t.Cleanup(conn.Close)
 		js, err := jetstream.New(conn)
-		must(t, err)
+		ensure.OK(t, err)
 		// One server would refuse two streams on the same subject.
 		_, err = js.CreateStream(t.Context(), jetstream.StreamConfig{Name: name, Subjects: []string{"same"}})
-		must(t, err)
+		ensure.OK(t, err)
 	}
 }
 
@@ -85,12 +79,12 @@ subjects: [{kind: ServiceAccount, name: reader, namespace: %[1]s}]
 `, namespace))
 	_, kubeconfig := cluster.ServiceAccount(t, namespace, "reader")
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	must(t, err)
+	ensure.OK(t, err)
 	client, err := local.NewClient(config)
-	must(t, err)
+	ensure.OK(t, err)
 	list := func(kind string) error {
 		resource, err := client.Resource(t.Context(), kind, namespace)
-		must(t, err)
+		ensure.OK(t, err)
 		_, err = resource.List(t.Context(), metav1.ListOptions{})
 		return err
 	}

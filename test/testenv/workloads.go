@@ -10,6 +10,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/local/standin"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var sharedWorkloads perBinary[*Cluster]
@@ -38,7 +39,7 @@ func SharedWorkloadKube(tb testing.TB) *Cluster {
 // default StorageClass "standard", and the Nodes worker-1 to worker-3, labelled pool=general.
 func (c *Cluster) RunWorkloads(tb testing.TB, pace local.Workloads) {
 	tb.Helper()
-	check(tb, c.StartWorkloads(tb.Context(), pace))
+	ensure.OK(tb, c.StartWorkloads(tb.Context(), pace))
 	c.Apply(tb, `
 apiVersion: storage.k8s.io/v1
 kind: StorageClass

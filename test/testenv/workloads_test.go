@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/kubernetes"
 
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func deployment(podSpec string) string {
@@ -54,7 +55,7 @@ func describe(pod *corev1.Pod) string {
 func follow(t *testing.T, cluster *testenv.Cluster, namespace string) func(states ...string) {
 	watch, err := kubernetes.NewForConfigOrDie(cluster.Config()).CoreV1().Pods(namespace).Watch(t.Context(),
 		metav1.ListOptions{ResourceVersion: "0", TimeoutSeconds: new(int64(120))})
-	must(t, err)
+	ensure.OK(t, err)
 	return func(states ...string) {
 		t.Helper()
 		var seen []string

@@ -29,27 +29,13 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		check(t, err)
-		return value
-	}
-}
-
 func recorded(t *testing.T, name string) []byte {
-	packed := must(os.ReadFile(filepath.Join("testdata", "a376048", name+".gz")))(t)
-	return must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))(t)))(t)
+	packed := ensure.Value(os.ReadFile(filepath.Join("testdata", "a376048", name+".gz")))(t)
+	return ensure.Value(io.ReadAll(ensure.Value(gzip.NewReader(bytes.NewReader(packed)))(t)))(t)
 }
 
 type database struct {
@@ -61,47 +47,47 @@ type database struct {
 // restoreDatabase also returns the URL of a writer's role that the earlier release has granted.
 func restoreDatabase(t *testing.T) (db database, writerURL string) {
 	db = database{t: t, url: testenv.Postgres(t) + "&timezone=UTC"}
-	conn := must(pgx.Connect(t.Context(), db.url))(t)
+	conn := ensure.Value(pgx.Connect(t.Context(), db.url))(t)
 	defer conn.Close(t.Context())
 	psqlCommands, role := regexp.MustCompile(`(?m)^\\.*`), "writer_"+strings.ToLower(rand.Text())
-	must(conn.Exec(t.Context(), psqlCommands.ReplaceAllString(string(recorded(t, "database.sql")), "")))(t)
-	must(conn.Exec(t.Context(), `CREATE ROLE `+role+` LOGIN PASSWORD 'secret'; SELECT statusfold.grant_writer('`+role+`', 'local');
+	ensure.Value(conn.Exec(t.Context(), psqlCommands.ReplaceAllString(string(recorded(t, "database.sql")), "")))(t)
+	ensure.Value(conn.Exec(t.Context(), `CREATE ROLE `+role+` LOGIN PASSWORD 'secret'; SELECT statusfold.grant_writer('`+role+`', 'local');
 		INSERT INTO statusfold.writer_roles VALUES ('dropped_since', 'osaka')`))(t)
-	db.Store = must(store.Open(db.url))(t)
+	db.Store = ensure.Value(store.Open(db.url))(t)
 	t.Cleanup(db.Close)
-	writer := must(url.Parse(db.url))(t)
+	writer := ensure.Value(url.Parse(db.url))(t)
 	writer.User = url.UserPassword(role, "secret")
 	return db, writer.String()
 }
 
 func restoreNATS(t *testing.T) string {
-	server := must(local.StartNATS(t.Context(), testenv.Options(t)))(t)
-	t.Cleanup(func() { check(t, server.Close()) })
+	server := ensure.Value(local.StartNATS(t.Context(), testenv.Options(t)))(t)
+	t.Cleanup(func() { ensure.OK(t, server.Close()) })
 	server.Stop()
 	for archive := tar.NewReader(bytes.NewReader(recorded(t, "jetstream.tar"))); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		check(t, err)
+		ensure.OK(t, err)
 		if path := filepath.Join(server.DataDir(), header.Name); header.Typeflag == tar.TypeDir {
-			check(t, os.MkdirAll(path, 0o700))
+			ensure.OK(t, os.MkdirAll(path, 0o700))
 		} else {
-			check(t, os.WriteFile(path, must(io.ReadAll(archive))(t), 0o600))
+			ensure.OK(t, os.WriteFile(path, ensure.Value(io.ReadAll(archive))(t), 0o600))
 		}
 	}
-	check(t, server.Start(t.Context()))
+	ensure.OK(t, server.Start(t.Context()))
 	return server.URL()
 }
 
 // differences puts the recorded queries again.
 func (db database) differences(file string) error {
 	var answers map[string][]string
-	check(db.t, json.Unmarshal(recorded(db.t, file), &answers))
+	ensure.OK(db.t, json.Unmarshal(recorded(db.t, file), &answers))
 	var all error
 	for query, want := range answers {
 		rows, _ := db.Pool.Query(db.t.Context(), `SELECT to_jsonb(q)::text COLLATE "C" FROM (`+query+`) q ORDER BY 1`)
-		got := must(pgx.CollectRows(rows, pgx.RowTo[string]))(db.t)
+		got := ensure.Value(pgx.CollectRows(rows, pgx.RowTo[string]))(db.t)
 		if strings.Contains(query, "information_schema") { // there may be new views, and new columns after the old
 			got = slices.DeleteFunc(got, func(column string) bool { return !slices.Contains(want, column) })
 		}
@@ -124,15 +110,15 @@ func (db database) run(status int, want string, args ...string) string {
 
 func save(t *testing.T, text string) string {
 	path := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	ensure.OK(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
 func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
 	db, writerURL := restoreDatabase(t)
-	check(t, db.Migrate(t.Context()))
-	check(t, db.differences("views.json"))
-	if keep := must(db.Retention(t.Context(), nil))(t); keep != 0 {
+	ensure.OK(t, db.Migrate(t.Context()))
+	ensure.OK(t, db.differences("views.json"))
+	if keep := ensure.Value(db.Retention(t.Context(), nil))(t); keep != 0 {
 		t.Fatalf("the upgrade set a retention of %s", keep)
 	}
 	if _, err := db.Pool.Exec(t.Context(), `UPDATE statusfold.clusters SET commits = commits + 1`); err == nil {
@@ -141,34 +127,34 @@ func TestWhatTheFirstReleaseStoredOpensWhole(t *testing.T) {
 	before := save(t, db.run(0, "statusfold/local", "checkpoint"))
 
 	natsURL := restoreNATS(t)
-	listener := must(nats.Connect(natsURL))(t)
+	listener := ensure.Value(nats.Connect(natsURL))(t)
 	defer listener.Close()
-	published := must(listener.SubscribeSync(bus.CheckpointSubject("local")))(t)
-	check(t, listener.Flush())
+	published := ensure.Value(listener.SubscribeSync(bus.CheckpointSubject("local")))(t)
+	ensure.OK(t, listener.Flush())
 	private, public, err := note.GenerateKey(rand.Reader, "audit.example")
-	check(t, err)
+	ensure.OK(t, err)
 	aggregator := pipeline.NewProcess(t, "aggregator", "--postgres-url", db.url, "--nats-url", natsURL, "--signing-key-file", save(t, private))
 	aggregator.Start()
 	testenv.Eventually(t, "the backlog gives what it gave the earlier release", func() error { return db.differences("backlog.json") })
-	signed := save(t, string(must(published.NextMsg(time.Minute))(t).Data))
+	signed := save(t, string(ensure.Value(published.NextMsg(time.Minute))(t).Data))
 	aggregator.Stop()
 
-	writer := must(store.Open(writerURL))(t)
+	writer := ensure.Value(store.Open(writerURL))(t)
 	defer writer.Close()
-	feed := must(writer.OpenFeed(t.Context(), "local"))(t)
+	feed := ensure.Value(writer.OpenFeed(t.Context(), "local"))(t)
 	defer feed.Close(t.Context())
-	outcome := must(feed.Read(t.Context()))(t).Recorded[0]
+	outcome := ensure.Value(feed.Read(t.Context()))(t).Recorded[0]
 	outcome.Sync, outcome.Drifting, outcome.At, outcome.Live = store.Drifted, true, time.Now(), []byte("{}")
-	check(t, writer.SaveReport(t.Context(), "local", &store.Report{Comparing: true, Outcomes: []store.Outcome{outcome}, Writes: []store.Write{{At: time.Now()}}}))
+	ensure.OK(t, writer.SaveReport(t.Context(), "local", &store.Report{Comparing: true, Outcomes: []store.Outcome{outcome}, Writes: []store.Write{{At: time.Now()}}}))
 
 	db.run(0, "were sealed as they were found: the seal holds from ", "verify", "--checkpoint", before)
 	db.run(0, "agrees with", "verify", "--checkpoint", signed, "--public-key-file", save(t, public))
 	db.run(cli.ExitError, "no valid signature", "verify", "--checkpoint", before, "--public-key-file", save(t, public))
-	must(db.Pool.Exec(t.Context(), `UPDATE statusfold.transitions SET message = 'fine' WHERE (seq, position) = (SELECT min(seq), 0 FROM statusfold.transitions)`))(t)
+	ensure.Value(db.Pool.Exec(t.Context(), `UPDATE statusfold.transitions SET message = 'fine' WHERE (seq, position) = (SELECT min(seq), 0 FROM statusfold.transitions)`))(t)
 	db.run(cli.ExitFinding, "in table transitions: it is not as it was sealed", "verify")
 	db.run(cli.ExitFinding, "--accept-loss", "rebuild")
 	db.run(0, "rebuilt", "rebuild", "--accept-loss")
 	db.run(0, "accepted the loss of 1 rows", "verify", "--checkpoint", before)
-	must(db.Pool.Exec(t.Context(), `DELETE FROM statusfold.clusters`))(t)
+	ensure.Value(db.Pool.Exec(t.Context(), `DELETE FROM statusfold.clusters`))(t)
 	db.run(cli.ExitFinding, "in table clusters", "verify")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var (
@@ -29,7 +30,7 @@ func BenchmarkPages(b *testing.B) {
 		return fmt.Sprintf("object?kind=%s&namespace=%s&name=%s", key.GroupKind, key.Namespace, key.Name)
 	}
 	first := func(sql string, args ...any) (value string) {
-		check(b, log.Store.Pool.QueryRow(b.Context(), sql, args...).Scan(&value))
+		ensure.OK(b, log.Store.Pool.QueryRow(b.Context(), sql, args...).Scan(&value))
 		return value
 	}
 	incident := func(root string) string {
@@ -50,6 +51,7 @@ func BenchmarkPages(b *testing.B) {
 		{"objects-degraded", "objects?state=degraded"},
 		{"objects-degraded-past", "objects?state=degraded&at=" + outage},
 		{"objects-labels", "objects?namespace=team-0&labels=app%3D" + log.Usual.Name},
+		{"objects-labels-anywhere", "objects?labels=app%3D" + log.Usual.Name},
 		{"search", "objects?q=app-1"},
 		{"search-kubectl", "objects?q=deploy/large"},
 		{"incident", incident(log.Broken.Name + "-")},
@@ -61,10 +63,12 @@ func BenchmarkPages(b *testing.B) {
 		{"replicaset-2000-pods", "object?kind=rs&name=" + strings.TrimSuffix(log.Large.Pod(0), "-00000")},
 		{"pod", object(biglog.PodKind.Key(log.Broken.Namespace, log.Broken.Pod(0)))},
 		{"node-object", "object?kind=node&name=" + log.DeadNode},
+		{"node-object-past", "object?kind=node&name=" + log.DeadNode + "&at=" + outage},
 		{"policy-flapping-30d", object(biglog.FlappingPolicy) + "&since=30d"},
 		{"policy-100-clusters-30d", object(biglog.RootPolicy) + "&since=30d"},
 		{"changes", "changes"},
 		{"changes-past", "changes?namespace=team-1&at=" + midway},
+		{"changes-labels", "changes?labels=app%3D" + log.Broken.Name},
 		{"transitions", "transitions"},
 		{"transitions-quiet-kind", "transitions?kind=ingressnodefirewall"},
 		{"transitions-past", "transitions?show=unhealthy&until=" + midway},

@@ -19,6 +19,7 @@ import (
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestInChromium(t *testing.T) {
@@ -47,7 +48,7 @@ func TestInChromium(t *testing.T) {
 
 func behindPrefix(t *testing.T, s site) site {
 	upstream, err := url.Parse(string(s))
-	check(t, err)
+	ensure.OK(t, err)
 	proxy := httptest.NewServer(http.StripPrefix("/tools/statusfold", httputil.NewSingleHostReverseProxy(upstream)))
 	t.Cleanup(proxy.Close)
 	return site(proxy.URL + "/tools/statusfold/")
@@ -56,12 +57,12 @@ func behindPrefix(t *testing.T, s site) site {
 func testFollowsAnIncident(b browser, s site, story *story) {
 	b.open(behindPrefix(b.t, s), "")
 	expectIn(b.t, b.text("main"), "Cluster staging: the answer is stale")
-	expect(b.t, "the style sheet's effect", "grid", evaluate[string](b, `getComputedStyle(document.querySelector("main")).display`))
+	ensure.Same(b.t, "the style sheet's effect", "grid", evaluate[string](b, `getComputedStyle(document.querySelector("main")).display`))
 	b.click("#outputs a", "shop/web")
 	expectIn(b.t, b.text("#why"), "storefront-images")
 
 	b.click("#stretches a", story.outage.Format("15:04:05"))
-	expect(b.t, "the moment in the address", exact(story.outage), b.parameter("at"))
+	ensure.Same(b.t, "the moment in the address", exact(story.outage), b.parameter("at"))
 	expectIn(b.t, b.text("#why .cause"), "DNSRecord", "shop/storefront-www", "dns-operator")
 	expectIn(b.t, b.text("#diff"), "SubResourcesHealthy")
 
@@ -83,14 +84,14 @@ func testShortIncident(b browser, s site, story *story) {
 		b.click(pin, story.blip.Format("15:04:05"))
 	}
 	b.click(pin, "for 4s")
-	expect(b.t, "the moment in the address", exact(story.blip), b.parameter("at"))
+	ensure.Same(b.t, "the moment in the address", exact(story.blip), b.parameter("at"))
 	expectIn(b.t, b.text("#why .cause"), "storefront-images")
 }
 
 func testKeyboard(b browser, s site, story *story) {
 	b.open(s, "transitions")
 	b.load(chromedp.KeyEvent("/" + kb.Backspace + "shop/web" + kb.Enter)) // chromedp types the slash even where the page prevents it
-	expect(b.t, "the search", "shop/web", b.parameter("q"))
+	ensure.Same(b.t, "the search", "shop/web", b.parameter("q"))
 
 	b.open(s, "?cluster=apps")
 	b.tabTo(".incident h2 a")
@@ -100,15 +101,15 @@ func testKeyboard(b browser, s site, story *story) {
 	expectIn(b.t, b.text("h1"), "store/cart-")
 	b.load(chromedp.KeyEvent("["))
 	b.load(chromedp.KeyEvent("n"))
-	expect(b.t, "the moment after n", "", b.parameter("at"))
+	ensure.Same(b.t, "the moment after n", "", b.parameter("at"))
 
 	b.open(s, webPolicy+"&at="+exact(story.blip))
 	b.load(chromedp.KeyEvent("]"))
-	expect(b.t, "the next change", exact(story.blip.Add(4*time.Second)), b.parameter("at"))
+	ensure.Same(b.t, "the next change", exact(story.blip.Add(4*time.Second)), b.parameter("at"))
 	b.tabTo("#plot a.bad")
 	want := evaluate[string](b, `new URL(document.activeElement.href.baseVal, location).href`)
 	b.load(chromedp.KeyEvent(kb.Enter))
-	expect(b.t, "where Enter leads", want, run(b, chromedp.Location()))
+	ensure.Same(b.t, "where Enter leads", want, run(b, chromedp.Location()))
 }
 
 func (b browser) tabTo(selector string) {
@@ -144,14 +145,14 @@ func testClickAndDrag(b browser, s site, story *story) {
 	near("since", since.Add(4*time.Hour))
 	near("until", since.Add(5*time.Hour))
 	drawn := evaluate[[]time.Time](b, `[plot.dataset.since, plot.dataset.until]`)
-	expect(b.t, "the window that is drawn", []time.Time{b.timeIn("since"), b.timeIn("until")}, drawn)
+	ensure.Same(b.t, "the window that is drawn", []time.Time{b.timeIn("since"), b.timeIn("until")}, drawn)
 }
 
 func testForms(b browser, s site, _ *story) {
 	kept := func(want map[string]string) {
 		b.t.Helper()
 		for name, value := range want {
-			expect(b.t, "the parameter "+name, value, b.parameter(name))
+			ensure.Same(b.t, "the parameter "+name, value, b.parameter(name))
 		}
 	}
 	b.open(s, "transitions?cluster=production&namespace=shop&since=2d&type=Enforced&labels=!gone")
@@ -168,7 +169,7 @@ func testForms(b browser, s site, _ *story) {
 	b.open(s, cartDeployment+"&at=10m")
 	b.timeIn("at")
 	b.submit("#in-namespace", "billing")
-	expect(b.t, "the heading", "store/cart", b.text("h1"))
+	ensure.Same(b.t, "the heading", "store/cart", b.text("h1"))
 }
 
 func testPickKeepsPlace(b browser, s site, story *story) {
@@ -178,8 +179,8 @@ func testPickKeepsPlace(b browser, s site, story *story) {
 	evaluate[bool](b, `yaml.open = true`)
 	x, y, _ := b.locate("#moment [rel=next]", "")
 	b.load(chromedp.MouseClickXY(x, y))
-	expect(b.t, "the moment", story.outage.Add(50*time.Minute), b.timeIn("at"))
-	expect(b.t, "the open section, the focus, and the button's place", []bool{true, true, true}, evaluate[[]bool](b,
+	ensure.Same(b.t, "the moment", story.outage.Add(50*time.Minute), b.timeIn("at"))
+	ensure.Same(b.t, "the open section, the focus, and the button's place", []bool{true, true, true}, evaluate[[]bool](b,
 		`[yaml.open, document.activeElement.rel === "next", document.elementFromPoint(%f, %f) === document.activeElement]`, x, y))
 }
 
@@ -187,13 +188,13 @@ func testMarkup(b browser, s site, _ *story) {
 	for _, path := range []string{"", "transitions", hostileResource, "?q=" + url.QueryEscape(`">`+hostile)} {
 		b.open(s, path)
 		expectIn(b.t, b.text("main"), hostile)
-		expect(b.t, "the scripts and styles in the page", 0, evaluate[int](b, `document.querySelectorAll("script:not([src]), style, [style]").length`))
+		ensure.Same(b.t, "the scripts and styles in the page", 0, evaluate[int](b, `document.querySelectorAll("script:not([src]), style, [style]").length`))
 	}
 	// Even if markup did get in, the browser would not run it.
 	ran := evaluate[bool](b, `
 		document.body.append(Object.assign(document.createElement("script"), {textContent: "window.ran = true"}));
 		window.ran === true`)
-	expect(b.t, "whether an inline script runs", false, ran)
+	ensure.Same(b.t, "whether an inline script runs", false, ran)
 }
 
 func testLive(b browser, _ site, _ *story) {
@@ -217,25 +218,25 @@ func testLive(b browser, _ site, _ *story) {
 	log.Put("resource-manager", biglog.ManagedResource("garden", "coredns", false, "No pod is ready"))
 	log.Close()
 	b.await("#outputs", "No pod is ready")
-	expect(b.t, "the reader's place after a row came above it", before, evaluate[string](b, place))
-	expect(b.t, "the button", "Live", b.text("#pause"))
+	ensure.Same(b.t, "the reader's place after a row came above it", before, evaluate[string](b, place))
+	ensure.Same(b.t, "the button", "Live", b.text("#pause"))
 
 	_, err := log.Store.Pool.Exec(b.t.Context(), `UPDATE statusfold.clusters SET watermark = now() - interval '1 minute'`)
-	check(b.t, err)
+	ensure.OK(b.t, err)
 	b.await("#warnings", "stale")
-	expect(b.t, "the button, with text selected", "Stale", b.text("#pause"))
+	ensure.Same(b.t, "the button, with text selected", "Stale", b.text("#pause"))
 	evaluate[bool](b, `document.querySelector("#pause").click(), true`)
-	expect(b.t, "the button", "Paused", b.text("#pause"))
+	ensure.Same(b.t, "the button", "Paused", b.text("#pause"))
 }
 
 func testPostgresOutage(b browser, _ site, _ *story) {
 	postgres, err := local.StartPostgres(b.t.Context(), testenv.Options(b.t))
-	check(b.t, err)
-	b.t.Cleanup(func() { check(b.t, postgres.Close()) })
+	ensure.OK(b.t, err)
+	b.t.Cleanup(func() { ensure.OK(b.t, postgres.Close()) })
 	biglog.New(b.t, postgres.URL(), "local", longAgo).Close()
 	s := serve(b.t, postgres.URL())
 	_, err = chromedp.Call(b.ctx, emulation.SetTimezoneOverride, emulation.SetTimezoneOverrideParams{TimezoneID: "Pacific/Chatham"})
-	check(b.t, err)
+	ensure.OK(b.t, err)
 	b.open(s, "transitions")
 
 	postgres.Stop()
@@ -250,6 +251,6 @@ func testPostgresOutage(b browser, _ site, _ *story) {
 	expectIn(b.t, b.text("main"), "Postgres cannot be reached", "keeps trying")
 	expectNotIn(b.t, b.text("main"), "127.0.0.1")
 
-	check(b.t, postgres.Start(b.t.Context()))
+	ensure.OK(b.t, postgres.Start(b.t.Context()))
 	b.await("main", "No transition was found")
 }

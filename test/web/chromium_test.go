@@ -14,6 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // browser is one tab of a headless Chromium.
@@ -33,7 +34,7 @@ func startChromium(t *testing.T) browser {
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(func() { closeTab(); stopBrowser() })
-	check(t, chromedp.Do(ctx))
+	ensure.OK(t, chromedp.Do(ctx))
 	return browser{t: t, ctx: ctx}
 }
 
@@ -42,7 +43,7 @@ func run[T any](b browser, action chromedp.Action[T]) T {
 	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
 	defer cancel()
 	value, err := chromedp.Run(ctx, action)
-	check(b.t, err)
+	ensure.OK(b.t, err)
 	return value
 }
 
@@ -108,7 +109,7 @@ func (b browser) parameter(name string) string {
 func (b browser) timeIn(name string) time.Time {
 	b.t.Helper()
 	t, err := time.Parse(time.RFC3339, b.parameter(name))
-	check(b.t, err)
+	ensure.OK(b.t, err)
 	return t
 }
 

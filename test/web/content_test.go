@@ -9,6 +9,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 type home struct {
@@ -57,7 +58,7 @@ func testMoment(t *testing.T, s site, story *story) {
 		}
 	}
 	expectIn(t, s.read(t, "objects?state=degraded&at="+then), "Node node-b", "Service billing/ledger")
-	expect(t, "what had drifted then", 1, api[home](t, s, "overview?cluster=production&at="+exact(story.outage.Add(4*time.Hour))).Totals.Drifted)
+	ensure.Same(t, "what had drifted then", 1, api[home](t, s, "overview?cluster=production&at="+exact(story.outage.Add(4*time.Hour))).Totals.Drifted)
 	expectIn(t, s.read(t, story.incident(t, "checkout")+"&at="+exact(story.released.Add(time.Minute))), " Open ")
 	expectIn(t, s.read(t, story.incident(t, "checkout")+"&at="+exact(story.released.Add(-time.Minute))), "Not open yet")
 }
@@ -71,17 +72,17 @@ func testFilters(t *testing.T, s site, _ *story) {
 		"cluster=staging":   {"", ""},
 	} {
 		got := api[home](t, s, "overview?"+filter)
-		expect(t, "the open and the recent incidents with "+filter, want, [2]string{appsOf(got.Incidents), appsOf(got.Recent)})
+		ensure.Same(t, "the open and the recent incidents with "+filter, want, [2]string{appsOf(got.Incidents), appsOf(got.Recent)})
 	}
 	for _, filter := range []string{"namespace=garden", "kind=mr&cluster=staging", "q=dashboard"} {
 		got := api[home](t, s, "overview?"+filter)
 		for _, transition := range got.Transitions {
-			expect(t, "the object of a transition with "+filter, "dashboard", transition.Name)
+			ensure.Same(t, "the object of a transition with "+filter, "dashboard", transition.Name)
 		}
-		expect(t, "the transitions with "+filter, 1, len(got.Transitions))
+		ensure.Same(t, "the transitions with "+filter, 1, len(got.Transitions))
 	}
-	expect(t, "the transitions of a label that nothing has", 0, len(api[home](t, s, "overview?labels=no%3Dsuch").Transitions))
-	expect(t, "the counts of a label that nothing has", audit.Tally{}, api[home](t, s, "overview?labels=no%3Dsuch").Totals)
+	ensure.Same(t, "the transitions of a label that nothing has", 0, len(api[home](t, s, "overview?labels=no%3Dsuch").Transitions))
+	ensure.Same(t, "the counts of a label that nothing has", audit.Tally{}, api[home](t, s, "overview?labels=no%3Dsuch").Totals)
 }
 
 func testIncident(t *testing.T, s site, story *story) {
@@ -89,15 +90,15 @@ func testIncident(t *testing.T, s site, story *story) {
 	expectInOrder(t, textOf(page), "Ended", "Began "+dated(story.released), "Length 7m 21s",
 		"Pod store/checkout-", "and 1 more root", "ReplicaSet store/checkout-", "Deployment store/checkout", "Service store/checkout",
 		"likeliest first Deployment store/checkout changed, by helm", "checkout:4.0-missing", "Last before it recovered", "checkout:4.1", "Postmortem draft")
-	expect(t, "the bands: the edits, a Service, a Deployment, a ReplicaSet and two Pods", 6, strings.Count(page, `class="band"`))
-	expect(t, "the edits that are marked", 2, strings.Count(page, `class="span edit pin"`))
+	ensure.Same(t, "the bands: the edits, a Service, a Deployment, a ReplicaSet and two Pods", 6, strings.Count(page, `class="band"`))
+	ensure.Same(t, "the edits that are marked", 2, strings.Count(page, `class="span edit pin"`))
 	expectIn(t, api[struct{ Postmortem string }](t, s, story.incident(t, "checkout")).Postmortem, "ImagePullBackOff", "4.0-missing")
 
 	// One root, with a branch for each workload.
 	node := s.read(t, story.incident(t, "node-b"))
-	expect(t, "the roots", 1, strings.Count(node, "Node node-b root"))
+	ensure.Same(t, "the roots", 1, strings.Count(node, "Node node-b root"))
 	expectIn(t, node, "Service billing/ledger", "Service store/search")
-	expect(t, "the bands of one app", 4, strings.Count(s.get(t, story.incident(t, "node-b")+"&labels=app%3Dledger", http.StatusOK), `class="band"`))
+	ensure.Same(t, "the bands of one app", 4, strings.Count(s.get(t, story.incident(t, "node-b")+"&labels=app%3Dledger", http.StatusOK), `class="band"`))
 }
 
 // dated spells a time as a list does.
@@ -123,14 +124,14 @@ func testObject(t *testing.T, s site, story *story) {
 	expectInOrder(t, s.read(t, "object?cluster=apps&kind=cm&namespace=store&name=cart"), "What depends on it", "Deployment store/cart", "Edits", "by kubectl-edit", "data.mode")
 	firewall := s.get(t, "object?cluster=production&kind=ingressnodefirewall&name=metrics", http.StatusOK)
 	expectInOrder(t, textOf(firewall), "changed, by terraform", "9100", "9101", "created, by kubectl-edit")
-	expect(t, "the edits on a firewall's timeline", 2, strings.Count(firewall, `class="span edit pin"`))
+	ensure.Same(t, "the edits on a firewall's timeline", 2, strings.Count(firewall, `class="span edit pin"`))
 }
 
 func testChanges(t *testing.T, s site, _ *story) {
 	expectInOrder(t, s.read(t, "changes?cluster=apps&since=2h"), "Deployment store/cart changed, by helm", "containers[main].image", "cart:1.0", "cart:2.1-missing",
 		"ConfigMap store/cart changed, by kubectl-edit", "Deployment billing/payroll changed, by treasurer")
 	for filter, want := range map[string]int{"": 3, "user=helm": 1, "kind=cm": 1, "namespace=billing": 1, "labels=app%3Dcart": 2} {
-		expect(t, "the edits with "+filter, want, len(api[struct{ Changes []audit.Edit }](t, s, "changes?cluster=apps&since=2h&"+filter).Changes))
+		ensure.Same(t, "the edits with "+filter, want, len(api[struct{ Changes []audit.Edit }](t, s, "changes?cluster=apps&since=2h&"+filter).Changes))
 	}
 }
 
@@ -140,8 +141,8 @@ func testNodeCause(t *testing.T, s site, story *story) {
 	expectInOrder(t, textOf(bare), "No rule was in force", "Node worker-2 changed, by kubectl-label", "Removed")
 	_, why, _ := strings.Cut(bare, `id="why"`)
 	expectIn(t, s.read(t, linkIn(t, why, "worker-2")), "kubectl-label", "metadata.labels")
-	expect(t, "the rules marked as removed", 4, strings.Count(bare, `<tr class="removed"`))
-	expect(t, "the rules marked as added", 6, strings.Count(s.get(t, node+exact(story.relabelled), http.StatusOK), `<tr class="added"`))
+	ensure.Same(t, "the rules marked as removed", 4, strings.Count(bare, `<tr class="removed"`))
+	ensure.Same(t, "the rules marked as added", 6, strings.Count(s.get(t, node+exact(story.relabelled), http.StatusOK), `<tr class="added"`))
 }
 
 func testReleasedJSON(t *testing.T, s site, story *story) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func testSearch(t *testing.T, s site, _ *story) {
@@ -22,14 +23,14 @@ func testSearch(t *testing.T, s site, _ *story) {
 		return keys
 	}
 	for _, text := range []string{"dnspolicy/web", "dnspolicies web", "web  DNSPolicy.v1.kuadrant.io", "dnspolicies.kuadrant.io/web", "DNSPolicy/shop/web", "dnspolicy web -n shop"} {
-		expect(t, "what "+text+" finds", []string{"DNSPolicy shop/web"}, found("production", text))
-		expect(t, "the statuses that "+text+" finds on Home", 1, len(api[home](t, s, "overview?q="+url.QueryEscape(text)).Outputs))
+		ensure.Same(t, "what "+text+" finds", []string{"DNSPolicy shop/web"}, found("production", text))
+		ensure.Same(t, "the statuses that "+text+" finds on Home", 1, len(api[home](t, s, "overview?q="+url.QueryEscape(text)).Outputs))
 	}
 	for text, want := range map[string][]string{
 		"svc/cart": {"Service store/cart"}, "deployments billing": {"Deployment billing/ledger", "Deployment billing/payroll"},
 		"store/cart cm": {"ConfigMap store/cart"}, "%": nil, "c_rt": nil,
 	} {
-		expect(t, "what "+text+" finds", want, found("apps", text))
+		ensure.Same(t, "what "+text+" finds", want, found("apps", text))
 	}
 	if all := found("apps", "cart"); !strings.HasSuffix(all[0], "store/cart") || !strings.HasPrefix(all[len(all)-1], "Pod ") {
 		t.Errorf("want the exact name first and Pods last, got %q", all)
@@ -52,7 +53,7 @@ func testLinksKeepFilters(t *testing.T, s site, story *story) {
 		}
 		for _, match := range regexp.MustCompile(`<a [^>]*href="(\.[^"]+)"[^>]*>([^<]*)`).FindAllStringSubmatch(page, -1) {
 			link, err := url.Parse(html.UnescapeString(match[1]))
-			check(t, err)
+			ensure.OK(t, err)
 			// Only a link to this very page may change its time, and a few others say that they change the filters.
 			kept := []string{"cluster", "namespace", "labels", "since"}
 			if here, _, _ := strings.Cut(path, "?"); strings.TrimLeft(link.Path, "./") == here {
@@ -77,12 +78,12 @@ func testDoubts(t *testing.T, s site, story *story) {
 	for _, page := range []string{"overview?", "objects?", "changes?", "transitions?", "nodes?", "event?", "object?kind=policy&namespace=policies&name=etcd-encryption&"} {
 		shown := strings.TrimPrefix(page, "overview")
 		staging, production := "cluster=staging&seq="+story.lastEvent(t, "staging"), "cluster=production&seq="+story.lastEvent(t, "production")
-		expect(t, "whether "+page+" is stale on staging", true, api[doubts](t, s, page+staging).Stale)
+		ensure.Same(t, "whether "+page+" is stale on staging", true, api[doubts](t, s, page+staging).Stale)
 		expectIn(t, s.read(t, shown+staging), "This page may be stale")
 
 		across := api[doubts](t, s, page+production+"&since=18h")
-		expect(t, "whether "+page+" is stale on production", false, across.Stale)
-		expect(t, "the gaps of "+page, 1, len(across.Missed))
+		ensure.Same(t, "whether "+page+" is stale on production", false, across.Stale)
+		ensure.Same(t, "the gaps of "+page, 1, len(across.Missed))
 		expectIn(t, s.read(t, shown+production+"&since=18h"), "Part of this window was not observed", "the API server could not be reached")
 		expectNotIn(t, s.read(t, shown+production+"&since=15h"), "was not observed")
 	}
@@ -97,9 +98,9 @@ func testPermalink(t *testing.T, s site, story *story) {
 	for _, asked := range []string{"", "at=10m", "since=3h", past, past + "&at=1h"} {
 		link := linkIn(t, s.get(t, webPolicy+"&"+asked, http.StatusOK), "Copy link")
 		first := api[period](t, s, link)
-		expect(t, "the view at the second opening, with "+asked, first, api[period](t, s, link))
+		ensure.Same(t, "the view at the second opening, with "+asked, first, api[period](t, s, link))
 		if strings.HasPrefix(asked, past) {
-			expect(t, "the window, with "+asked, []time.Time{story.blip, story.outage}, []time.Time{first.Since, first.Until})
+			ensure.Same(t, "the window, with "+asked, []time.Time{story.blip, story.outage}, []time.Time{first.Since, first.Until})
 		}
 	}
 	for _, path := range story.pages(t) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/pipeline"
 )
 
@@ -59,7 +60,7 @@ func TestFromHomeToTheEdit(t *testing.T) {
 	findsTheCause()
 	expectIn(t, b.text("#repair"), "cart:2.1")
 	if *screenshots != "" {
-		check(t, os.WriteFile(filepath.Join(*screenshots, "real-incident.png"), run(b, chromedp.FullScreenshot(100)), 0o600))
+		ensure.OK(t, os.WriteFile(filepath.Join(*screenshots, "real-incident.png"), run(b, chromedp.FullScreenshot(100)), 0o600))
 	}
 
 	// The watcher goes on sending heartbeats without its API server.

@@ -17,6 +17,7 @@ import (
 	"github.com/oauth2-proxy/mockoidc"
 
 	"github.com/statusfold/statusfold/internal/ui/cli"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 const access = `
@@ -27,7 +28,7 @@ rules:
 
 func accessFile(tb testing.TB, content string) string {
 	path := filepath.Join(tb.TempDir(), "access.yaml")
-	check(tb, os.WriteFile(path, []byte(content), 0o600))
+	ensure.OK(tb, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -39,12 +40,12 @@ type provider struct {
 
 func startProvider(t *testing.T) *provider {
 	mock, err := mockoidc.NewServer(nil)
-	check(t, err)
+	ensure.OK(t, err)
 	p := &provider{MockOIDC: mock}
-	check(t, mock.AddMiddleware(func(next http.Handler) http.Handler {
+	ensure.OK(t, mock.AddMiddleware(func(next http.Handler) http.Handler {
 		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if query := r.URL.Query(); r.URL.Path == mockoidc.AuthorizationEndpoint {
-				expect(t, "the PKCE method", "S256", query.Get("code_challenge_method"))
+				ensure.Same(t, "the PKCE method", "S256", query.Get("code_challenge_method"))
 				if alter := p.alter.Swap(nil); alter != nil {
 					(*alter)(query)
 					r.URL.RawQuery = query.Encode()
@@ -53,8 +54,8 @@ func startProvider(t *testing.T) *provider {
 			next.ServeHTTP(w, r)
 		})
 	}))
-	check(t, mock.Start(httptest.NewUnstartedServer(nil).Listener, nil))
-	t.Cleanup(func() { check(t, mock.Server.Close()) })
+	ensure.OK(t, mock.Start(httptest.NewUnstartedServer(nil).Listener, nil))
+	t.Cleanup(func() { ensure.OK(t, mock.Server.Close()) })
 	return p
 }
 
@@ -69,7 +70,7 @@ func testLogin(b browser, _ site, story *story) {
 	s := serve(t, story.readerURL, "--access-file", accessFile(t, access), "--external-url", string(outside),
 		"--oidc-issuer-url", p.Issuer(), "--oidc-client-id", p.ClientID, "--oidc-client-secret", p.ClientSecret)
 	upstream, err := url.Parse(string(s))
-	check(t, err)
+	ensure.OK(t, err)
 	var cookies atomic.Value
 	proxy.Config.Handler = http.StripPrefix("/tools/statusfold", &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
 		cookies.Store(r.In.Header.Get("Cookie"))
@@ -85,21 +86,21 @@ func testLogin(b browser, _ site, story *story) {
 		expectIn(t, b.text("main"), "You are logged out")
 	}
 
-	expect(t, "the status with no login", http.StatusUnauthorized, status())
-	expect(t, "the status with a proxy's headers, and no proxy trusted", http.StatusUnauthorized, status("X-Forwarded-User", "bo", "X-Forwarded-Groups", "sre"))
-	expect(t, "the status with a token that is none", http.StatusUnauthorized, status("Authorization", "Bearer x.y.z"))
+	ensure.Same(t, "the status with no login", http.StatusUnauthorized, status())
+	ensure.Same(t, "the status with a proxy's headers, and no proxy trusted", http.StatusUnauthorized, status("X-Forwarded-User", "bo", "X-Forwarded-Groups", "sre"))
+	ensure.Same(t, "the status with a token that is none", http.StatusUnauthorized, status("Authorization", "Bearer x.y.z"))
 	s.get(t, "readyz", http.StatusOK)
 
 	// A login comes back to the address that was asked for. After logout, its cookie is worth nothing.
 	p.queue("bo", "sre")
 	b.open(outside, cartDeployment)
 	expectIn(t, b.text("body"), "bo@example.com", "store/cart", "ImagePullBackOff")
-	expect(t, "the cookies that a script can read", "", evaluate[string](b, `document.cookie`))
+	ensure.Same(t, "the cookies that a script can read", "", evaluate[string](b, `document.cookie`))
 	session := cookies.Load().(string)
-	expect(t, "the status with the session", http.StatusOK, status("Cookie", session))
-	expect(t, "the status of a logout from another site", http.StatusForbidden, s.send(t, http.MethodPost, "logout", "", "Cookie", session, "Sec-Fetch-Site", "cross-site").status)
+	ensure.Same(t, "the status with the session", http.StatusOK, status("Cookie", session))
+	ensure.Same(t, "the status of a logout from another site", http.StatusForbidden, s.send(t, http.MethodPost, "logout", "", "Cookie", session, "Sec-Fetch-Site", "cross-site").status)
 	logOut()
-	expect(t, "the status with the session, after logout", http.StatusUnauthorized, status("Cookie", session))
+	ensure.Same(t, "the status with the session, after logout", http.StatusUnauthorized, status("Cookie", session))
 
 	p.queue("ana")
 	b.open(outside, "")
@@ -129,7 +130,7 @@ func testLogin(b browser, _ site, story *story) {
 	b.open(outside, "changes")
 	session = cookies.Load().(string)
 	b.await("#failure", "your login has expired")
-	expect(t, "the status with an expired session", http.StatusUnauthorized, status("Cookie", session))
+	ensure.Same(t, "the status with an expired session", http.StatusUnauthorized, status("Cookie", session))
 	p.queue("bo", "sre")
 	p.alter.Store(new(func(url.Values) { p.AccessTTL = time.Hour }))
 	b.submit("[role=search] [name=q]", "cart")
@@ -137,8 +138,8 @@ func testLogin(b browser, _ site, story *story) {
 
 	// A program sends an ID token.
 	token, err := (&mockoidc.Session{Scopes: []string{"groups"}, User: &mockoidc.MockUser{Subject: "robot", Groups: []string{"sre"}}}).IDToken(p.Config(), p.Keypair, time.Now())
-	check(t, err)
-	expect(t, "the status with an ID token", http.StatusOK, status("Authorization", "Bearer "+token))
+	ensure.OK(t, err)
+	ensure.Same(t, "the status with an ID token", http.StatusOK, status("Authorization", "Bearer "+token))
 	run(b, chromedp.Navigate("about:blank"))
 
 	testProxies(b, story)
@@ -151,12 +152,12 @@ func testProxies(b browser, story *story) {
 	sre := []string{"X-Forwarded-User", "bo", "X-Forwarded-Groups", "dev, sre", "X-Forwarded-For", "10.0.0.7", "X-Real-IP", "10.0.0.7"}
 	status := func(s site, headers ...string) int { return s.send(t, http.MethodGet, "", "", headers...).status }
 
-	expect(t, "the status from a trusted proxy", http.StatusOK, status(trusting, sre...))
-	expect(t, "the status with no user", http.StatusUnauthorized, status(trusting, sre[2:]...))
-	expect(t, "the status with two users", http.StatusUnauthorized, status(trusting, append(sre, "X-Forwarded-User", "cy")...))
-	expect(t, "the status in no group", http.StatusForbidden, status(trusting, sre[:2]...))
+	ensure.Same(t, "the status from a trusted proxy", http.StatusOK, status(trusting, sre...))
+	ensure.Same(t, "the status with no user", http.StatusUnauthorized, status(trusting, sre[2:]...))
+	ensure.Same(t, "the status with two users", http.StatusUnauthorized, status(trusting, append(sre, "X-Forwarded-User", "cy")...))
+	ensure.Same(t, "the status in no group", http.StatusForbidden, status(trusting, sre[:2]...))
 	b.expecting(http.StatusUnauthorized).open(wary, "")
-	expect(t, "the status of a browser that sets the headers itself", []int{http.StatusUnauthorized}, evaluate[[]int](b, `((request) => {
+	ensure.Same(t, "the status of a browser that sets the headers itself", []int{http.StatusUnauthorized}, evaluate[[]int](b, `((request) => {
 		request.open("GET", "api/v1/overview", false);
 		%q.split("|").forEach((name, i, all) => i %% 2 || request.setRequestHeader(name, all[i + 1]));
 		request.send();
@@ -164,8 +165,8 @@ func testProxies(b browser, story *story) {
 	})(new XMLHttpRequest())`, strings.Join(sre, "|")))
 
 	for content, want := range map[string]int{"rules: []": http.StatusForbidden, "rules: [": http.StatusServiceUnavailable, "\ufeff" + strings.ReplaceAll(access, "\n", "\r\n"): http.StatusOK} {
-		check(t, os.WriteFile(file, []byte(content), 0o600))
-		expect(t, "the status once the file is "+content, want, status(trusting, sre...))
+		ensure.OK(t, os.WriteFile(file, []byte(content), 0o600))
+		ensure.Same(t, "the status once the file is "+content, want, status(trusting, sre...))
 	}
 }
 
@@ -190,7 +191,7 @@ func TestHalfALoginIsAnError(t *testing.T) {
 	} {
 		var stderr strings.Builder
 		status := cli.Run(t.Context(), append([]string{"serve", "--postgres-url=postgres:///unused", "--listen=127.0.0.1:0"}, flags...), nil, io.Discard, &stderr)
-		expect(t, "the exit status", cli.ExitError, status)
+		ensure.Same(t, "the exit status", cli.ExitError, status)
 		expectIn(t, stderr.String(), want)
 	}
 }

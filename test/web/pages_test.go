@@ -13,6 +13,7 @@ import (
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestPages(t *testing.T) {
@@ -64,7 +65,7 @@ func TestPages(t *testing.T) {
 			for _, rule := range api[struct{ Rules []query.Rule }](t, s, "node?cluster=production&name=worker-2&at="+exact(at)).Rules {
 				firewalls = append(firewalls, rule.Firewall)
 			}
-			expect(t, "the rules' firewalls at "+exact(at), want, strings.Join(firewalls, " "))
+			ensure.Same(t, "the rules' firewalls at "+exact(at), want, strings.Join(firewalls, " "))
 		}
 	})
 
@@ -109,10 +110,10 @@ func TestLongHistoriesAndListsAreCut(t *testing.T) {
 		Narrowed   bool
 		Conditions []audit.Spell
 	}](t, s, path)
-	expect(t, "whether the window is narrowed", true, object.Narrowed)
-	expect(t, "the spells", 2000, len(object.Conditions))
+	ensure.Same(t, "whether the window is narrowed", true, object.Narrowed)
+	ensure.Same(t, "the spells", 2000, len(object.Conditions))
 	if marks := strings.Count(s.get(t, path, http.StatusOK), `<a class="span`); marks > 250 {
 		t.Errorf("the timeline has %d marks", marks)
 	}
-	expect(t, "the outputs on the second page", 11, len(api[struct{ Outputs []struct{} }](t, s, "overview?page=2").Outputs))
+	ensure.Same(t, "the outputs on the second page", 11, len(api[struct{ Outputs []struct{} }](t, s, "overview?page=2").Outputs))
 }

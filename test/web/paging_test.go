@@ -13,6 +13,7 @@ import (
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // walk follows a list's JSON to its end, and fails if a row comes twice. Between pages it calls meanwhile.
@@ -39,7 +40,7 @@ func walk(t *testing.T, s site, page, query string, meanwhile func()) (rows []st
 			meanwhile()
 		}
 	}
-	expect(t, "the distinct rows of "+page, len(rows), len(slices.Compact(slices.Sorted(slices.Values(rows)))))
+	ensure.Same(t, "the distinct rows of "+page, len(rows), len(slices.Compact(slices.Sorted(slices.Values(rows)))))
 	return rows
 }
 
@@ -62,14 +63,14 @@ func TestLongLists(t *testing.T) {
 	s := serve(t, postgresURL)
 
 	t.Run("transitions of one instant come once each", func(t *testing.T) {
-		expect(t, "the transitions", 1000, len(walk(t, s, "transitions", "?kind=mr", nil)))
-		expect(t, "the transitions", 1000, len(walk(t, s, "transitions", "?page=1", nil)))
+		ensure.Same(t, "the transitions", 1000, len(walk(t, s, "transitions", "?kind=mr", nil)))
+		ensure.Same(t, "the transitions", 1000, len(walk(t, s, "transitions", "?page=1", nil)))
 	})
 
 	t.Run("a page past the end is the last", func(t *testing.T) {
 		last := api[home](t, s, "overview?page=99")
-		expect(t, "the page, and its rows", []int{20, 50}, []int{last.Page, len(last.Outputs)})
-		expect(t, "the transitions", api[home](t, s, "transitions?page=20").Transitions, api[home](t, s, "transitions?page=99").Transitions)
+		ensure.Same(t, "the page, and its rows", []int{20, 50}, []int{last.Page, len(last.Outputs)})
+		ensure.Same(t, "the transitions", api[home](t, s, "transitions?page=20").Transitions, api[home](t, s, "transitions?page=99").Transitions)
 		expectIn(t, s.read(t, "?page=99"), "Page 20 of 20", "r-499")
 	})
 
@@ -84,8 +85,8 @@ func TestLongLists(t *testing.T) {
 			log.Put("", biglog.ManagedResource("garden", resource(499-round), true, ""))
 			log.Commit()
 		})
-		expect(t, "the objects", 500, len(rows))
-		expect(t, "the objects that a search finds", 200, len(walk(t, s, "objects", "?q=r-1", nil)))
+		ensure.Same(t, "the objects", 500, len(rows))
+		ensure.Same(t, "the objects that a search finds", 200, len(walk(t, s, "objects", "?q=r-1", nil)))
 	})
 
 	t.Run("nodes and edits", func(t *testing.T) {
@@ -93,9 +94,9 @@ func TestLongLists(t *testing.T) {
 			log.Put("admin", biglog.Node(fmt.Sprint("node-", i), ""))
 		}
 		log.Commit()
-		expect(t, "the nodes", 120, len(walk(t, s, "nodes", "?cluster=b", nil)))
-		expect(t, "the edits", 120, len(walk(t, s, "changes", "?kind=node", nil)))
-		expect(t, "the nodes on a page past the end", 20, len(api[struct{ Nodes []audit.Object }](t, s, "nodes?page=99").Nodes))
+		ensure.Same(t, "the nodes", 120, len(walk(t, s, "nodes", "?cluster=b", nil)))
+		ensure.Same(t, "the edits", 120, len(walk(t, s, "changes", "?kind=node", nil)))
+		ensure.Same(t, "the nodes on a page past the end", 20, len(api[struct{ Nodes []audit.Object }](t, s, "nodes?page=99").Nodes))
 	})
 
 	t.Run("an event leads to all its transitions", func(t *testing.T) {
@@ -114,7 +115,7 @@ func TestLongLists(t *testing.T) {
 		log.Put("", gateway)
 		log.Commit()
 		var seq, count int
-		check(t, log.Store.Pool.QueryRow(t.Context(), `SELECT seq, count(*) FROM audit.transitions GROUP BY cluster, seq ORDER BY 2 DESC LIMIT 1`).Scan(&seq, &count))
+		ensure.OK(t, log.Store.Pool.QueryRow(t.Context(), `SELECT seq, count(*) FROM audit.transitions GROUP BY cluster, seq ORDER BY 2 DESC LIMIT 1`).Scan(&seq, &count))
 		query := fmt.Sprint("?cluster=b&seq=", seq)
 		if got := len(walk(t, s, "event", query, nil)); got != count || count < 200 {
 			t.Errorf("got %d of %d transitions", got, count)
@@ -143,7 +144,7 @@ func TestLongLists(t *testing.T) {
 		expectInOrder(t, inputs, "NonCompliant on cluster cluster-58", "NonCompliant on cluster cluster-59", "Pending on cluster cluster-00")
 
 		counted := api[home](t, s, "overview?cluster=b&kind=policy&namespace=policies&show=all")
-		expect(t, "the objects, and their statuses", []int{1, 2}, []int{counted.Totals.All, len(counted.Outputs)})
-		expect(t, "the rows", 1, strings.Count(s.get(t, "?cluster=b&kind=policy&namespace=policies&show=all", http.StatusOK), `<td class="object"><a class="name"`))
+		ensure.Same(t, "the objects, and their statuses", []int{1, 2}, []int{counted.Totals.All, len(counted.Outputs)})
+		ensure.Same(t, "the rows", 1, strings.Count(s.get(t, "?cluster=b&kind=policy&namespace=policies&show=all", http.StatusOK), `<td class="object"><a class="name"`))
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	projections "github.com/statusfold/statusfold/internal/projection/ui"
 	"github.com/statusfold/statusfold/internal/ui/web"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // routes lists every page from the code, so that a new one cannot be forgotten.
@@ -30,7 +31,7 @@ func testScopes(t *testing.T, _ site, story *story) {
 		return s.send(t, http.MethodGet, path, "", "X-Forwarded-User", "eve", "X-Forwarded-Groups", group)
 	}
 	var payrollEdit int
-	check(t, story.db.Pool.QueryRow(t.Context(), `SELECT max(seq) FROM audit.changes WHERE name = 'payroll'`).Scan(&payrollEdit))
+	ensure.OK(t, story.db.Pool.QueryRow(t.Context(), `SELECT max(seq) FROM audit.changes WHERE name = 'payroll'`).Scan(&payrollEdit))
 	id := func(root string) string { return strings.TrimPrefix(story.incident(t, root), "incident?") }
 	questions := []string{
 		"", "show=all", "q=e", "state=degraded", "at=" + exact(story.silenced.Add(time.Minute)), "labels=app", "cluster=apps&kind=deploy&name=ledgr",
@@ -59,7 +60,7 @@ func testScopes(t *testing.T, _ site, story *story) {
 				seenByAll = strings.Contains(body, "billing") || strings.Contains(body, "production")
 			}
 		}
-		expect(t, "whether the questions would show another's objects on "+route, true, seenByAll)
+		ensure.Same(t, "whether the questions would show another's objects on "+route, true, seenByAll)
 	}
 
 	// Counts are of its own, and of the Node it sees only that it was the root.
@@ -72,6 +73,6 @@ func testScopes(t *testing.T, _ site, story *story) {
 	expectIn(t, textOf(as("shopkeepers", "").body), "1 open incident", "cart:2.1-missing")
 	expectIn(t, textOf(as("shopkeepers", cartDeployment).body), "Degraded", "cart:2.1-missing")
 	for _, path := range []string{story.incident(t, "payroll"), "object?in=apps/billing&kind=deploy&name=payroll", "?cluster=production"} {
-		expect(t, "the status of "+path, http.StatusNotFound, as("shopkeepers", path).status)
+		ensure.Same(t, "the status of "+path, http.StatusNotFound, as("shopkeepers", path).status)
 	}
 }

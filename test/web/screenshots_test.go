@@ -9,6 +9,8 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var screenshots = flag.String("screenshots", "", "save a picture of every page in this folder")
@@ -29,12 +31,12 @@ func testLayout(b browser, s site, story *story) {
 			run(b, chromedp.EmulateViewport(screen.width, screen.height))
 			_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia,
 				emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: screen.scheme}}})
-			check(b.t, err)
+			ensure.OK(b.t, err)
 			if width := evaluate[int64](b, `document.documentElement.scrollWidth`); width > screen.width {
 				b.t.Errorf("the page %s is %d pixels wide, on a screen of %d", name, width, screen.width)
 			}
 			if *screenshots != "" {
-				check(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
+				ensure.OK(b.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o600))
 			}
 		}
 		// Tab reaches each control, and shows where it is. The marks of changes have the keys [ and ].
@@ -44,14 +46,14 @@ func testLayout(b browser, s site, story *story) {
 			const marked = control.closest(".band") ? getComputedStyle(control.querySelector("rect, path")).strokeWidth === "2px" : getComputedStyle(control).outlineStyle !== "none";
 			return control.tabIndex < 0 || document.activeElement !== control || !marked;
 		}).map((control) => control.outerHTML.slice(0, 200))`)
-		expect(b.t, "what the keyboard misses on the page "+name, []string{}, missed)
+		ensure.Same(b.t, "what the keyboard misses on the page "+name, []string{}, missed)
 	}
 }
 
 // pages has an address for each kind of page.
 func (s *story) pages(tb testing.TB) map[string]string {
 	var seq string
-	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT seq::text FROM audit.events WHERE cluster = 'production' AND observed_at = $1`, s.outage).Scan(&seq))
+	ensure.OK(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT seq::text FROM audit.events WHERE cluster = 'production' AND observed_at = $1`, s.outage).Scan(&seq))
 	return map[string]string{
 		"overview":      "",
 		"home":          "?cluster=apps",

@@ -13,12 +13,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // site is the address of a running "statusfold serve", with a slash at its end.
@@ -35,10 +34,10 @@ func serve(tb testing.TB, postgresURL string, flags ...string) site {
 	}()
 	tb.Cleanup(func() {
 		stop()
-		expect(tb, "serve's exit status", 0, <-status)
+		ensure.Same(tb, "serve's exit status", 0, <-status)
 	})
 	line, err := bufio.NewReader(stdout).ReadString('\n')
-	check(tb, err)
+	ensure.OK(tb, err)
 	words := strings.Fields(line)
 	return site(words[len(words)-1])
 }
@@ -47,9 +46,9 @@ func serve(tb testing.TB, postgresURL string, flags ...string) site {
 func asReader(tb testing.TB, db *store.Store, postgresURL string) string {
 	name := "reader_" + strings.ToLower(rand.Text())
 	password, err := db.Grant(tb.Context(), store.Role{Name: name})
-	check(tb, err)
+	ensure.OK(tb, err)
 	reader, err := url.Parse(postgresURL)
-	check(tb, err)
+	ensure.OK(tb, err)
 	reader.User = url.UserPassword(name, password)
 	return reader.String()
 }
@@ -70,16 +69,16 @@ type response struct {
 func (s site) send(tb testing.TB, method, path, host string, headers ...string) response {
 	tb.Helper()
 	request, err := http.NewRequestWithContext(tb.Context(), method, string(s)+path, nil)
-	check(tb, err)
+	ensure.OK(tb, err)
 	request.Host = host
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Add(headers[i], headers[i+1])
 	}
 	answer, err := http.DefaultClient.Do(request)
-	check(tb, err)
+	ensure.OK(tb, err)
 	defer answer.Body.Close()
 	body, err := io.ReadAll(answer.Body)
-	check(tb, err)
+	ensure.OK(tb, err)
 	return response{answer.StatusCode, answer.Header, string(body)}
 }
 
@@ -131,15 +130,8 @@ func expectNotIn(tb testing.TB, text string, unwanted ...string) {
 
 func api[T any](tb testing.TB, s site, path string) (value T) {
 	tb.Helper()
-	check(tb, json.Unmarshal([]byte(s.get(tb, "api/v1/"+path, http.StatusOK)), &value))
+	ensure.OK(tb, json.Unmarshal([]byte(s.get(tb, "api/v1/"+path, http.StatusOK)), &value))
 	return value
-}
-
-func expect[T any](tb testing.TB, what string, want, got T) {
-	tb.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		tb.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 func expectIn(tb testing.TB, text string, wanted ...string) {
@@ -159,9 +151,9 @@ func TestServeWaitsForItsSchema(t *testing.T) {
 	expectIn(t, s.get(t, "", http.StatusServiceUnavailable), "schema audit cannot be read: it is missing")
 
 	db, err := store.Open(postgresURL)
-	check(t, err)
+	ensure.OK(t, err)
 	defer db.Close()
-	check(t, db.Migrate(t.Context()))
+	ensure.OK(t, db.Migrate(t.Context()))
 	s.get(t, "readyz", http.StatusOK)
 	expectIn(t, s.get(t, "", http.StatusOK), "No cluster has been heard yet")
 	s.get(t, "transitions", http.StatusOK)
@@ -177,22 +169,22 @@ func TestOnlyItsOwnNamesAndOnlyGET(t *testing.T) {
 		"localhost:8088": 200, "127.0.0.1": 200, "[::1]:8088": 200, "status.example.com": 200, "status.example.com.:443": 200,
 		"other.example": 421, "localhost.other.example:8088": 421, "127.0.0.1.other.example": 421,
 	} {
-		expect(t, "the status for Host "+host, want, s.send(t, http.MethodGet, "healthz", host).status)
+		ensure.Same(t, "the status for Host "+host, want, s.send(t, http.MethodGet, "healthz", host).status)
 	}
-	expect(t, "the status for a foreign Host, by default", 421, serve(t, testenv.Postgres(t)).send(t, http.MethodGet, "", "status.example.com").status)
+	ensure.Same(t, "the status for a foreign Host, by default", 421, serve(t, testenv.Postgres(t)).send(t, http.MethodGet, "", "status.example.com").status)
 	for _, method := range []string{http.MethodPost, http.MethodPut, http.MethodDelete} {
-		expect(t, "the status for "+method, http.StatusMethodNotAllowed, s.send(t, method, "api/v1/overview", "").status)
+		ensure.Same(t, "the status for "+method, http.StatusMethodNotAllowed, s.send(t, method, "api/v1/overview", "").status)
 	}
 }
 
 func TestListenIsChecked(t *testing.T) {
 	postgresURL := testenv.Postgres(t)
 	taken, err := url.Parse(string(serve(t, postgresURL)))
-	check(t, err)
+	ensure.OK(t, err)
 	for address, want := range map[string]string{"": "HOST:PORT", "8088": "HOST:PORT", taken.Host: "address already in use"} {
 		var stderr strings.Builder
 		status := cli.Run(t.Context(), []string{"serve", "--postgres-url", postgresURL, "--listen", address}, nil, io.Discard, &stderr)
-		expect(t, "the exit status", cli.ExitError, status)
+		ensure.Same(t, "the exit status", cli.ExitError, status)
 		expectIn(t, stderr.String(), "--listen", want)
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/placement"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 const (
@@ -27,13 +28,6 @@ const (
 var longAgo = time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC)
 
 func exact(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
 
 // story is two days in the life of the examples, on the cluster "production". The cluster "staging" has gone quiet.
 type story struct {
@@ -64,7 +58,7 @@ func tell(tb testing.TB, postgresURL string) *story {
 		log := biglog.New(tb, postgresURL, cluster, now.Add(-48*time.Hour))
 		for _, name := range names {
 			manifests, err := fs.ReadFile(examples.FS, name)
-			check(tb, err)
+			ensure.OK(tb, err)
 			for document := range strings.SplitSeq(string(manifests), "\n---\n") {
 				if !strings.Contains(document, "\nkind: Namespace\n") {
 					log.Apply("argocd", document)
@@ -83,7 +77,7 @@ func tell(tb testing.TB, postgresURL string) *story {
 	s := &story{db: log.Store}
 	ago := func(text string) time.Time {
 		d, err := time.ParseDuration(text)
-		check(tb, err)
+		ensure.OK(tb, err)
 		log.Now = now.Add(-d + 123456*time.Microsecond)
 		return log.Now
 	}
@@ -93,7 +87,7 @@ func tell(tb testing.TB, postgresURL string) *story {
 		return log.Now
 	}
 	report := func(outcome store.Outcome) {
-		check(tb, s.db.SaveReport(tb.Context(), "production", &store.Report{Outcomes: []store.Outcome{outcome}}))
+		ensure.OK(tb, s.db.SaveReport(tb.Context(), "production", &store.Report{Outcomes: []store.Outcome{outcome}}))
 	}
 	web := store.Outcome{Projection: dnspolicy.Name, Role: fold.RoleStatus, Key: dnspolicy.PolicyKind.Key("shop", "web"), Live: json.RawMessage(`{"status":{}}`)}
 
@@ -131,7 +125,7 @@ func tell(tb testing.TB, postgresURL string) *story {
 	log.Close()
 	root := store.Outcome{Projection: placement.Name, Role: fold.RoleStatus, Key: placement.PolicyKind.Key("policies", "etcd-encryption"),
 		Sync: store.Drifted, Drifting: true, At: now.Add(-3 * time.Hour), Live: json.RawMessage(`{"status":{"compliant":"Compliant"}}`)}
-	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT max(seq) FROM audit.outputs JOIN audit.output_versions USING (output_id, cluster)
+	ensure.OK(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT max(seq) FROM audit.outputs JOIN audit.output_versions USING (output_id, cluster)
 		WHERE cluster = 'production' AND name = 'etcd-encryption' AND kind = 'Policy'`).Scan(&root.Seq))
 	report(root)
 	s.tellApps(tb, postgresURL, now)
@@ -188,11 +182,11 @@ func (s *story) tellApps(tb testing.TB, postgresURL string, now time.Time) {
 // incident returns the address of the one with a root whose name starts so.
 func (s *story) incident(tb testing.TB, root string) string {
 	var id string
-	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT id FROM audit.incidents WHERE starts_with(root_name, $1) AND merged_into IS NULL`, root).Scan(&id))
+	ensure.OK(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT id FROM audit.incidents WHERE starts_with(root_name, $1) AND merged_into IS NULL`, root).Scan(&id))
 	return "incident?cluster=apps&id=" + id
 }
 
 func (s *story) lastEvent(tb testing.TB, cluster string) (seq string) {
-	check(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT max(seq)::text FROM audit.events WHERE cluster = $1`, cluster).Scan(&seq))
+	ensure.OK(tb, s.db.Pool.QueryRow(tb.Context(), `SELECT max(seq)::text FROM audit.events WHERE cluster = $1`, cluster).Scan(&seq))
 	return seq
 }

@@ -3,7 +3,6 @@
 package trim
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
@@ -90,7 +89,7 @@ func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
 		kept = t.keep.overlay(t.digester.of(change.Key).judged(change.Key, object.Object), kept)
 	}
 	var err error
-	if change.Object, err = json.Marshal(kept); err != nil {
+	if change.Object, err = event.Marshal(kept); err != nil {
 		change.Error = err.Error()
 	}
 	change.Sanitize()

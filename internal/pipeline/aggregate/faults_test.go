@@ -10,6 +10,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestACommitThatOutlastsTheLeaseIsNotTakenOver(t *testing.T) {
@@ -26,15 +27,15 @@ func TestACommitThatOutlastsTheLeaseIsNotTakenOver(t *testing.T) {
 	h.awaitObject("local", "a")
 
 	blocker, err := h.db.Pool.Begin(t.Context())
-	must(t, err)
+	ensure.OK(t, err)
 	defer blocker.Rollback(t.Context())
 	_, err = blocker.Exec(t.Context(), `LOCK statusfold.log IN SHARE MODE`)
-	must(t, err)
+	ensure.OK(t, err)
 	w.upsert(node("b", "b1", "x"))
 	h.publish("local", w)
 	h.await(`SELECT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database()
 		AND application_name LIKE 'statusfold commit%' AND xact_start < now() - $1::interval)`, store.LeaseTime+2*time.Second)
-	must(t, blocker.Rollback(t.Context()))
+	ensure.OK(t, blocker.Rollback(t.Context()))
 
 	h.awaitObject("local", "b")
 	w.upsert(node("c", "c1", "x"))
@@ -56,7 +57,7 @@ func TestABatchHasABoundedSize(t *testing.T) {
 	h.start(nil)
 	h.await(`SELECT count(*) = $1 FROM statusfold.transitions`, nodes*each)
 	var largest int
-	must(t, h.db.Pool.QueryRow(t.Context(), `SELECT max(n) FROM (SELECT count(*) FROM statusfold.transitions GROUP BY xmin::text) c (n)`).Scan(&largest))
+	ensure.OK(t, h.db.Pool.QueryRow(t.Context(), `SELECT max(n) FROM (SELECT count(*) FROM statusfold.transitions GROUP BY xmin::text) c (n)`).Scan(&largest))
 	if largest > maxBatchRows+each {
 		t.Errorf("one commit had %d transitions", largest)
 	}

@@ -20,14 +20,8 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/service"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // hub is a NATS server and a database, for aggregators that run within the test.
 type hub struct {
@@ -43,13 +37,13 @@ func newHub(t *testing.T) *hub {
 	h := &hub{t: t, natsURL: testenv.NATS(t), postgresURL: testenv.Postgres(t)}
 	var err error
 	h.db, err = store.Open(h.postgresURL)
-	must(t, err)
+	ensure.OK(t, err)
 	t.Cleanup(h.db.Close)
-	must(t, h.db.Migrate(t.Context()))
+	ensure.OK(t, h.db.Migrate(t.Context()))
 	h.bus, err = bus.Config{URL: h.natsURL}.Connect("test", slog.Default())
-	must(t, err)
+	ensure.OK(t, err)
 	t.Cleanup(h.bus.Close)
-	must(t, h.bus.EnsureStreams(t.Context(), bus.Limits{Replicas: 1, MessagesPerCluster: 250_000}))
+	ensure.OK(t, h.bus.EnsureStreams(t.Context(), bus.Limits{Replicas: 1, MessagesPerCluster: 250_000}))
 	return h
 }
 
@@ -89,10 +83,10 @@ func (h *hub) start(hook logHook, args ...string) *replica {
 	h.t.Helper()
 	config, flags := &Config{}, pflag.NewFlagSet("", pflag.ContinueOnError)
 	config.AddFlags(flags)
-	must(h.t, flags.Parse(append(args, "--nats-url="+h.natsURL, "--postgres-url="+h.postgresURL)))
+	ensure.OK(h.t, flags.Parse(append(args, "--nats-url="+h.natsURL, "--postgres-url="+h.postgresURL)))
 	registry := prometheus.NewRegistry()
 	aggregator, err := config.Build(slog.New(hookHandler{Handler: slog.Default().Handler(), hook: hook}), registry)
-	must(h.t, err)
+	ensure.OK(h.t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() { _ = aggregator.Run(ctx) })
@@ -125,18 +119,18 @@ func (h *hub) publish(cluster string, w *script) {
 	for _, m := range w.messages {
 		m.Time = time.Now()
 		data, err := json.Marshal(m)
-		must(h.t, err)
+		ensure.OK(h.t, err)
 		messages = append(messages, &nats.Msg{Subject: bus.EventSubject(cluster), Data: data})
 	}
 	w.messages = nil
 	_, err := h.bus.Publish(messages)
-	must(h.t, err)
+	ensure.OK(h.t, err)
 }
 
 func (h *hub) exec(sql string) {
 	h.t.Helper()
 	_, err := h.db.Pool.Exec(h.t.Context(), sql)
-	must(h.t, err)
+	ensure.OK(h.t, err)
 }
 
 // await waits until a query's one value is true.

@@ -12,6 +12,7 @@ import (
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestConditionTypesGetFewSeriesWhichDoNotOutliveTheirUse(t *testing.T) {
@@ -20,7 +21,7 @@ func TestConditionTypesGetFewSeriesWhichDoNotOutliveTheirUse(t *testing.T) {
 	expect := func(when string, series int, total float64) {
 		t.Helper()
 		families, err := registry.Gather()
-		must(t, err)
+		ensure.OK(t, err)
 		for _, family := range families {
 			if family.GetName() == "statusfold_transitions_total" {
 				for _, metric := range family.GetMetric() {
@@ -68,13 +69,13 @@ func TestTheBacklogIsServedWhileTheDatabaseIsReadOnly(t *testing.T) {
 	aggregator.awaitSeries(t, "statusfold_database_up", "statusfold_database_up 1")
 
 	admin, err := h.db.Pool.Acquire(t.Context())
-	must(t, err)
+	ensure.OK(t, err)
 	defer admin.Release()
 	readOnly := func(setting string) {
 		_, err := admin.Exec(t.Context(), `ALTER DATABASE `+admin.Conn().Config().Database+` SET default_transaction_read_only = `+setting)
-		must(t, err)
+		ensure.OK(t, err)
 		_, err = admin.Exec(t.Context(), `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
-		must(t, err)
+		ensure.OK(t, err)
 	}
 	readOnly("on")
 	aggregator.awaitSeries(t, "statusfold_database_up", "statusfold_database_up 0")
@@ -104,7 +105,7 @@ func judgingNodes(incidentAfter time.Duration) *script {
 func TestAHeartbeatIsAskedForWhenAnIncidentFallsDue(t *testing.T) {
 	h, w := newHub(t), judgingNodes(time.Second)
 	controls := make(chan bus.Control, 1000)
-	must(t, h.bus.OnControl("local", func(control bus.Control) { controls <- control }))
+	ensure.OK(t, h.bus.OnControl("local", func(control bus.Control) { controls <- control }))
 	sent := time.Now()
 	h.publish("local", w)
 	aggregator := h.start(nil)

@@ -13,23 +13,24 @@ import (
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/pipeline/notify"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestAlertmanagerShowsAnIncidentFiringAndThenResolved(t *testing.T) {
 	t.Parallel()
 	receiver := newStandIn(t, nil)
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "config.yaml"), fmt.Appendf(nil, `
+	ensure.OK(t, os.WriteFile(filepath.Join(dir, "config.yaml"), fmt.Appendf(nil, `
 route: {receiver: test, group_by: [incident], group_wait: 0s, group_interval: 1s}
 receivers: [{name: test, webhook_configs: [{url: %q}]}]`, receiver.url), 0o600))
 	port, err := local.FreePort(t.Context())
-	must(t, err)
+	ensure.OK(t, err)
 	address := "127.0.0.1:" + port
 	start := func() (stop func()) {
 		server := exec.CommandContext(t.Context(), testenv.Program(t, "alertmanager"), "--config.file=config.yaml", "--storage.path=.",
 			"--web.listen-address="+address, "--cluster.listen-address=")
 		server.Dir, server.Stderr = dir, t.Output()
-		must(t, server.Start())
+		ensure.OK(t, server.Start())
 		stop = func() { _ = server.Process.Kill(); _ = server.Wait() }
 		t.Cleanup(stop)
 		return stop

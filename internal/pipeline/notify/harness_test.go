@@ -14,7 +14,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -24,21 +23,8 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func expect[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
 
 // hub stands for an aggregator that holds one cluster. A test says what its folds give.
 type hub struct {
@@ -79,15 +65,15 @@ var limits = bus.Limits{Replicas: 1, MessagesPerCluster: 10}
 func newHub(t *testing.T, config notify.Config) *hub {
 	t.Helper()
 	config.ExternalURL = "https://statusfold.example/ui/"
-	must(t, config.Check())
+	ensure.OK(t, config.Check())
 	h := &hub{t: t, config: config, natsURL: testenv.NATS(t), live: map[string]fold.Output{}, stop: func() {}}
 	var err error
 	h.db, err = store.Open(testenv.Postgres(t))
-	must(t, err)
+	ensure.OK(t, err)
 	t.Cleanup(h.db.Close)
-	must(t, h.db.Migrate(t.Context()))
+	ensure.OK(t, h.db.Migrate(t.Context()))
 	h.conn, err = bus.Config{URL: h.natsURL}.Connect("test", slog.Default())
-	must(t, err)
+	ensure.OK(t, err)
 	t.Cleanup(h.conn.Close)
 	t.Cleanup(func() { h.stop() })
 	h.takeOver()
@@ -101,13 +87,13 @@ func (h *hub) takeOver() {
 	notifier := h.config.Build(h.db, h.conn, limits, slog.New(slog.NewTextHandler(&h.log, nil)), prometheus.NewRegistry())
 	var err error
 	h.lease, err = h.db.Acquire(h.t.Context(), "paris", "test")
-	must(h.t, err)
+	ensure.OK(h.t, err)
 	stored := fold.State{Seq: h.seq}
 	for _, out := range h.live {
 		stored.Outputs = append(stored.Outputs, out)
 	}
 	h.tracker, err = notifier.Track(h.t.Context(), "paris", &stored, time.Now())
-	must(h.t, err)
+	ensure.OK(h.t, err)
 	h.deliveries = notifier.Deliveries("paris")
 	h.commit()
 
@@ -133,8 +119,8 @@ func (h *hub) commit(incidents ...state.Incident) {
 		outputs = append(outputs, out)
 	}
 	news, err := h.tracker.News(outputs)
-	must(h.t, err)
-	must(h.t, h.lease.Commit(h.t.Context(), &store.Batch{News: news, Checkpoint: []byte("{}"), Current: []string{}, Unknown: []fold.UnknownKind{}}))
+	ensure.OK(h.t, err)
+	ensure.OK(h.t, h.lease.Commit(h.t.Context(), &store.Batch{News: news, Checkpoint: []byte("{}"), Current: []string{}, Unknown: []fold.UnknownKind{}}))
 	h.deliveries.Wake()
 }
 
@@ -142,7 +128,7 @@ func (h *hub) commit(incidents ...state.Incident) {
 func (h *hub) drained(targets ...string) {
 	h.t.Helper()
 	testenv.EventuallyEqual(h.t, "the notices that wait", 0, func() (waiting int) {
-		must(h.t, h.db.Pool.QueryRow(h.t.Context(), `SELECT count(*) FROM statusfold.notices WHERE target = ANY ($1)`, targets).Scan(&waiting))
+		ensure.OK(h.t, h.db.Pool.QueryRow(h.t.Context(), `SELECT count(*) FROM statusfold.notices WHERE target = ANY ($1)`, targets).Scan(&waiting))
 		return waiting
 	})
 }
@@ -205,7 +191,7 @@ func (s *standIn) seen() (attempts []time.Time, taken []string) {
 
 func decode[T any](t *testing.T, body string) (value T) {
 	t.Helper()
-	must(t, json.Unmarshal([]byte(body), &value))
+	ensure.OK(t, json.Unmarshal([]byte(body), &value))
 	return value
 }
 

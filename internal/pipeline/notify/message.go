@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/bus"
@@ -14,18 +13,7 @@ import (
 
 // Data is what the CloudEvent of an incident carries: the columns of audit.incidents, and then more.
 type Data struct {
-	Cluster       string     `json:"cluster"`
-	ID            string     `json:"id"`
-	StartedAt     time.Time  `json:"started_at"`
-	EndedAt       *time.Time `json:"ended_at"`
-	RootAPIGroup  string     `json:"root_api_group"`
-	RootKind      string     `json:"root_kind"`
-	RootNamespace string     `json:"root_namespace"`
-	RootName      string     `json:"root_name"`
-	Reason        string     `json:"reason"`
-	Message       string     `json:"message"`
-	ChangeSeq     *int64     `json:"change_seq"`
-	MergedInto    *string    `json:"merged_into"`
+	event.Incident
 
 	// Affected has the first few of AffectedCount objects. Both are null if they could not be read in time.
 	Affected      []Object    `json:"affected"`
@@ -61,8 +49,8 @@ func (n *Notifier) link(cluster, id string) string {
 
 func (m *message) cloudEvent() bus.Envelope[Data] {
 	i := &m.Incident
-	data := Data{Cluster: m.cluster, ID: i.ID, StartedAt: i.Started.UTC(), RootAPIGroup: i.Root.Group, RootKind: i.Root.Kind,
-		RootNamespace: i.Root.Namespace, RootName: i.Root.Name, Reason: i.Reason, Message: i.Message, URL: m.link}
+	data := Data{URL: m.link, Incident: event.Incident{Cluster: m.cluster, ID: i.ID, StartedAt: i.Started.UTC(), RootAPIGroup: i.Root.Group, RootKind: i.Root.Kind,
+		RootNamespace: i.Root.Namespace, RootName: i.Root.Name, Reason: i.Reason, Message: i.Message}}
 	if !i.Ended.IsZero() {
 		data.EndedAt = new(i.Ended.UTC())
 	}

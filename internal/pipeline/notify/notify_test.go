@@ -15,6 +15,7 @@ import (
 	"github.com/statusfold/statusfold/internal/pipeline/notify"
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestPeopleAreToldOfAnOpeningANewRootAndAnEnd(t *testing.T) {
@@ -39,23 +40,23 @@ func TestPeopleAreToldOfAnOpeningANewRootAndAnEnd(t *testing.T) {
 	h.takeOver()
 	h.drained("webhook", "nats")
 	want := []string{"opened a cart-1", "opened b cart-1", "opened lost cart-1", "changed a worker-1", "closed b cart-1 into a", "closed a worker-1", "closed lost cart-1"}
-	expect(t, "the webhook's events", want, webhook.told(t))
+	ensure.Same(t, "the webhook's events", want, webhook.told(t))
 
 	conn, err := nats.Connect(h.natsURL)
-	must(t, err)
+	ensure.OK(t, err)
 	defer conn.Close()
 	js, err := jetstream.New(conn)
-	must(t, err)
+	ensure.OK(t, err)
 	stream, err := js.Stream(t.Context(), bus.IncidentStream)
-	must(t, err)
-	expect(t, "the messages in NATS", uint64(len(want)), stream.CachedInfo().State.Msgs)
+	ensure.OK(t, err)
+	ensure.Same(t, "the messages in NATS", uint64(len(want)), stream.CachedInfo().State.Msgs)
 	first, err := stream.GetMsg(t.Context(), 1)
-	must(t, err)
+	ensure.OK(t, err)
 	_, taken := webhook.seen()
 	e := decode[bus.Envelope[notify.Data]](t, string(first.Data))
-	expect(t, "the subject", "statusfold.incidents.paris.opened", first.Subject)
-	expect(t, "the same event in both", decode[bus.Envelope[notify.Data]](t, taken[0]).ID, e.ID)
-	expect(t, "the link", "https://statusfold.example/ui/incident?cluster=paris&id=a", e.Data.URL)
+	ensure.Same(t, "the subject", "statusfold.incidents.paris.opened", first.Subject)
+	ensure.Same(t, "the same event in both", decode[bus.Envelope[notify.Data]](t, taken[0]).ID, e.ID)
+	ensure.Same(t, "the link", "https://statusfold.example/ui/incident?cluster=paris&id=a", e.Data.URL)
 }
 
 func TestA429AndAHangLoseNothingAndHoldUpNoOtherTarget(t *testing.T) {
@@ -88,9 +89,9 @@ func TestA429AndAHangLoseNothingAndHoldUpNoOtherTarget(t *testing.T) {
 	}
 
 	h.drained("webhook")
-	expect(t, "the webhook's events", []string{"opened a cart-1", "closed a cart-1"}, webhook.told(t))
+	ensure.Same(t, "the webhook's events", []string{"opened a cart-1", "closed a cart-1"}, webhook.told(t))
 	_, taken := webhook.seen()
-	expect(t, "the repeated event's id", decode[bus.Envelope[notify.Data]](t, first).ID, decode[bus.Envelope[notify.Data]](t, taken[0]).ID)
+	ensure.Same(t, "the repeated event's id", decode[bus.Envelope[notify.Data]](t, first).ID, decode[bus.Envelope[notify.Data]](t, taken[0]).ID)
 	if log := h.log.String(); strings.Contains(log, "secret-token") || !strings.Contains(log, "target=webhook") {
 		t.Errorf("the log must name the target, and not its URL:\n%s", log)
 	}
@@ -115,18 +116,18 @@ func TestAMessageThatNeverGetsThroughBlocksNoOther(t *testing.T) {
 		}
 		return nil
 	})
-	expect(t, "the webhook's events", []string{"opened fine cart-1"}, webhook.told(t))
+	ensure.Same(t, "the webhook's events", []string{"opened fine cart-1"}, webhook.told(t))
 	kept, err := h.db.Notices(t.Context(), "paris", "webhook", 10)
-	must(t, err)
+	ensure.OK(t, err)
 	waiting := map[string]bool{}
 	for _, notice := range kept {
 		waiting[notice.Incident.ID] = true
 	}
 	delete(waiting, "fine")
-	expect(t, "what is tried again", map[string]bool{"crashes": true, "moved": true}, waiting)
+	ensure.Same(t, "what is tried again", map[string]bool{"crashes": true, "moved": true}, waiting)
 
 	_, err = h.db.Pool.Exec(t.Context(), `UPDATE statusfold.notices SET queued_at = now() - interval '8 days'`)
-	must(t, err)
+	ensure.OK(t, err)
 	h.takeOver()
 	h.drained("webhook")
 }

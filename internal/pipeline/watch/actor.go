@@ -1,13 +1,14 @@
 package watch
 
 import (
-	"encoding/json"
 	"hash/maphash"
 	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/statusfold/statusfold/internal/event"
 )
 
 // manager is an entry of managedFields.
@@ -41,7 +42,7 @@ func managersOf(object *unstructured.Unstructured) []manager {
 func (m manager) fieldSet() map[string]any {
 	fields, _ := m.fields.(map[string]any)
 	if text, isText := m.fields.(string); isText {
-		_ = json.Unmarshal([]byte(text), &fields) // one that cannot be read owns nothing
+		_ = event.Unmarshal([]byte(text), &fields) // one that cannot be read owns nothing
 	}
 	return fields
 }
@@ -64,7 +65,7 @@ func actorOf(managers []manager, known stamps, whole map[string]any, before, aft
 		return managers[0].name // whoever alone has touched a new object made it, whichever of its fields are kept
 	}
 	change := sides{whole: whole}
-	_, _ = json.Unmarshal(before, &change.was), json.Unmarshal(after, &change.is) // a new object was nil
+	_, _ = event.Unmarshal(before, &change.was), event.Unmarshal(after, &change.is) // a new object was nil
 	active := slices.DeleteFunc(slices.Clone(managers), func(m manager) bool { return slices.Contains(known, m.stamp) })
 	certain := len(active) > 0
 	if !certain && len(managers) > 0 {
@@ -113,7 +114,7 @@ func (s sides) member(step string) sides {
 		return sides{was: field(s.was), is: field(s.is), whole: field(s.whole)}
 	}
 	var keys any
-	if form != "k" && form != "v" || json.Unmarshal([]byte(text), &keys) != nil {
+	if form != "k" && form != "v" || event.Unmarshal([]byte(text), &keys) != nil {
 		return sides{}
 	}
 	find := func(list any) (int, any) {

@@ -41,6 +41,7 @@ func (f *follower) followsWarnings() bool { return f.Judged && f.GroupKind == ev
 func (f *follower) start(ctx context.Context, discovered *kube.API) {
 	f.cache = f.planner.out.follow(f.GroupKind)
 	source := kube.Follower[*cached]{Resource: f.Resource, Optional: f.Optional, Listed: f.listed, Changed: f.changed, Lost: f.lost,
+		Narrow: f.trimmer.Narrow,
 		Keep: func(object *unstructured.Unstructured) *cached {
 			f.listing++
 			kept, _ := f.keep(object)

@@ -2,7 +2,6 @@ package watch
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -87,10 +86,10 @@ func (w *Watcher) send(messages []*numbered) (int, error) {
 
 // encode makes a stub of an object that this NATS server would refuse.
 func encode(m event.Message, maxPayload int) ([]byte, error) {
-	data, err := json.Marshal(m)
+	data, err := event.Marshal(m)
 	if maxPayload > 0 && len(data) > maxPayload && m.Object != nil {
 		m.Object, m.Error = nil, fmt.Sprintf("the object has %d bytes after trimming, too many for the NATS server's max_payload of %d", len(m.Object), maxPayload)
-		return json.Marshal(m)
+		return event.Marshal(m)
 	}
 	return data, err
 }

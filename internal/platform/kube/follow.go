@@ -30,6 +30,8 @@ type Follower[T any] struct {
 	// Typed reads a built-in kind as protobuf, and its list as a stream. That costs
 	// far less, and loses the fields that are newer than this program.
 	Typed bool
+	// Narrow may empty fields of a Typed object, before it becomes a map. It may be nil.
+	Narrow func(object any)
 	// Optional kinds may stay forbidden for good, so they are asked for seldom.
 	Optional bool
 	// Keep reduces an object of a list to what is worth holding.
@@ -55,7 +57,7 @@ func (f Follower[T]) Run(ctx context.Context, c *Client) {
 		if api != nil {
 			// From now on, the loss of its CRD can be told from a failure.
 			f.Resource.Plural, served = api.Resource.Resource, true
-			err = f.listAndWatch(ctx, &reader{Client: c, api: api, namespace: f.Namespace, selector: f.Selector, typed: f.Typed && api.isBuiltin()})
+			err = f.listAndWatch(ctx, &reader{Client: c, api: api, namespace: f.Namespace, selector: f.Selector, typed: f.Typed && api.isBuiltin(), narrow: f.Narrow})
 		} else if f.Optional && !served && apierrors.IsForbidden(err) {
 			err = nil // it is not in discovery, and nothing would be deleted for that
 		}

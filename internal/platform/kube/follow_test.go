@@ -17,6 +17,7 @@ import (
 	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/platform/kube"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var configMaps = event.GroupKind{Kind: "ConfigMap"}
@@ -93,12 +94,12 @@ func TestARestoreThatHidesBehindABrokenConnectionIsAGap(t *testing.T) {
 		forward(w, r)
 	})
 	told := follow(t, client, configMaps, "default", false)
-	check(t, cluster.BackupLive(t.Context(), backup))
+	ensure.OK(t, cluster.BackupLive(t.Context(), backup))
 	cluster.Apply(t, configMap("default", "undone"))
 	told.expect("changed undone")
 	cluster.Kill()
-	check(t, cluster.Restore(t.Context(), backup))
-	check(t, cluster.Start(t.Context()))
+	ensure.OK(t, cluster.Restore(t.Context(), backup))
+	ensure.OK(t, cluster.Start(t.Context()))
 	for i := range 20 { // so that the resourceVersion is past the one that was seen
 		cluster.Apply(t, configMap("default", fmt.Sprint("new-", i)))
 	}
@@ -156,7 +157,7 @@ status: {replicas: 1, conditions: [{type: Available, status: "True", lastTransit
 
 func TestAnUnreadableHomeIsPassedOver(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
-	check(t, os.WriteFile(file, nil, 0o600))
+	ensure.OK(t, os.WriteFile(file, nil, 0o600))
 	defer func(was string) { clientcmd.RecommendedHomeFile = was }(clientcmd.RecommendedHomeFile)
 	clientcmd.RecommendedHomeFile = filepath.Join(file, ".kube", "config") // not even root can read that
 	t.Setenv("KUBECONFIG", "")

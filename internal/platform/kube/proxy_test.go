@@ -19,29 +19,23 @@ import (
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/platform/kube"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // behindProxy returns a client whose requests pass through handle, which calls forward for the real answer.
 func behindProxy(t *testing.T, cluster *testenv.Cluster, handle func(w http.ResponseWriter, r *http.Request, forward http.HandlerFunc)) *kube.Client {
 	upstream, err := url.Parse(cluster.Config().Host)
-	check(t, err)
+	ensure.OK(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(upstream)
 	proxy.FlushInterval, proxy.ErrorLog = -1, log.New(io.Discard, "", 0)
 	proxy.Transport, err = rest.TransportFor(cluster.Config())
-	check(t, err)
+	ensure.OK(t, err)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, proxy.ServeHTTP) }))
 	t.Cleanup(server.Close)
 	kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")
-	check(t, local.WriteKubeconfig(kubeconfig, &rest.Config{Host: server.URL}, "default"))
+	ensure.OK(t, local.WriteKubeconfig(kubeconfig, &rest.Config{Host: server.URL}, "default"))
 	client, err := kube.Config{Kubeconfig: kubeconfig, Cluster: "local"}.Connect("test")
-	check(t, err)
+	ensure.OK(t, err)
 	return client
 }
 

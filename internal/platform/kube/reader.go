@@ -33,6 +33,7 @@ type reader struct {
 	api                 *API
 	namespace, selector string
 	typed               bool
+	narrow              func(any)
 }
 
 func (r *reader) request(options *metav1.ListOptions) *rest.Request {
@@ -109,7 +110,9 @@ func (r *reader) unstructured(object runtime.Object) (*unstructured.Unstructured
 		}
 		managers = append(managers, entry)
 	}
-	typed.SetManagedFields(nil)
+	if typed.SetManagedFields(nil); r.narrow != nil {
+		r.narrow(object)
+	}
 	object.GetObjectKind().SetGroupVersionKind(r.api.Resource.GroupVersion().WithKind(r.api.Kind.Kind))
 	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
 	if metadata, ok := fields["metadata"].(map[string]any); ok {

@@ -11,6 +11,7 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/bus"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var events = flag.Int("events", 200_000, "size of BenchmarkSealing's log")
@@ -34,11 +35,11 @@ func BenchmarkSealing(b *testing.B) {
 		whole += time.Since(started)
 	}
 	var rowsOfARecord int
-	check(b, log.Store.Pool.QueryRow(b.Context(), `SELECT (SELECT sum(length(leaves)) / 17 FROM statusfold.unlinked_seals) / seq FROM statusfold.clusters`).Scan(&rowsOfARecord))
+	ensure.OK(b, log.Store.Pool.QueryRow(b.Context(), `SELECT (SELECT sum(length(leaves)) / 17 FROM statusfold.unlinked_seals) / seq FROM statusfold.clusters`).Scan(&rowsOfARecord))
 	started := time.Now()
-	must(log.Store.Checkpoint(b.Context(), cluster))(b)
+	ensure.Value(log.Store.Checkpoint(b.Context(), cluster))(b)
 	linking := time.Since(started)
-	sealing := linking + must(log.Store.TimeSealing(b.Context(), cluster, rowsOfARecord*bus.MaxBatch))(b)
+	sealing := linking + ensure.Value(log.Store.TimeSealing(b.Context(), cluster, rowsOfARecord*bus.MaxBatch))(b)
 
 	share := 100 * sealing.Seconds() / (whole + linking).Seconds()
 	b.ReportMetric(float64(*events)/whole.Seconds(), "events/s")

@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 const cluster = "paris"
@@ -20,31 +20,9 @@ var (
 	podKind = event.GroupKind{Kind: "Pod"}
 )
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-func must[T any](value T, err error) func(testing.TB) T {
-	return func(tb testing.TB) T {
-		tb.Helper()
-		check(tb, err)
-		return value
-	}
-}
-
-func expectEqual[T any](tb testing.TB, what string, want, got T) {
-	tb.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		tb.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 // open connects as an aggregator does.
 func open(tb testing.TB, url string) *store.Store {
-	db := must(store.Open(url, store.Writable))(tb)
+	db := ensure.Value(store.Open(url, store.Writable))(tb)
 	tb.Cleanup(db.Close)
 	return db
 }
@@ -52,15 +30,15 @@ func open(tb testing.TB, url string) *store.Store {
 // execute runs statements, one by one, in a session of their own.
 func execute(tb testing.TB, url string, statements ...string) {
 	tb.Helper()
-	conn := must(pgx.Connect(tb.Context(), url))(tb)
+	conn := ensure.Value(pgx.Connect(tb.Context(), url))(tb)
 	defer conn.Close(tb.Context())
 	for _, statement := range statements {
-		must(conn.Exec(tb.Context(), statement))(tb)
+		ensure.Value(conn.Exec(tb.Context(), statement))(tb)
 	}
 }
 
 func edited(tb testing.TB, address string, edit func(*url.URL)) string {
-	parsed := must(url.Parse(address))(tb)
+	parsed := ensure.Value(url.Parse(address))(tb)
 	edit(parsed)
 	return parsed.String()
 }
@@ -76,13 +54,13 @@ type script struct {
 
 func newScript(tb testing.TB, url string) *script {
 	s := &script{tb: tb, db: open(tb, url)}
-	check(tb, s.db.Migrate(tb.Context()))
+	ensure.OK(tb, s.db.Migrate(tb.Context()))
 	s.takeOver()
 	return s
 }
 
 func (s *script) takeOver() {
-	s.lease = must(s.db.Acquire(s.tb.Context(), cluster, "aggregator"))(s.tb)
+	s.lease = ensure.Value(s.db.Acquire(s.tb.Context(), cluster, "aggregator"))(s.tb)
 	s.seq, s.batch = s.lease.Seq, store.Batch{}
 }
 
@@ -119,13 +97,13 @@ func (s *script) tryCommit() error {
 
 func (s *script) commit() {
 	s.tb.Helper()
-	check(s.tb, s.tryCommit())
+	ensure.OK(s.tb, s.tryCommit())
 }
 
 func (s *script) rows(sql string) []string {
 	s.tb.Helper()
 	rows, _ := s.db.Pool.Query(s.tb.Context(), "SELECT q::text FROM ("+sql+") q ORDER BY 1")
-	return must(pgx.CollectRows(rows, pgx.RowTo[string]))(s.tb)
+	return ensure.Value(pgx.CollectRows(rows, pgx.RowTo[string]))(s.tb)
 }
 
 // useEverything inserts, updates and deletes in the tables of the aggregator and of the writer.
@@ -141,9 +119,9 @@ func (s *script) useEverything() {
 		if object == "" {
 			outcome = store.Outcome{Role: fold.RoleStatus, Sync: store.Gone, Agrees: true, At: s.now()}
 		}
-		check(s.tb, s.db.SaveReport(s.tb.Context(), cluster, &store.Report{Comparing: true, Outcomes: []store.Outcome{outcome}, Writes: []store.Write{{At: s.now()}}}))
+		ensure.OK(s.tb, s.db.SaveReport(s.tb.Context(), cluster, &store.Report{Comparing: true, Outcomes: []store.Outcome{outcome}, Writes: []store.Write{{At: s.now()}}}))
 	}
-	deleted := must(s.lease.Retain(s.tb.Context(), s.now().Add(time.Hour)))(s.tb)
+	deleted := ensure.Value(s.lease.Retain(s.tb.Context(), s.now().Add(time.Hour)))(s.tb)
 	for _, table := range []string{"log", "versions", "gaps", "drift", "writes", "refusals"} {
 		if deleted[table] == 0 {
 			s.tb.Fatalf("retention deleted nothing from %s", table)

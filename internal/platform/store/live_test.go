@@ -11,6 +11,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var healthRoles = []fold.Role{fold.RoleState, fold.RoleCause, fold.RoleIncident, fold.RoleImpact}
@@ -33,10 +34,10 @@ func TestTheLiveTablesFollowTheHistoryInBatchesOfAnySize(t *testing.T) {
 		}
 		s.commit()
 		if round%10 == 9 {
-			must(s.lease.Retain(t.Context(), s.now().Add(-5*time.Minute)))(t)
+			ensure.Value(s.lease.Retain(t.Context(), s.now().Add(-5*time.Minute)))(t)
 		}
 		for _, table := range []string{"live_subjects", "live_outputs"} {
-			expectEqual(t, table, s.rows("SELECT * FROM statusfold.due_"+table), s.rows("SELECT * FROM statusfold."+table))
+			ensure.Equal(t, table, s.rows("SELECT * FROM statusfold.due_"+table), s.rows("SELECT * FROM statusfold."+table))
 		}
 	}
 }
@@ -44,7 +45,7 @@ func TestTheLiveTablesFollowTheHistoryInBatchesOfAnySize(t *testing.T) {
 func TestHealthStaysOutOfTheReleasedViewsTheCensusAndTheFeed(t *testing.T) {
 	t.Parallel()
 	s := newScript(t, testenv.Postgres(t))
-	feed := must(s.db.OpenFeed(t.Context(), cluster))(t)
+	feed := ensure.Value(s.db.OpenFeed(t.Context(), cluster))(t)
 	defer feed.Close(t.Context())
 	for _, body := range []string{`{"state":"degraded"}`, `{"state":"healthy"}`} {
 		s.put("web", "{}")
@@ -54,18 +55,18 @@ func TestHealthStaysOutOfTheReleasedViewsTheCensusAndTheFeed(t *testing.T) {
 			s.output(role, "judged", body, "", true)
 		}
 		s.commit()
-		update := must(feed.Read(t.Context()))(t)
+		update := ensure.Value(feed.Read(t.Context()))(t)
 		if len(update.Outputs) != 1 || update.Outputs[0].Role != fold.RoleStatus {
 			t.Errorf("the writer read %+v, want the status alone", update.Outputs)
 		}
 	}
 	for view, want := range map[string]string{"outputs": "(2)", "output_versions": "(4)", "status_history": "(4)", "current_status": "(2)", "status_at(now())": "(2)"} {
-		expectEqual(t, "rows of audit."+view, []string{want}, s.rows("SELECT count(*) FROM audit."+view))
+		ensure.Equal(t, "rows of audit."+view, []string{want}, s.rows("SELECT count(*) FROM audit."+view))
 	}
-	census := must(s.db.TakeCensus(t.Context(), "aggregator", 10))(t)
-	expectEqual(t, "outputs and unhealthy objects counted", [2]int{2, 2}, [2]int{len(census.Outputs), len(census.Unhealthy)})
+	census := ensure.Value(s.db.TakeCensus(t.Context(), "aggregator", 10))(t)
+	ensure.Equal(t, "outputs and unhealthy objects counted", [2]int{2, 2}, [2]int{len(census.Outputs), len(census.Unhealthy)})
 	s.takeOver()
-	expectEqual(t, "outputs that a takeover loads", 6, len(must(s.lease.Load(t.Context()))(t).Outputs))
+	ensure.Equal(t, "outputs that a takeover loads", 6, len(ensure.Value(s.lease.Load(t.Context()))(t).Outputs))
 }
 
 func TestRetentionKeepsWhatReachesPastTheCutOff(t *testing.T) {
@@ -86,8 +87,8 @@ func TestRetentionKeepsWhatReachesPastTheCutOff(t *testing.T) {
 	cutOff := s.now().Add(time.Second)
 	step(fold.RoleIncident, "closing", "", "", true)
 	s.commit()
-	must(s.lease.Retain(t.Context(), cutOff))(t)
-	expectEqual(t, "the versions kept", []string{"(closing,7,t)", "(closing,8,t)", "(closing,9,f)", "(web,4,t)", "(web,6,t)"}, s.rows(`
+	ensure.Value(s.lease.Retain(t.Context(), cutOff))(t)
+	ensure.Equal(t, "the versions kept", []string{"(closing,7,t)", "(closing,8,t)", "(closing,9,f)", "(web,4,t)", "(web,6,t)"}, s.rows(`
 		SELECT name, seq, EXISTS (SELECT FROM statusfold.documents WHERE hash = body_hash)
 		FROM statusfold.versions JOIN statusfold.outputs ON id = output_id`))
 }
@@ -97,7 +98,7 @@ func TestThePresentReadsNoTableOfNamesThatGrows(t *testing.T) {
 	s := newScript(t, testenv.Postgres(t))
 	for _, view := range []string{"current_status", "current_objects", "kinds"} {
 		rows, _ := s.db.Pool.Query(t.Context(), "EXPLAIN SELECT * FROM audit."+view)
-		plan := strings.Join(must(pgx.CollectRows(rows, pgx.RowTo[string]))(t), "\n")
+		plan := strings.Join(ensure.Value(pgx.CollectRows(rows, pgx.RowTo[string]))(t), "\n")
 		for _, table := range []string{"outputs", "subjects", "versions"} {
 			if strings.Contains(plan, " on "+table) {
 				t.Errorf("audit.%s reads %s:\n%s", view, table, plan)
@@ -109,9 +110,9 @@ func TestThePresentReadsNoTableOfNamesThatGrows(t *testing.T) {
 func TestANewDatabaseKeeps90DaysUntilAFlagSaysOtherwise(t *testing.T) {
 	t.Parallel()
 	db := newScript(t, testenv.Postgres(t)).db
-	expectEqual(t, "the default", 90*24*time.Hour, must(db.Retention(t.Context(), nil))(t))
-	expectEqual(t, "a choice", 365*24*time.Hour, must(db.Retention(t.Context(), new(365*24*time.Hour)))(t))
-	expectEqual(t, "with the flag taken away", 0, must(db.Retention(t.Context(), nil))(t))
+	ensure.Equal(t, "the default", 90*24*time.Hour, ensure.Value(db.Retention(t.Context(), nil))(t))
+	ensure.Equal(t, "a choice", 365*24*time.Hour, ensure.Value(db.Retention(t.Context(), new(365*24*time.Hour)))(t))
+	ensure.Equal(t, "with the flag taken away", 0, ensure.Value(db.Retention(t.Context(), nil))(t))
 }
 
 func TestTheLiveTablesStaySmallAsObjectsComeAndGo(t *testing.T) {
@@ -126,8 +127,8 @@ func TestTheLiveTablesStaySmallAsObjectsComeAndGo(t *testing.T) {
 			}
 			s.commit()
 		}
-		check(t, s.lease.Tidy(t.Context()))
+		ensure.OK(t, s.lease.Tidy(t.Context()))
 		pages = append(pages, s.rows(`SELECT pg_relation_size('statusfold.live_subjects')`)...)
 	}
-	expectEqual(t, "the size after the last round", pages[0], pages[3])
+	ensure.Equal(t, "the size after the last round", pages[0], pages[3])
 }

@@ -16,34 +16,35 @@ import (
 	"github.com/statusfold/statusfold/internal/local"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
 func ownServer(t *testing.T) *local.Postgres {
-	server := must(local.StartPostgres(t.Context(), testenv.Options(t)))(t)
-	t.Cleanup(func() { check(t, server.Close()) })
+	server := ensure.Value(local.StartPostgres(t.Context(), testenv.Options(t)))(t)
+	t.Cleanup(func() { ensure.OK(t, server.Close()) })
 	return server
 }
 
 func TestASessionOnAStandbyIsNotKept(t *testing.T) {
 	t.Parallel()
-	primary, standby := must(url.Parse(testenv.Postgres(t)))(t), ownServer(t)
+	primary, standby := ensure.Value(url.Parse(testenv.Postgres(t)))(t), ownServer(t)
 	role := "failover_" + strings.ToLower(rand.Text())
 	for _, server := range []string{primary.String(), standby.URL()} {
 		execute(t, server, "CREATE ROLE "+role+" LOGIN SUPERUSER PASSWORD 'secret'")
 	}
 	execute(t, standby.URL(), "CREATE DATABASE "+strings.TrimPrefix(primary.Path, "/"))
 	standby.Stop()
-	check(t, os.WriteFile(filepath.Join(standby.DataDir(), "standby.signal"), nil, 0o600))
-	check(t, standby.Start(t.Context()))
+	ensure.OK(t, os.WriteFile(filepath.Join(standby.DataDir(), "standby.signal"), nil, 0o600))
+	ensure.OK(t, standby.Start(t.Context()))
 	at := func(hosts string) string {
 		return edited(t, primary.String(), func(u *url.URL) { u.Host, u.User = hosts, url.UserPassword(role, "secret") })
 	}
-	standbyHost := must(url.Parse(standby.URL()))(t).Host
+	standbyHost := ensure.Value(url.Parse(standby.URL()))(t).Host
 
-	reader := must(store.Open(at(standbyHost)))(t)
+	reader := ensure.Value(store.Open(at(standbyHost)))(t)
 	defer reader.Close()
-	check(t, reader.Pool.Ping(t.Context()))
+	ensure.OK(t, reader.Pool.Ping(t.Context()))
 	if err := open(t, at(standbyHost)).Pool.Ping(t.Context()); err == nil || !strings.Contains(err.Error(), "read only") {
 		t.Fatalf("on the standby alone: got %v, want a refusal", err)
 	}
@@ -77,11 +78,11 @@ func TestEveryTableWorksInAPublication(t *testing.T) {
 	address := testenv.Postgres(t)
 	execute(t, address, "CREATE PUBLICATION everything FOR ALL TABLES")
 	s := newScript(t, address)
-	expectEqual(t, "tables with no primary key", []string{}, s.rows(`
+	ensure.Equal(t, "tables with no primary key", []string{}, s.rows(`
 		SELECT tablename FROM pg_publication_tables
 		WHERE NOT EXISTS (SELECT FROM pg_index WHERE indrelid = format('%I.%I', schemaname, tablename)::regclass AND indisprimary)`))
 	s.useEverything()
-	check(t, s.db.Forget(t.Context(), cluster, func() error { return nil }))
+	ensure.OK(t, s.db.Forget(t.Context(), cluster, func() error { return nil }))
 }
 
 func TestAManagedServerNeedsNoSuperuserAndNoPublicSchema(t *testing.T) {
@@ -101,11 +102,11 @@ func TestAManagedServerNeedsNoSuperuserAndNoPublicSchema(t *testing.T) {
 		db := open(t, as(owner, owner))
 		together.Go(func() error { return db.Migrate(t.Context()) })
 	}
-	check(t, together.Wait())
+	ensure.OK(t, together.Wait())
 	s := newScript(t, as(owner, owner))
 	s.useEverything()
-	must(s.db.Grant(t.Context(), store.Role{Name: "writer_" + id, Cluster: cluster}))(t)
-	must(s.db.Grant(t.Context(), store.Role{Name: "reader_" + id}))(t)
+	ensure.Value(s.db.Grant(t.Context(), store.Role{Name: "writer_" + id, Cluster: cluster}))(t)
+	ensure.Value(s.db.Grant(t.Context(), store.Role{Name: "reader_" + id}))(t)
 }
 
 func TestTheDocumentedDumpAndRestoreTakeTheServicesURL(t *testing.T) {
@@ -118,8 +119,8 @@ func TestTheDocumentedDumpAndRestoreTakeTheServicesURL(t *testing.T) {
 	s.put("web", `{"a":1}`)
 	s.commit()
 
-	page, folder := string(must(os.ReadFile(repo.Root(t, "docs", "backup.md")))(t)), t.TempDir()
-	tools := filepath.Dir(must(filepath.EvalSymlinks(must(testenv.Options(t).Tools.Path(t.Context(), "postgres"))(t)))(t))
+	page, folder := string(ensure.Value(os.ReadFile(repo.Root(t, "docs", "backup.md")))(t)), t.TempDir()
+	tools := filepath.Dir(ensure.Value(filepath.EvalSymlinks(ensure.Value(testenv.Options(t).Tools.Path(t.Context(), "postgres"))(t)))(t))
 	run := func(program, address string) {
 		t.Helper()
 		line := regexp.MustCompile(`(?m)^` + program + ` .*`).FindString(page)
@@ -134,6 +135,6 @@ func TestTheDocumentedDumpAndRestoreTakeTheServicesURL(t *testing.T) {
 	run("pg_dump", server+"&pool_max_conns=8")
 	run("pg_restore", restored+"&pool_max_conns=8")
 	again := newScript(t, restored)
-	expectEqual(t, "the events", []string{"(web)"}, again.rows(`SELECT name FROM audit.events`))
+	ensure.Equal(t, "the events", []string{"(web)"}, again.rows(`SELECT name FROM audit.events`))
 	again.useEverything()
 }

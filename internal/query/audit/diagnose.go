@@ -75,10 +75,14 @@ func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, at time.Time) err
 	}
 	later = slices.DeleteFunc(later, func(seq int64) bool { return slices.Contains(likeliest, seq) })
 	slices.Reverse(later)
-	if d.Changes, err = r.editsBySeq(ctx, d.Cluster, likeliest); err != nil {
-		return err
+	edits, err := r.editsBySeq(ctx, d.Cluster, slices.Concat(likeliest, later))
+	for _, e := range edits {
+		if slices.Contains(likeliest, e.Seq) {
+			d.Changes = append(d.Changes, e)
+		} else {
+			d.Later = append(d.Later, e)
+		}
 	}
-	d.Later, err = r.editsBySeq(ctx, d.Cluster, later)
 	return err
 }
 

@@ -13,18 +13,7 @@ import (
 
 // Incident is a row of audit.incidents, with what it affected and the likeliest edit.
 type Incident struct {
-	Cluster       string     `json:"cluster"`
-	ID            string     `json:"id"`
-	StartedAt     time.Time  `json:"started_at"`
-	EndedAt       *time.Time `json:"ended_at"`
-	RootAPIGroup  string     `json:"root_api_group"`
-	RootKind      string     `json:"root_kind"`
-	RootNamespace string     `json:"root_namespace"`
-	RootName      string     `json:"root_name"`
-	Reason        string     `json:"reason"`
-	Message       string     `json:"message"`
-	ChangeSeq     *int64     `json:"change_seq"`
-	MergedInto    *string    `json:"merged_into"`
+	event.Incident
 	// RecoveredAt is set once nothing is degraded, and the incident waits for a relapse.
 	RecoveredAt *time.Time `json:"recovered_at"`
 	// Inherited marks what was broken already when statusfold first looked.

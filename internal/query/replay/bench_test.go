@@ -9,6 +9,7 @@ import (
 	"github.com/statusfold/statusfold/internal/query/replay"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var events = flag.Int("events", 1_000_000, "size of the benchmark's log")
@@ -26,8 +27,8 @@ func BenchmarkReplay(b *testing.B) {
 				runtime.ReadMemStats(&peak)
 				most = max(most, peak.HeapAlloc)
 			}})
-			check(b, err)
-			expectEqual(b, "differences", 0, summary.Differences)
+			ensure.OK(b, err)
+			ensure.Equal(b, "differences", 0, summary.Differences)
 			records += summary.Records
 		}
 		b.ReportMetric(float64(records)/b.Elapsed().Seconds(), "records/s")
@@ -36,11 +37,11 @@ func BenchmarkReplay(b *testing.B) {
 	retain := func(from time.Time) func(*testing.B) {
 		return func(b *testing.B) {
 			lease, err := db.Acquire(b.Context(), biglog.Cluster, "benchmark")
-			check(b, err)
+			ensure.OK(b, err)
 			var rows int64
 			for b.Loop() {
 				deleted, err := lease.Retain(b.Context(), from)
-				check(b, err)
+				ensure.OK(b, err)
 				for _, count := range deleted {
 					rows += count
 				}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/statusfold/statusfold/examples"
@@ -19,27 +18,14 @@ import (
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/replay"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
-
-func check(t foldtest.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
-
-func expectEqual[T any](t foldtest.T, what string, want, got T, options ...cmp.Option) {
-	t.Helper()
-	if diff := cmp.Diff(want, got, options...); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
-}
 
 func newDatabase(tb testing.TB) *store.Store {
 	db, err := store.Open(testenv.Postgres(tb))
-	check(tb, err)
+	ensure.OK(tb, err)
 	tb.Cleanup(db.Close)
-	check(tb, db.Migrate(tb.Context()))
+	ensure.OK(tb, db.Migrate(tb.Context()))
 	return db
 }
 
@@ -69,11 +55,11 @@ func (c *cluster) takeOver() {
 	c.t.Helper()
 	var err error
 	c.lease, err = c.db.Acquire(c.ctx, c.name, "aggregator")
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	state, err := c.lease.Load(c.ctx)
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	c.engine, err = fold.Restore(c.projections, state)
-	check(c.t, err)
+	ensure.OK(c.t, err)
 }
 
 // commit stores the script's new records.
@@ -94,7 +80,7 @@ func (c *cluster) commitWith(batch store.Batch) {
 		batch.Transitions = append(batch.Transitions, changes.Transitions...)
 	}
 	batch.Settings, batch.Current, batch.Unknown = c.engine.Settings(), c.engine.Current(), c.engine.UnknownKinds()
-	check(c.t, c.lease.Commit(c.ctx, &batch))
+	ensure.OK(c.t, c.lease.Commit(c.ctx, &batch))
 	c.stored = len(c.Records)
 }
 
@@ -119,14 +105,14 @@ func (c *cluster) upgrade(name string) {
 func (c *cluster) announceAll() {
 	c.t.Helper()
 	if owed := c.unannounced(); len(owed) > 0 {
-		check(c.t, c.db.MarkAnnounced(c.ctx, owed[len(owed)-1]))
+		ensure.OK(c.t, c.db.MarkAnnounced(c.ctx, owed[len(owed)-1]))
 	}
 }
 
 func (c *cluster) unannounced() []event.Transition {
 	c.t.Helper()
 	owed, err := c.db.Unannounced(c.ctx, c.name, 10_000)
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	return owed
 }
 
@@ -144,7 +130,7 @@ func (c *cluster) rows(sql string, args ...any) []string {
 	c.t.Helper()
 	rows, _ := c.db.Pool.Query(c.ctx, "SELECT q::text FROM ("+sql+") q ORDER BY 1", append([]any{c.name}, args...)...)
 	texts, err := pgx.CollectRows(rows, pgx.RowTo[string])
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	return texts
 }
 
@@ -163,27 +149,27 @@ func (c *cluster) options(found *[]string) replay.Options {
 func (c *cluster) verify() (found []string) {
 	c.t.Helper()
 	_, err := replay.Verify(c.ctx, c.db, c.options(&found))
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	return found
 }
 
 func (c *cluster) rebuild() (found []string) {
 	c.t.Helper()
 	_, err := replay.Rebuild(c.ctx, c.db, c.options(&found))
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	return found
 }
 
 func (c *cluster) expectSound() {
 	c.t.Helper()
-	expectEqual(c.t, "what verify finds", nil, c.verify())
+	ensure.Equal(c.t, "what verify finds", nil, c.verify())
 }
 
 func (c *cluster) applyExamples() {
 	c.t.Helper()
 	for _, name := range []string{"dns.yaml", "firewall.yaml", "placement.yaml"} {
 		manifests, err := fs.ReadFile(examples.FS, name)
-		check(c.t, err)
+		ensure.OK(c.t, err)
 		c.Apply(string(manifests))
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
 	"github.com/statusfold/statusfold/internal/platform/store"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestForgetRemovesEveryRowOfOneCluster(t *testing.T) {
@@ -33,8 +34,8 @@ func TestForgetRemovesEveryRowOfOneCluster(t *testing.T) {
 	if err := c.db.Forget(t.Context(), c.name, func() error { return failure }); !errors.Is(err, failure) {
 		t.Fatalf("got %v, want the last step's error", err)
 	}
-	expectEqual(t, "tables with rows after a failure", tables, filled())
-	check(t, c.db.Forget(t.Context(), c.name, func() error { return nil }))
-	expectEqual(t, "tables with rows", nil, filled())
+	ensure.Equal(t, "tables with rows after a failure", tables, filled())
+	ensure.OK(t, c.db.Forget(t.Context(), c.name, func() error { return nil }))
+	ensure.Equal(t, "tables with rows", nil, filled())
 	neighbour.expectSound()
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestStatesAndIncidentsOutlastRetentionAndRebuild(t *testing.T) {
@@ -29,7 +30,7 @@ func TestStatesAndIncidentsOutlastRetentionAndRebuild(t *testing.T) {
 	log.Close()
 	c := &cluster{t: t, ctx: t.Context(), db: log.Store, name: "paris", projections: projection.All()}
 	c.takeOver()
-	expectEqual(t, "the incidents, and whether each is open", []string{"(f)", "(f)", "(t)"}, c.rows(`SELECT ended_at IS NULL FROM audit.incidents WHERE cluster = $1`))
+	ensure.Equal(t, "the incidents, and whether each is open", []string{"(f)", "(f)", "(t)"}, c.rows(`SELECT ended_at IS NULL FROM audit.incidents WHERE cluster = $1`))
 
 	const window = `
 		SELECT (kind, name, state, reason, message, valid_from, valid_to, cause_seq)::text FROM audit.health WHERE cluster = $1 AND coalesce(valid_to >= $2, true)
@@ -38,12 +39,12 @@ func TestStatesAndIncidentsOutlastRetentionAndRebuild(t *testing.T) {
 	for _, cutOff := range cutOffs {
 		before := c.rows(window, cutOff)
 		c.retain(cutOff)
-		expectEqual(t, "the history from "+cutOff.String(), before, c.rows(window, cutOff))
+		ensure.Equal(t, "the history from "+cutOff.String(), before, c.rows(window, cutOff))
 		c.expectSound()
 	}
 
 	before := c.rows(window, cutOffs[len(cutOffs)-1])
 	c.expectRepair(t, damage{"a state is altered", editDocument(`(SELECT body_hash FROM statusfold.live_outputs
 		WHERE cluster = $1 AND (role, kind, name) = ('state', 'Deployment', 'api'))`, "degraded", "healthy"), "wrong version of Deployment shop/api"})
-	expectEqual(t, "the history after a rebuild", before, c.rows(window, cutOffs[len(cutOffs)-1]))
+	ensure.Equal(t, "the history after a rebuild", before, c.rows(window, cutOffs[len(cutOffs)-1]))
 }

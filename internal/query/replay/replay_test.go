@@ -11,6 +11,7 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/replay"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // latest selects the last version of an object's output, or of one of its parts.
@@ -69,9 +70,9 @@ func (c *cluster) expectRepair(t *testing.T, d damage) {
 	if !strings.Contains(strings.Join(found, "\n"), d.want) {
 		t.Fatalf("verify found %q, want %q", found, d.want)
 	}
-	expectEqual(t, "what rebuild repairs", found, c.rebuild())
+	ensure.Equal(t, "what rebuild repairs", found, c.rebuild())
 	c.expectSound()
-	expectEqual(t, "transitions to announce", 0, len(c.unannounced()))
+	ensure.Equal(t, "transitions to announce", 0, len(c.unannounced()))
 }
 
 func TestVerifyNamesDamageAndRebuildUndoesIt(t *testing.T) {
@@ -81,7 +82,7 @@ func TestVerifyNamesDamageAndRebuildUndoesIt(t *testing.T) {
 			c := newStory(t, db)
 			before := c.folded()
 			c.expectRepair(t, d)
-			expectEqual(t, "the rows", before, c.folded())
+			ensure.Equal(t, "the rows", before, c.folded())
 		})
 	}
 }
@@ -94,7 +95,7 @@ func TestDamageBeforeAnUpgradeIsUndone(t *testing.T) {
 			before := c.folded()
 			c.upgrade("dnspolicy")
 			c.expectRepair(t, d)
-			expectEqual(t, "the rows", before, c.folded())
+			ensure.Equal(t, "the rows", before, c.folded())
 		})
 	}
 }
@@ -112,14 +113,14 @@ func TestAHoleIsFoundAndOnlyBridgedOnRequest(t *testing.T) {
 			if _, err := replay.Rebuild(t.Context(), db, options); !errors.Is(err, replay.ErrHole) {
 				t.Fatalf("rebuild gave %v, want a refusal", err)
 			}
-			expectEqual(t, "the rows", before, c.folded())
+			ensure.Equal(t, "the rows", before, c.folded())
 
 			options.AcceptLoss = true
 			_, err := replay.Rebuild(t.Context(), db, options)
-			check(t, err)
+			ensure.OK(t, err)
 			c.expectSound()
-			expectEqual(t, "the gap", []string{`("records of the log were lost")`}, c.rows(`SELECT reason FROM audit.gaps WHERE cluster = $1 AND kind = 'Node'`))
-			expectEqual(t, "the epoch to ask for a snapshot", []string{"(one)"}, c.rows(`SELECT checkpoint ->> 'ask' FROM statusfold.clusters WHERE cluster = $1`))
+			ensure.Equal(t, "the gap", []string{`("records of the log were lost")`}, c.rows(`SELECT reason FROM audit.gaps WHERE cluster = $1 AND kind = 'Node'`))
+			ensure.Equal(t, "the epoch to ask for a snapshot", []string{"(one)"}, c.rows(`SELECT checkpoint ->> 'ask' FROM statusfold.clusters WHERE cluster = $1`))
 		})
 	}
 }
@@ -144,9 +145,9 @@ func TestVerifyIgnoresCommitsBesideIt(t *testing.T) {
 		c.commit()
 	}
 	summary, err := replay.Verify(t.Context(), c.db, options)
-	check(t, err)
-	expectEqual(t, "what verify finds", nil, found)
-	expectEqual(t, "records replayed", records, summary.Records)
+	ensure.OK(t, err)
+	ensure.Equal(t, "what verify finds", nil, found)
+	ensure.Equal(t, "records replayed", records, summary.Records)
 }
 
 func TestRebuildIsAllOrNothing(t *testing.T) {
@@ -158,14 +159,14 @@ func TestRebuildIsAllOrNothing(t *testing.T) {
 	options := c.options(new([]string))
 	options.Progress = func(done, total int64) {
 		if done == total { // every repair is written, and none committed
-			expectEqual(t, "the rows that others see", damaged, c.folded())
+			ensure.Equal(t, "the rows that others see", damaged, c.folded())
 			interrupt()
 		}
 	}
 	if _, err := replay.Rebuild(ctx, c.db, options); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v, want an interruption", err)
 	}
-	expectEqual(t, "the rows", damaged, c.folded())
+	ensure.Equal(t, "the rows", damaged, c.folded())
 	c.Apply(node("worker-3", "worker"))
 	c.commit() // the lease still holds
 }
@@ -176,10 +177,10 @@ func TestRebuildMakesTheServicesReload(t *testing.T) {
 	c.commit()
 	owed := c.unannounced()
 	feed, err := c.db.OpenFeed(t.Context(), c.name)
-	check(t, err)
+	ensure.OK(t, err)
 	defer feed.Close(t.Context())
 	first, err := feed.Read(t.Context())
-	check(t, err)
+	ensure.OK(t, err)
 	var report store.Report
 	for _, out := range first.Outputs {
 		if out.Kind == "DNSPolicy" && out.Role == fold.RoleStatus {
@@ -187,7 +188,7 @@ func TestRebuildMakesTheServicesReload(t *testing.T) {
 				Seq: out.Seq, Sync: store.Synced, WrittenTypes: []string{"Enforced"}})
 		}
 	}
-	check(t, c.db.SaveReport(t.Context(), c.name, &report))
+	ensure.OK(t, c.db.SaveReport(t.Context(), c.name, &report))
 
 	c.exec(inForceDamages[0].sql)
 	c.exec(`UPDATE statusfold.transitions SET message = '' WHERE cluster = $1`)
@@ -198,12 +199,12 @@ func TestRebuildMakesTheServicesReload(t *testing.T) {
 	}
 	c.takeOver()
 	update, err := feed.Read(t.Context())
-	check(t, err)
-	expectEqual(t, "the writer reads everything", true, update.Full)
-	expectEqual(t, "outcomes kept", 2, len(update.Recorded))
+	ensure.OK(t, err)
+	ensure.Equal(t, "the writer reads everything", true, update.Full)
+	ensure.Equal(t, "outcomes kept", 2, len(update.Recorded))
 	for _, outcome := range update.Recorded {
-		expectEqual(t, "the written types", []string{"Enforced"}, outcome.WrittenTypes)
+		ensure.Equal(t, "the written types", []string{"Enforced"}, outcome.WrittenTypes)
 	}
-	expectEqual(t, "sync", []string{"(api,synced)", "(web,pending)"}, c.rows(`SELECT name, sync FROM audit.current_status WHERE cluster = $1 AND kind = 'DNSPolicy'`))
-	expectEqual(t, "the transitions that were owed before", owed, c.unannounced())
+	ensure.Equal(t, "sync", []string{"(api,synced)", "(web,pending)"}, c.rows(`SELECT name, sync FROM audit.current_status WHERE cluster = $1 AND kind = 'DNSPolicy'`))
+	ensure.Equal(t, "the transitions that were owed before", owed, c.unannounced())
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
 	"github.com/statusfold/statusfold/internal/query/replay"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // after is a time between a record and the next.
@@ -26,7 +27,7 @@ func after(seq int) time.Time {
 func (c *cluster) retain(from time.Time) map[string]int64 {
 	c.t.Helper()
 	deleted, err := c.lease.Retain(c.ctx, from)
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	return deleted
 }
 
@@ -49,7 +50,7 @@ func (c *cluster) window(from time.Time) []string {
 func (c *cluster) loadedAt(seq int) (seqs []int64) {
 	c.t.Helper()
 	state, err := store.LoadState(c.ctx, c.db.Pool, c.name, int64(seq))
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	for _, rec := range state.Records {
 		seqs = append(seqs, rec.Seq)
 	}
@@ -64,11 +65,11 @@ func TestRetentionKeepsTheInputsOfAStalledProjection(t *testing.T) {
 	c.commit()
 	loaded := c.loadedAt(c.stored)
 	c.retain(after(c.stored))
-	expectEqual(t, "the records that a takeover loads", loaded, c.loadedAt(c.stored))
+	ensure.Equal(t, "the records that a takeover loads", loaded, c.loadedAt(c.stored))
 	c.takeOver()
 	c.SetKind(firewall.NodeKind, event.Served)
 	c.commit()
-	expectEqual(t, "the node states", []string{"(build-1)", "(worker-1)", "(worker-2)"},
+	ensure.Equal(t, "the node states", []string{"(build-1)", "(worker-1)", "(worker-2)"},
 		c.rows(`SELECT name FROM audit.current_status WHERE cluster = $1 AND kind = 'IngressNodeFirewallNodeState'`))
 	c.expectSound()
 }
@@ -86,14 +87,14 @@ func TestRetentionLeavesOnlyWhatIsNeeded(t *testing.T) {
 	c.mishaps(old)
 	c.mishaps(cutOff.Add(time.Hour))
 	c.commitWith(store.Batch{Gaps: []store.GapChange{{At: old, Reason: "open"}}})
-	check(t, c.db.SaveReport(c.ctx, c.name, &store.Report{Outcomes: []store.Outcome{{Sync: store.Drifted, Drifting: true, At: old}}}))
+	ensure.OK(t, c.db.SaveReport(c.ctx, c.name, &store.Report{Outcomes: []store.Outcome{{Sync: store.Drifted, Drifting: true, At: old}}}))
 	neighbour := newStory(t, c.db)
 	untouched := neighbour.window(old)
 
-	expectEqual(t, "rows deleted before the log starts", 0, len(c.retain(old)))
+	ensure.Equal(t, "rows deleted before the log starts", 0, len(c.retain(old)))
 	deleted := c.retain(cutOff)
 	for _, table := range []string{"gaps", "refusals", "writes", "drift"} {
-		expectEqual(t, "rows deleted from "+table, 1, deleted[table])
+		ensure.Equal(t, "rows deleted from "+table, 1, deleted[table])
 	}
 	for what, sql := range map[string]string{
 		"superseded history":    `SELECT name FROM audit.status_history WHERE cluster = $1 AND valid_to IS NOT NULL`,
@@ -102,13 +103,13 @@ func TestRetentionLeavesOnlyWhatIsNeeded(t *testing.T) {
 		"its node state":        `SELECT name FROM statusfold.outputs WHERE cluster = $1 AND name = 'passing'`,
 		"documents with no use": `SELECT hash FROM statusfold.documents WHERE cluster = $1 EXCEPT SELECT unnest(ARRAY[body_hash, notes_hash]) FROM statusfold.versions WHERE cluster = $1`,
 	} {
-		expectEqual(t, what, []string{}, c.rows(sql))
+		ensure.Equal(t, what, []string{}, c.rows(sql))
 	}
-	expectEqual(t, "the record's events: the cause, and the one before it", []string{"(False)", "(True)"},
+	ensure.Equal(t, "the record's events: the cause, and the one before it", []string{"(False)", "(True)"},
 		c.rows(`SELECT object #>> '{status,conditions,0,status}' FROM audit.events WHERE cluster = $1 AND name = 'storefront-www'`))
-	expectEqual(t, "another cluster", untouched, neighbour.window(old))
-	expectEqual(t, "rows deleted with a longer retention", 0, len(c.retain(after(1))))
-	expectEqual(t, "the cut-off stays", []string{"(t)"}, c.rows(`SELECT retained_from = $2 FROM statusfold.clusters WHERE cluster = $1`, cutOff))
+	ensure.Equal(t, "another cluster", untouched, neighbour.window(old))
+	ensure.Equal(t, "rows deleted with a longer retention", 0, len(c.retain(after(1))))
+	ensure.Equal(t, "the cut-off stays", []string{"(t)"}, c.rows(`SELECT retained_from = $2 FROM statusfold.clusters WHERE cluster = $1`, cutOff))
 
 	// The same lease must store again the rows that it stored once, and that are gone.
 	c.Apply(node("passing", "worker"), record("False"))
@@ -122,20 +123,20 @@ func TestRetentionKeepsTransitionsUntilTheyAreAnnounced(t *testing.T) {
 	c.commit()
 	owed := c.unannounced()
 	c.retain(after(c.stored))
-	expectEqual(t, "the transitions to announce", owed, c.unannounced())
-	expectEqual(t, "transitions without their cause", []string{}, c.rows(`
+	ensure.Equal(t, "the transitions to announce", owed, c.unannounced())
+	ensure.Equal(t, "transitions without their cause", []string{}, c.rows(`
 		SELECT seq FROM audit.transitions WHERE cluster = $1 AND cause_seq NOT IN (SELECT seq FROM audit.events WHERE cluster = $1)`))
 	c.announceAll()
-	expectEqual(t, "transitions deleted", int64(len(owed)), c.retain(after(c.stored))["transitions"])
+	ensure.Equal(t, "transitions deleted", int64(len(owed)), c.retain(after(c.stored))["transitions"])
 }
 
 func TestRetentionThatFailsLeavesTheLeaseGood(t *testing.T) {
 	c := newStory(t, newDatabase(t))
 	blocker, err := c.db.Pool.Begin(t.Context())
-	check(t, err)
+	ensure.OK(t, err)
 	defer blocker.Rollback(t.Context())
 	_, err = blocker.Exec(t.Context(), `SELECT FROM statusfold.log FOR SHARE`)
-	check(t, err)
+	ensure.OK(t, err)
 	if _, err := c.lease.Retain(t.Context(), after(c.stored)); err == nil {
 		t.Fatal("retention deleted rows that were locked")
 	}
@@ -147,16 +148,16 @@ func TestRetentionThatFailsLeavesTheLeaseGood(t *testing.T) {
 func TestAWriterThatRetentionOvertakesReadsEverything(t *testing.T) {
 	c := newStory(t, newDatabase(t))
 	feed, err := c.db.OpenFeed(t.Context(), c.name)
-	check(t, err)
+	ensure.OK(t, err)
 	defer feed.Close(t.Context())
 	_, err = feed.Read(t.Context())
-	check(t, err)
+	ensure.OK(t, err)
 	c.Delete(firewall.NodeKind.Key("", "db-1"))
 	c.commit()
 	c.retain(after(c.stored)) // takes the version that ends the node state
 	update, err := feed.Read(t.Context())
-	check(t, err)
-	expectEqual(t, "the writer reads everything", true, update.Full)
+	ensure.OK(t, err)
+	ensure.Equal(t, "the writer reads everything", true, update.Full)
 }
 
 func TestDamageAtTheCutOffIsUndone(t *testing.T) {
@@ -170,7 +171,7 @@ func TestDamageAtTheCutOffIsUndone(t *testing.T) {
 			c.retain(after(c.stored))
 			before := c.folded()
 			c.expectRepair(t, d)
-			expectEqual(t, "the rows", before, c.folded())
+			ensure.Equal(t, "the rows", before, c.folded())
 		})
 	}
 }
@@ -195,12 +196,12 @@ func TestWhatCannotBeRecoveredIsComputedAgain(t *testing.T) {
 				c.exec(d.sql)
 				expectText(t, "verify", strings.Join(c.verify(), "\n"), d.want)
 				summary, err := replay.Rebuild(c.ctx, c.db, c.options(new([]string)))
-				check(t, err)
-				expectEqual(t, "whether damage remains", len(c.verify()) > 0, summary.Remaining > 0)
-				expectEqual(t, "the statuses, without times", before, c.rows(current))
+				ensure.OK(t, err)
+				ensure.Equal(t, "whether damage remains", len(c.verify()) > 0, summary.Remaining > 0)
+				ensure.Equal(t, "the statuses, without times", before, c.rows(current))
 				c.acceptLoss()
 				c.expectSound()
-				expectEqual(t, "the statuses, without times", before, c.rows(current))
+				ensure.Equal(t, "the statuses, without times", before, c.rows(current))
 				c.takeOver()
 			})
 		}
@@ -241,7 +242,7 @@ func drawStep(t *rapid.T, c *cluster) {
 // The twin stores the same log, with no retention and no takeover.
 func TestRetentionAtAnyCutOffKeepsVerifyATakeoverAndLaterHistory(t *testing.T) {
 	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		check(t, flag.Set("rapid.checks", "12"))
+		ensure.OK(t, flag.Set("rapid.checks", "12"))
 	}
 	foldtest.FixSeed(t)
 	db, ctx := newDatabase(t), t.Context()
@@ -263,8 +264,8 @@ func TestRetentionAtAnyCutOffKeepsVerifyATakeoverAndLaterHistory(t *testing.T) {
 			cutOff = c.stored - rapid.IntRange(0, c.stored-cutOff).Draw(t, "records after the cut-off")
 			before, loaded := c.window(after(cutOff)), c.loadedAt(cutOff)
 			c.retain(after(cutOff))
-			expectEqual(t, "the window", before, c.window(after(cutOff)))
-			expectEqual(t, "the records that a takeover at the cut-off loads", loaded, c.loadedAt(cutOff))
+			ensure.Equal(t, "the window", before, c.window(after(cutOff)))
+			ensure.Equal(t, "the records that a takeover at the cut-off loads", loaded, c.loadedAt(cutOff))
 			c.expectSound()
 			if rapid.Bool().Draw(t, "takeover") {
 				c.takeOver()
@@ -272,7 +273,7 @@ func TestRetentionAtAnyCutOffKeepsVerifyATakeoverAndLaterHistory(t *testing.T) {
 		}
 		c.takeOver()
 		for kind := range twin.engine.Kinds() {
-			expectEqual(t, "the objects", twin.engine.Keys(kind), c.engine.Keys(kind), cmpopts.EquateEmpty())
+			ensure.Equal(t, "the objects", twin.engine.Keys(kind), c.engine.Keys(kind), cmpopts.EquateEmpty())
 		}
 		c.SetKind(firewall.NodeKind, event.Served)
 		c.SetKind(event.GroupKind{Group: "kuadrant.io", Kind: "DNSRecord"}, event.Served)
@@ -280,7 +281,7 @@ func TestRetentionAtAnyCutOffKeepsVerifyATakeoverAndLaterHistory(t *testing.T) {
 		twin.commit()
 		const later = `SELECT o.kind, o.name, o.part, seq, cause_seq, changed, body_hash, notes_hash, reads, evidence::text
 			FROM statusfold.versions v JOIN statusfold.outputs o ON o.id = v.output_id WHERE v.cluster = $1 AND seq > $2`
-		expectEqual(t, "later versions", twin.rows(later, cutOff), c.rows(later, cutOff))
+		ensure.Equal(t, "later versions", twin.rows(later, cutOff), c.rows(later, cutOff))
 		c.expectSound()
 	})
 }

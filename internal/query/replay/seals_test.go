@@ -16,6 +16,7 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/seal"
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/query/replay"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 // noAnswerRestsOn gives the reason for each table, or column, whose edits verify need not find.
@@ -49,13 +50,13 @@ func (c *cluster) mishaps(at time.Time) {
 	outcome := store.Outcome{Role: fold.RoleStatus, Key: kind.Key("", "n"), At: at, Sync: store.Drifted, Drifting: true}
 	agreed := outcome
 	agreed.Sync, agreed.Drifting, agreed.Agrees = store.Synced, false, true
-	check(c.t, c.db.SaveReport(c.ctx, c.name, &store.Report{Comparing: true, Outcomes: []store.Outcome{outcome, agreed}, Writes: []store.Write{{Key: outcome.Key, At: at}}}))
+	ensure.OK(c.t, c.db.SaveReport(c.ctx, c.name, &store.Report{Comparing: true, Outcomes: []store.Outcome{outcome, agreed}, Writes: []store.Write{{Key: outcome.Key, At: at}}}))
 }
 
 func (c *cluster) checkpoint() seal.Checkpoint {
 	c.t.Helper()
 	point, err := c.db.Checkpoint(c.ctx, c.name)
-	check(c.t, err)
+	ensure.OK(c.t, err)
 	return point
 }
 
@@ -75,7 +76,7 @@ func (c *cluster) audit(points ...seal.Checkpoint) (found string, remarks []seal
 func (c *cluster) run(sql string) {
 	c.t.Helper()
 	_, err := c.db.Pool.Exec(c.ctx, sql)
-	check(c.t, err)
+	ensure.OK(c.t, err)
 }
 
 func (c *cluster) acceptLoss() {
@@ -83,7 +84,7 @@ func (c *cluster) acceptLoss() {
 	options := c.options(new([]string))
 	options.AcceptLoss = true
 	_, err := replay.Rebuild(c.ctx, c.db, options)
-	check(c.t, err)
+	ensure.OK(c.t, err)
 }
 
 func expectText(t *testing.T, what, text, want string) {
@@ -118,7 +119,7 @@ func TestVerifyFindsAnyEditOfAnyTable(t *testing.T) {
 		LEFT JOIN pg_index i ON indrelid = c.oid AND indisprimary
 		WHERE c.relnamespace = 'statusfold'::regnamespace AND c.relkind = 'r' GROUP BY c.relname`)
 	tables, err := pgx.CollectRows(rows, pgx.RowToStructByPos[table])
-	check(t, err)
+	ensure.OK(t, err)
 	for _, table := range tables {
 		if noAnswerRestsOn[table.Name] != "" {
 			if table.Visible {
@@ -177,7 +178,7 @@ func TestAnAlteredRecordIsNamedAndNeverRebuiltUnseen(t *testing.T) {
 	c.acceptLoss()
 	for range 2 {
 		found, remarks := c.audit(point)
-		expectEqual(t, "what verify finds once the loss is accepted", "", found)
+		ensure.Equal(t, "what verify finds once the loss is accepted", "", found)
 		expectText(t, "remarks", fmt.Sprint(remarks), "accepted 1 rows dated from ")
 		expectText(t, "remarks", fmt.Sprint(remarks), "accepted the loss of 1 rows dated from "+foldtest.Start.Truncate(seal.Period).Local().Format(time.RFC3339))
 		c.checkpoint()
@@ -188,11 +189,11 @@ func TestOnlyACheckpointShowsARecomputedChain(t *testing.T) {
 	t.Parallel()
 	c, point := newFullStory(t)
 	found, _ := c.audit(point, c.checkpoint())
-	expectEqual(t, "what verify finds before the edit", "", found)
+	ensure.Equal(t, "what verify finds before the edit", "", found)
 
 	c.exec(forgeActor)
 	c.run(`TRUNCATE statusfold.seals, statusfold.unlinked_seals, statusfold.writer_checksums; UPDATE statusfold.clusters SET checksum = NULL`)
-	check(t, c.db.Migrate(c.ctx))
+	ensure.OK(t, c.db.Migrate(c.ctx))
 	for c.checkpoint().Blocks < point.Blocks {
 		c.mishaps(time.Now())
 	}
@@ -211,11 +212,11 @@ func TestARestoredBackupIsALogCutShort(t *testing.T) {
 	point := c.checkpoint()
 	c.run(fmt.Sprintf(eachTable, `TRUNCATE statusfold.%1$I; INSERT INTO statusfold.%1$I OVERRIDING SYSTEM VALUE TABLE backup.%1$I`))
 	found, _ := c.audit(older)
-	expectEqual(t, "against a checkpoint from before the backup", "", found)
+	ensure.Equal(t, "against a checkpoint from before the backup", "", found)
 	found, _ = c.audit(point)
 	expectText(t, "against a later one", found, "the log was cut short")
 
-	check(t, c.db.Forget(c.ctx, c.name, func() error { return nil }))
+	ensure.OK(t, c.db.Forget(c.ctx, c.name, func() error { return nil }))
 	found, _ = c.audit(point)
 	expectText(t, "with the cluster gone", found, "the log was cut short")
 }
@@ -228,10 +229,10 @@ func TestRetentionIsReportedAndHidesNoEdit(t *testing.T) {
 	c.announceAll()
 	c.retain(cutOff)
 	found, remarks := c.audit(point)
-	expectEqual(t, "what verify finds", "", found)
+	ensure.Equal(t, "what verify finds", "", found)
 	last := remarks[len(remarks)-1]
-	expectEqual(t, "the last remark", seal.Remark{Kind: seal.Retention, From: foldtest.Start.Truncate(seal.Period), To: cutOff, At: last.At}, last)
-	expectEqual(t, "leaves kept, less the rows' own", []string{"(0)"}, c.rows(`
+	ensure.Equal(t, "the last remark", seal.Remark{Kind: seal.Retention, From: foldtest.Start.Truncate(seal.Period), To: cutOff, At: last.At}, last)
+	ensure.Equal(t, "leaves kept, less the rows' own", []string{"(0)"}, c.rows(`
 		SELECT (SELECT sum(length(leaves)) / 17 FROM statusfold.seals WHERE cluster = $1) - (SELECT count(*) FROM statusfold.log)
 			- (SELECT count(*) FROM statusfold.versions) - (SELECT count(*) FROM statusfold.requests) - 6`))
 
@@ -250,7 +251,7 @@ func TestRetentionIsReportedAndHidesNoEdit(t *testing.T) {
 	expectText(t, "its block is deleted too", found, "marked as deleted by retention, which has not come so far")
 	c.acceptLoss()
 	found, remarks = c.audit()
-	expectEqual(t, "what verify finds once that is accepted", "", found)
+	ensure.Equal(t, "what verify finds once that is accepted", "", found)
 	expectText(t, "remarks", fmt.Sprint(remarks), "accepted a broken chain")
 }
 
@@ -258,10 +259,10 @@ func TestRowsDatedBeforeACheckpointAndAddedAfterItAreReported(t *testing.T) {
 	t.Parallel()
 	c := newStory(t, newDatabase(t))
 	point := c.checkpoint()
-	check(t, c.db.SaveReport(c.ctx, c.name, &store.Report{Writes: []store.Write{{At: point.At}}}))
+	ensure.OK(t, c.db.SaveReport(c.ctx, c.name, &store.Report{Writes: []store.Write{{At: point.At}}}))
 	_, remarks := c.audit(point)
-	expectEqual(t, "remarks on a row of today", 0, len(remarks))
-	check(t, c.db.SaveReport(c.ctx, c.name, &store.Report{Writes: []store.Write{{At: point.At.Add(-time.Hour)}}}))
+	ensure.Equal(t, "remarks on a row of today", 0, len(remarks))
+	ensure.OK(t, c.db.SaveReport(c.ctx, c.name, &store.Report{Writes: []store.Write{{At: point.At.Add(-time.Hour)}}}))
 	_, remarks = c.audit(point)
 	expectText(t, "remarks", fmt.Sprint(remarks), "were added after the checkpoint")
 }
@@ -276,7 +277,7 @@ func TestAWriterOfAnOlderReleaseIsNoTampering(t *testing.T) {
 	c.exec(`INSERT INTO statusfold.writers VALUES ($1, now(), '{}')`)
 	for range 2 {
 		found, remarks := c.audit()
-		expectEqual(t, "what verify finds", "", found)
+		ensure.Equal(t, "what verify finds", "", found)
 		expectText(t, "remarks", fmt.Sprint(remarks), "a writer of an older release")
 		c.mishaps(time.Now())
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/statusfold/statusfold/internal/projection/firewall"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func TestReachAndExposureAsGates(t *testing.T) {
@@ -39,7 +40,7 @@ func TestReachAndExposureAsGates(t *testing.T) {
 		_, err := log.Store.Pool.Exec(t.Context(), `
 			INSERT INTO statusfold.drift (output_id, cluster, projection, api_group, kind, namespace, name, since, valid_from, valid_to)
 			SELECT output_id, cluster, projection, api_group, kind, namespace, name, $1, $1, $2 FROM audit.outputs WHERE name = 'n1'`, hour(10), hour(11))
-		check(t, err)
+		ensure.OK(t, err)
 	}
 	const reach, exposure = "reach n1 --from 192.0.2.7 --port 22 ", "exposure --port 22 "
 	during := func(from, to int) string { return "--since " + stamp(from) + " --until " + stamp(to) + " " }
@@ -131,7 +132,7 @@ func BenchmarkExposure(b *testing.B) {
 	}
 	keepFresh(log)
 	_, err := log.Store.Pool.Exec(b.Context(), "VACUUM ANALYZE")
-	check(b, err)
+	ensure.OK(b, err)
 	for _, c := range []struct {
 		name, flags string
 		status      int

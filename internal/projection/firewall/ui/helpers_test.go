@@ -25,10 +25,3 @@ func keepFresh(log *biglog.Log) {
 	log.Now = time.Now().Add(time.Hour)
 	log.Commit()
 }
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}

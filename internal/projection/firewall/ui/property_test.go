@@ -18,6 +18,7 @@ import (
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var histories = flag.Int("histories", 12, "how many random histories to check exposure and audit.firewall_rules on")
@@ -176,17 +177,17 @@ func checkRules(t *testing.T, log *biglog.Log, cluster string, moments []moment,
 		for _, node := range slices.Sorted(maps.Keys(moments[now].roles)) {
 			at, packet := hour(now).Add(time.Minute), firewall.Packet{Protocol: pick(random, "TCP", "UDP", "SCTP"), Port: 20 + random.IntN(5)}
 			state, err := history.NodeFirewall(t.Context(), cluster, node, at)
-			check(t, err)
+			ensure.OK(t, err)
 			inSQL, err := audit.Collect(t.Context(), history.Reader, func(s *string) []any { return []any{s} }, decidingRules,
 				cluster, node, at, everyKindOfSource, packet.Protocol, packet.Port)
-			check(t, err)
+			ensure.OK(t, err)
 			if moments[now].blind {
 				continue
 			}
 			for i, from := range everyKindOfSource {
 				packet.From = from
 				decisions, err := state.Reach(packet)
-				check(t, err)
+				ensure.OK(t, err)
 				inGo := append(decisions, firewall.Decision{Allowed: true})[0]
 				if allowed, by := allows(moments[now].firewalls, moments[now].roles[node], "eth0", from, packet.Protocol, packet.Port); allowed != inGo.Allowed || by != inGo.Firewall {
 					t.Fatalf("%s, hour %d, %s, %+v: reach has %+v, and the model %t by %q", cluster, now, node, packet, inGo, allowed, by)

@@ -13,6 +13,7 @@ import (
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
 	"github.com/statusfold/statusfold/internal/projection/health/healthrule"
 	"github.com/statusfold/statusfold/internal/projection/health/rules"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 var shorthand = regexp.MustCompile(`<([^=>]+)=(\w+) ?(\w*) ?([^>]*)>`)
@@ -20,7 +21,7 @@ var shorthand = regexp.MustCompile(`<([^=>]+)=(\w+) ?(\w*) ?([^>]*)>`)
 // document spells out each <Type=Status Reason message> as a condition.
 func document(t *testing.T, fields string) []byte {
 	fields = shorthand.ReplaceAllString(fields, `{type: "$1", status: "$2", reason: "$3", message: "$4"}`)
-	return must(yaml.YAMLToJSON([]byte("{metadata: {name: x, generation: 2}, " + fields + "}")))(t)
+	return ensure.Value(yaml.YAMLToJSON([]byte("{metadata: {name: x, generation: 2}, " + fields + "}")))(t)
 }
 
 func spelt(r rules.Result) string {
@@ -118,8 +119,8 @@ const database = "spec: {target: {apiGroup: example.com, kind: Database}, cases:
 func TestAUsersRule(t *testing.T) {
 	source := document(t, fmt.Sprintf(database, `{when: 'self.status.phase == "Corrupt"', state: degraded, reason: Corrupt, message: self.status.detail},
 		{when: 'self.condition("Warm") == "False"', state: progressing, afterPatience: degraded, condition: Warm}`))
-	rule := must(rules.Compile(source))(t)
-	if must(rules.Compile(source))(t) != rule {
+	rule := ensure.Value(rules.Compile(source))(t)
+	if ensure.Value(rules.Compile(source))(t) != rule {
 		t.Error("it was compiled twice")
 	}
 	for fields, want := range map[string]string{

@@ -20,22 +20,13 @@ import (
 	"github.com/statusfold/statusfold/internal/projection/health/rules"
 	"github.com/statusfold/statusfold/internal/query/manifest"
 	"github.com/statusfold/statusfold/internal/query/plan"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
-func must[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
-}
-
 func read(t *testing.T, file string) *unstructured.Unstructured {
 	object := &unstructured.Unstructured{}
-	if err := object.UnmarshalJSON(must(yaml.YAMLToJSON(must(os.ReadFile(file))(t)))(t)); err != nil {
+	if err := object.UnmarshalJSON(ensure.Value(yaml.YAMLToJSON(ensure.Value(os.ReadFile(file))(t)))(t)); err != nil {
 		t.Fatalf("%s: %v", file, err)
 	}
 	return object
@@ -46,7 +37,7 @@ func stateOf(t *testing.T, object *unstructured.Unstructured) (verdict state.Ver
 	if object.GetName() == "" {
 		object.SetName("unnamed")
 	}
-	judged := must(plan.Judge([]manifest.Object{{Unstructured: object}}, time.Time{}, plan.Options{Settings: event.Settings{Patience: 5 * time.Minute}}))(t)
+	judged := ensure.Value(plan.Judge([]manifest.Object{{Unstructured: object}}, time.Time{}, plan.Options{Settings: event.Settings{Patience: 5 * time.Minute}}))(t)
 	for _, out := range judged.Outputs {
 		if out.Role == fold.RoleState && json.Unmarshal(out.Body, &verdict) != nil {
 			t.Fatalf("%s has the state %s", out.Key, out.Body)
@@ -69,7 +60,7 @@ func expected(file string) state.State {
 
 // The cases and their verdicts are the work of Argo CD's contributors.
 func TestScoreOnArgoCDsCases(t *testing.T) {
-	files := must(filepath.Glob(repo.Shared(t, "health", "*", "*.yaml")))(t)
+	files := ensure.Value(filepath.Glob(repo.Shared(t, "health", "*", "*.yaml")))(t)
 	excused := map[string]bool{}
 	for _, names := range exceptions {
 		for name := range strings.FieldsSeq(names) {
@@ -96,7 +87,7 @@ func TestScoreOnArgoCDsCases(t *testing.T) {
 
 		kind, _ := event.KindOf(object.GetAPIVersion(), object.GetKind())
 		trimmed := projection.Trimmer(kind, nil).Judging(nil).Change(object.DeepCopy()).Object
-		if whole, kept := rules.Judge(kind, must(object.MarshalJSON())(t), nil), rules.Judge(kind, trimmed, nil); whole.State != kept.State && !excused[name] && kind.Group != "" {
+		if whole, kept := rules.Judge(kind, ensure.Value(object.MarshalJSON())(t), nil), rules.Judge(kind, trimmed, nil); whole.State != kept.State && !excused[name] && kind.Group != "" {
 			t.Errorf("%s is %s, but %s once it is trimmed", name, whole.State, kept.State)
 		}
 	}
@@ -111,7 +102,7 @@ func TestScoreOnArgoCDsCases(t *testing.T) {
 }
 
 func TestStatesThatOnceWentWrong(t *testing.T) {
-	for _, file := range must(filepath.Glob(repo.Shared(t, "faults", "states", "*.yaml")))(t) {
+	for _, file := range ensure.Value(filepath.Glob(repo.Shared(t, "faults", "states", "*.yaml")))(t) {
 		object, want := read(t, file), expected(file)
 		if got := stateOf(t, object); got.State != want {
 			t.Errorf("%s is %s (%s)", file, got.State, got.Reason)
@@ -119,7 +110,7 @@ func TestStatesThatOnceWentWrong(t *testing.T) {
 		kind, _ := event.KindOf(object.GetAPIVersion(), object.GetKind())
 		log := foldtest.New(t, conditions.New())
 		log.SetKindState(kind, event.KindState{Status: event.Served, Version: "v1", Paths: conditions.Paths, Observed: true})
-		log.Apply(string(must(object.MarshalJSON())(t)))
+		log.Apply(string(ensure.Value(object.MarshalJSON())(t)))
 		if got := log.Output(fold.RoleObserved, kind.Key(object.GetNamespace(), object.GetName())).Health; (got == fold.Bad) != (want == state.Degraded) {
 			t.Errorf("%s: its conditions are %s", file, got)
 		}
@@ -127,9 +118,9 @@ func TestStatesThatOnceWentWrong(t *testing.T) {
 }
 
 func TestARollupDoesNotTurnGreenOnAnOldGeneration(t *testing.T) {
-	for _, file := range must(filepath.Glob(repo.Shared(t, "faults", "generation", "*")))(t) {
+	for _, file := range ensure.Value(filepath.Glob(repo.Shared(t, "faults", "generation", "*")))(t) {
 		var got string
-		for _, item := range must(plan.Fold(must(manifest.Read(nil, file))(t), plan.Options{}))(t).Items {
+		for _, item := range ensure.Value(plan.Fold(ensure.Value(manifest.Read(nil, file))(t), plan.Options{}))(t).Items {
 			if item.Key.Kind == "App" {
 				got = fold.Find(item.Notes.Conditions, "Ready").Status
 			}

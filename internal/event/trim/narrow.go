@@ -1,0 +1,60 @@
+package trim
+
+import (
+	"reflect"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Narrow empties, in a typed object, fields that [Trimmer.Change] would drop. Most of a
+// workload's Pod is dropped, and making a map of all of it first is a third of a watcher's work.
+func (t *Trimmer) Narrow(object any) {
+	pod, isPod := object.(*corev1.Pod)
+	_, needsSpec := t.keep["spec"]
+	_, needsStatus := t.keep["status"]
+	if isPod && t.digester != nil && !needsSpec && !needsStatus && metav1.GetControllerOfNoCopy(pod) != nil {
+		ownedPod["spec"].narrow(reflect.ValueOf(&pod.Spec))
+		ownedPod["status"].narrow(reflect.ValueOf(&pod.Status))
+	}
+}
+
+func (t tree) narrow(value reflect.Value) {
+	switch {
+	case t == nil:
+	case value.Kind() == reflect.Pointer && !value.IsNil():
+		t.narrow(value.Elem())
+	case value.Kind() == reflect.Slice:
+		for i := range value.Len() {
+			t.narrow(value.Index(i))
+		}
+	case value.Kind() == reflect.Struct:
+		for i, name := range jsonNames(value.Type()) {
+			if below, kept := t[name]; name == "" {
+				t.narrow(value.Field(i))
+			} else if kept {
+				below.narrow(value.Field(i))
+			} else {
+				value.Field(i).SetZero()
+			}
+		}
+	}
+}
+
+var namesByType sync.Map
+
+// jsonNames has "" for a struct that is inlined.
+func jsonNames(of reflect.Type) []string {
+	if names, known := namesByType.Load(of); known {
+		return names.([]string)
+	}
+	var names []string
+	for field := range of.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		names = append(names, name)
+	}
+	namesByType.Store(of, names)
+	return names
+}
