@@ -1,9 +1,10 @@
 package fold
 
 import (
-	"encoding/json"
 	"errors"
 	"reflect"
+
+	"github.com/statusfold/statusfold/internal/event"
 )
 
 // Form says how a table's values are stored.
@@ -62,9 +63,9 @@ func Store[D, T any](name string, driver Table[D], form Form[T], fold func(*View
 	def.load = func(out *Output) (any, error) {
 		value := new(T)
 		body, notes := form.Split(value)
-		err := json.Unmarshal(out.Body, body)
+		err := event.Unmarshal(out.Body, body)
 		if notes != nil {
-			err = errors.Join(err, json.Unmarshal(out.Notes, notes))
+			err = errors.Join(err, event.Unmarshal(out.Notes, notes))
 		}
 		return value, err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -22,7 +23,7 @@ import (
 )
 
 var (
-	gonePods   = flag.Int("gone", 200_000, "Pods that come and go in BenchmarkGone")
+	gonePods   = flag.Int("gone", 1_000_000, "Pods that come and go in BenchmarkGone")
 	steadyTime = flag.Duration("steady", 4*time.Minute, "length of BenchmarkRetention")
 )
 
@@ -37,7 +38,7 @@ func (j *judged) command(args ...string) {
 }
 
 func (j *judged) awaitDeletions(count int) {
-	j.await(50*time.Millisecond, `SELECT count(*) >= $1 FROM statusfold.subjects s
+	j.await(100*time.Millisecond, `SELECT count(*) >= $1 FROM statusfold.subjects s
 		WHERE kind = 'Pod' AND NOT EXISTS (SELECT FROM statusfold.live_subjects WHERE id = s.id)`, count)
 }
 
@@ -120,7 +121,10 @@ func BenchmarkGone(b *testing.B) {
 	comeAndGo := func(step int) {
 		var passing []typed
 		for i := range step {
-			passing = append(passing, started(j.apps[i%len(j.apps)].newPod(metav1.Now()), j.someNode(i), metav1.Now(), ""))
+			// Small ones pass twice as fast, and what is left of a Pod does not depend on its size.
+			pod := j.apps[i%len(j.apps)].newPod(metav1.Now())
+			pod.ManagedFields, pod.Spec = nil, corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "registry.example/task:1"}}}
+			passing = append(passing, started(pod, j.someNode(i), metav1.Now(), ""))
 		}
 		j.put(passing...)
 		awaitPods()

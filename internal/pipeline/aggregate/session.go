@@ -28,6 +28,9 @@ const (
 	dbTimeout       = time.Minute
 	// maxHeldBytes bounds the messages that are received and not yet committed.
 	maxHeldBytes = 16 << 20
+	// A batch of busyBatch messages shows a burst, and waits for more of it until it is as old as linger. A commit
+	// costs as much as a dozen events, so committing every few would double the load on a busy cluster.
+	busyBatch, linger = 8, 40 * time.Millisecond
 )
 
 // session folds one cluster for as long as one lease and one consumer last.
@@ -188,11 +191,12 @@ func (s *session) fold(ctx context.Context, deliveries <-chan *bus.Delivery) err
 	}
 }
 
-// foldBatch folds whatever has arrived, without waiting for more, and reports whether any was from the cluster's own watcher.
+// foldBatch folds whatever has arrived, and reports whether any was from the cluster's own watcher.
 func (s *session) foldBatch(ctx context.Context, first *bus.Delivery, deliveries <-chan *bus.Delivery) (ours bool, err error) {
 	var batch []*bus.Delivery
 	var size batchSize
-	for next := first; ; next = <-deliveries {
+	lingering := time.After(linger)
+	for next := first; next != nil; {
 		batch = append(batch, next)
 		if next.Malformed != nil {
 			s.sequencer.refuse(next.Stored, next.Malformed, next.Data())
@@ -200,8 +204,15 @@ func (s *session) foldBatch(ctx context.Context, first *bus.Delivery, deliveries
 			s.sequencer.take(&next.Message, next.Decoded, next.Stored, s.lease.Now())
 			ours = ours || next.ClusterUID == s.sequencer.uid && next.Type != event.Audited
 		}
-		if len(deliveries) == 0 || len(batch) == bus.MaxBatch || size.full(&s.sequencer.batch) {
-			break
+		switch next = nil; {
+		case len(batch) == bus.MaxBatch || size.full(&s.sequencer.batch):
+		case len(deliveries) > 0:
+			next = <-deliveries
+		case len(batch) >= busyBatch:
+			select {
+			case next = <-deliveries:
+			case <-lingering:
+			}
 		}
 	}
 	return ours, s.submit(ctx, batch)

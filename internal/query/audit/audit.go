@@ -3,11 +3,13 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/store"
@@ -18,6 +20,21 @@ type Reader struct{ db store.Querier }
 
 // New returns a Reader on a pool, a connection or a transaction.
 func New(db store.Querier) *Reader { return &Reader{db: db} }
+
+// sideBySide runs two readings at once, unless the Reader has only one connection. The second sees all that the first does.
+func (r *Reader) sideBySide(ctx context.Context, first, second func(*Reader) error) error {
+	return r.Consistently(ctx, func(snapshot *Reader) error {
+		if snapshot == r {
+			return cmp.Or(first(r), second(r))
+		}
+		if err := snapshot.db.QueryRow(ctx, `SELECT`).Scan(); err != nil { // this fixes what the snapshot shows
+			return err
+		}
+		var beside errgroup.Group
+		beside.Go(func() error { return second(r) })
+		return cmp.Or(first(snapshot), beside.Wait())
+	})
+}
 
 // Object names an object as the views do.
 type Object struct {

@@ -11,8 +11,14 @@ import (
 
 // Diagnose explains an object's state at a time.
 func (r *Reader) Diagnose(ctx context.Context, o Object, at time.Time) (d *Diagnosis, err error) {
-	err = r.Consistently(ctx, func(r *Reader) error {
-		d, err = r.diagnoseWithHistory(ctx, o, at)
+	err = r.Consistently(ctx, func(snapshot *Reader) error {
+		// All that follows are lookups by key, most of them made several times, which take longer to plan than to run.
+		if snapshot != r {
+			if err := snapshot.db.QueryRow(ctx, `SELECT set_config('plan_cache_mode', 'force_generic_plan', true)`).Scan(nil); err != nil {
+				return err
+			}
+		}
+		d, err = snapshot.diagnoseWithHistory(ctx, o, at)
 		return err
 	})
 	return d, err

@@ -3,6 +3,7 @@ package audit
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -84,26 +85,35 @@ func (r *Reader) Incidents(ctx context.Context, f IncidentFilter) ([]Incident, e
 			SELECT FROM (SELECT i.cluster, i.root_api_group, i.root_kind, i.root_namespace, i.root_name) o (cluster, api_group, kind, namespace, name) WHERE `+root+`)
 			FROM (SELECT o.*) i)`)
 	}
-	found := []Incident{}
-	for _, ended := range []bool{false, true} {
-		if ended && f.Open || !ended && f.Ended {
-			continue
+	var open, ended []Incident
+	read := func(into *[]Incident, isEnded bool) func(*Reader) error {
+		return func(r *Reader) (err error) {
+			own := &clauses{args: maps.Clone(c.args)}
+			keys, source, stage, limit := where(Scope{Cluster: f.Cluster}), own.inForce(f.At), " AND o.ended_at IS NULL", 0
+			keys.add(f.After != nil, "last.seq > coalesce((@after::jsonb ->> o.cluster)::bigint, 0)")
+			if isEnded {
+				source, stage, limit = "audit.health_keys", " AND o.ended_at IS NOT NULL", f.Limit
+				keys.add(true, "last.at >= @since")
+			}
+			*into, err = r.incidents(ctx, source, keys.String(), c.String()+stage, own, f.At, limit, !isEnded || !f.Brief)
+			slices.SortStableFunc(*into, func(a, b Incident) int { return cmp.Or(b.StartedAt.Compare(a.StartedAt), cmp.Compare(a.ID, b.ID)) })
+			return err
 		}
-		keys, stage, limit := where(Scope{Cluster: f.Cluster}), " AND o.ended_at IS NULL", 0
-		keys.add(f.After != nil, "last.seq > coalesce((@after::jsonb ->> o.cluster)::bigint, 0)")
-		source := c.inForce(f.At)
-		if ended {
-			source, stage, limit = "audit.health_keys", " AND o.ended_at IS NOT NULL", f.Limit
-			keys.add(true, "last.at >= @since")
-		}
-		more, err := r.incidents(ctx, source, keys.String(), c.String()+stage, c, f.At, limit, !ended || !f.Brief)
-		if err != nil {
-			return nil, err
-		}
-		slices.SortStableFunc(more, func(a, b Incident) int { return cmp.Or(b.StartedAt.Compare(a.StartedAt), cmp.Compare(a.ID, b.ID)) })
-		found = append(found, more...)
 	}
-	return found, nil
+	var err error
+	switch {
+	case f.Open:
+		err = read(&open, false)(r)
+	case f.Ended:
+		err = read(&ended, true)(r)
+	default:
+		err = r.sideBySide(ctx, read(&open, false), read(&ended, true))
+	}
+	// One may have ended between the two readings.
+	open = slices.DeleteFunc(open, func(o Incident) bool {
+		return slices.ContainsFunc(ended, func(e Incident) bool { return e.outputID == o.outputID })
+	})
+	return append(append([]Incident{}, open...), ended...), err
 }
 
 // prominence orders objects by how well people know them.

@@ -13,6 +13,25 @@ func sameObject(a, b string) string {
 	return fmt.Sprintf("(%[1]s.cluster, %[1]s.api_group, %[1]s.kind, %[1]s.namespace, %[1]s.name) = (%[2]s.cluster, %[2]s.api_group, %[2]s.kind, %[2]s.namespace, %[2]s.name)", a, b)
 }
 
+// namesLabelled has, as the keys of an object, the names of all that ever had the labels @labels_needed. It is null if those are too common to help.
+const namesLabelled = `(SELECT CASE WHEN count(*) < 20000 THEN coalesce(jsonb_object_agg(name, true), '{}') END FROM (
+	SELECT name FROM audit.labels WHERE labels @> @labels_needed::jsonb LIMIT 20000) l)`
+
+// neededLabels are those that every match has. The selector may be nil.
+func neededLabels(selector labels.Selector) map[string]string {
+	needed := map[string]string{}
+	if selector == nil {
+		return needed
+	}
+	requirements, _ := selector.Requirements()
+	for _, requirement := range requirements {
+		if value, exact := selector.RequiresExactMatch(requirement.Key()); exact {
+			needed[requirement.Key()] = value
+		}
+	}
+	return needed
+}
+
 // labelled keeps the rows of o whose object had matching labels at a time, which is an SQL expression, or "" for now.
 // A deleted object has the labels that it last had.
 func (c *clauses) labelled(selector labels.Selector, at string) {
@@ -21,7 +40,6 @@ func (c *clauses) labelled(selector labels.Selector, at string) {
 	}
 	requirements, _ := selector.Requirements()
 	var tests []string
-	needed := map[string]string{}
 	for i, requirement := range requirements {
 		key, values := fmt.Sprint("label_key_", i), fmt.Sprint("label_values_", i)
 		c.args[key], c.args[values] = requirement.Key(), requirement.ValuesUnsorted()
@@ -40,9 +58,6 @@ func (c *clauses) labelled(selector labels.Selector, at string) {
 			tests = append(tests, number+" < "+wanted+"[1]::bigint")
 		default:
 			tests = append(tests, value+" = ANY "+wanted)
-			if values := requirement.ValuesUnsorted(); len(values) == 1 {
-				needed[requirement.Key()] = values[0]
-			}
 		}
 	}
 	found := `SELECT n.object #> '{metadata,labels}' FROM audit.current_contents n WHERE ` + sameObject("n", "o")
@@ -51,11 +66,10 @@ func (c *clauses) labelled(selector labels.Selector, at string) {
 			SELECT max(n.seq + 0) FROM audit.events n WHERE ` + sameObject("n", "o") + ` AND n.op = 'upsert' AND n.error IS NULL AND n.observed_at <= ` + at + `)`
 	}
 	test := `(SELECT ` + strings.Join(tests, " AND ") + ` FROM (` + found + ` OFFSET 0) l (labels))`
-	// That reads an event for each row. Among many rows, an index first rules out the names that never had the labels, unless those are common.
-	if len(needed) > 0 && c.args["name"] == "" && (at != "" || c.args["namespace"] == "") {
+	// That reads an event for each row. Among many rows, most are ruled out by their names first.
+	if needed := neededLabels(selector); len(needed) > 0 && c.args["name"] == "" && (at != "" || c.args["namespace"] == "") {
 		c.args["labels_needed"] = needed
-		test = `CASE WHEN (SELECT CASE WHEN count(*) < 20000 THEN coalesce(jsonb_object_agg(name, true), '{}') END FROM (
-			SELECT name FROM audit.labels WHERE labels @> @labels_needed::jsonb LIMIT 20000) l) ? o.name IS NOT FALSE THEN ` + test + ` END`
+		test = `CASE WHEN ` + namesLabelled + ` ? o.name IS NOT FALSE THEN ` + test + ` END`
 	}
 	c.add(true, test)
 }

@@ -3,10 +3,12 @@ package audit
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -187,6 +189,14 @@ func (r *Reader) CountObjects(ctx context.Context, f ObjectFilter) (count int, e
 
 // Objects returns a page of objects, deleted ones too. Those with just the name that was searched for come first, and Pods last.
 func (r *Reader) Objects(ctx context.Context, f ObjectFilter) ([]KnownObject, error) {
+	if needed := neededLabels(f.Selector); len(needed) > 0 && f.Name == "" {
+		var names map[string]bool
+		if err := r.db.QueryRow(ctx, `SELECT `+namesLabelled, planEachTime, pgx.NamedArgs{"labels_needed": needed}).Scan(&names); err != nil {
+			return nil, err
+		} else if names != nil {
+			return r.objects(ctx, f, "o.name = ANY (@among::text[])", slices.Collect(maps.Keys(names))...)
+		}
+	}
 	// Most pages fill up before the kinds that come and go by the million, and an index has the others.
 	if f.Limit > 0 && len(f.Kinds) == 0 && f.Name == "" && f.Selector == nil && !f.Degraded {
 		first, err := r.objects(ctx, f, `(o.name = ANY (@names::text[]) OR o.kind NOT IN ('Pod', 'ReplicaSet', 'EndpointSlice', 'Event'))`)
@@ -197,10 +207,11 @@ func (r *Reader) Objects(ctx context.Context, f ObjectFilter) ([]KnownObject, er
 	return r.objects(ctx, f, "true")
 }
 
-func (r *Reader) objects(ctx context.Context, f ObjectFilter, test string) ([]KnownObject, error) {
+func (r *Reader) objects(ctx context.Context, f ObjectFilter, test string, among ...string) ([]KnownObject, error) {
 	const rank = `CASE WHEN o.name = ANY (@names::text[]) THEN 0 WHEN o.kind = 'Pod' THEN 3 WHEN o.kind IN ('ReplicaSet', 'EndpointSlice') THEN 2 ELSE 1 END`
 	source, c := f.objects()
 	c.add(true, test)
+	c.args["among"] = among
 	c.args["names"], c.args["limit"], c.args["offset"] = f.Search.names(), orAll(f.Limit), f.Offset
 	c.after(f.After, rank, rank)
 	order := " ORDER BY " + rank + ", " + objectOrder

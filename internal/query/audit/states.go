@@ -79,7 +79,7 @@ func (c *clauses) inForce(at time.Time) string {
 
 // degraded names the states in a scope that were degraded at a time. Only those have a cause, and there are far fewer causes to look through.
 func (c *clauses) degraded(scope Scope, at time.Time) string {
-	return `(SELECT o.* FROM (SELECT * FROM ` + c.inForce(at) + ` o WHERE role = 'cause' AND ` + where(scope).String() + ` OFFSET 0) cause
+	return `(SELECT o.* FROM (SELECT cluster, api_group, kind, namespace, name FROM ` + c.inForce(at) + ` o WHERE role = 'cause' AND ` + where(scope).String() + ` OFFSET 0) cause
 		CROSS JOIN LATERAL (SELECT * FROM ` + c.inForce(at) + ` o WHERE role = 'state' AND ` + sameObject("o", "cause") + ` LIMIT 1) o)`
 }
 

@@ -109,12 +109,16 @@ func (r *Reader) uncut(ctx context.Context, t Target, s Spell, window Window) (w
 	source, c := conditionSteps(t)
 	c.args["since"], c.args["until"] = window.Since, window.Until
 	c.args["same"] = map[string]string{"type": s.Type, "status": s.Status}
-	c.args["path"] = `$.** ? (@.type == $type && @.status == $status)`
+	conditions := "$.**"
+	if t.ID != "" {
+		conditions = "$.conditions[*]"
+	}
+	c.args["path"] = conditions + ` ? (@.type == $type && @.status == $status)`
 	differing := source + " WHERE NOT coalesce(jsonb_path_exists(status, @path::text::jsonpath, @same), false)"
 	if s.From.Equal(window.Since) {
 		err = r.db.QueryRow(ctx, `
-			SELECT coalesce(min(at), @since) FROM `+source+` LEFT JOIN (SELECT at, seq FROM `+differing+` AND at <= @since ORDER BY at DESC, seq DESC LIMIT 1) other (was, was_seq) ON true
-			WHERE (at, seq) > (coalesce(was, '-infinity'), coalesce(was_seq, 0))`, c.args).Scan(&whole.From)
+			SELECT coalesce((SELECT at FROM `+source+` WHERE (at, seq) > (coalesce(was, '-infinity'), coalesce(was_seq, 0)) ORDER BY at LIMIT 1), @since)
+			FROM (SELECT) one LEFT JOIN (SELECT at, seq FROM `+differing+` AND at <= @since ORDER BY at DESC, seq DESC LIMIT 1) other (was, was_seq) ON true`, c.args).Scan(&whole.From)
 	}
 	if s.To.Equal(window.Until) && err == nil {
 		err = r.db.QueryRow(ctx, `SELECT min(at) FROM `+differing+` AND at >= @until`, c.args).Scan(&whole.To)
