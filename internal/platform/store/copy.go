@@ -25,7 +25,8 @@ func (a *Appender) copyRows(ctx context.Context, tx pgx.Tx, table string, column
 		return nil
 	}
 	hasher, raw := newHasher(table, columns), make([][]byte, len(columns))
-	data := append(a.buffer[:0], "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
+	data := a.buffer[:0]
+	data = append(data, "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
 	for i := range count {
 		values, err := row(i)
 		if err != nil {
