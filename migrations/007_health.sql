@@ -204,7 +204,7 @@ DECLARE
     root jsonb := chain -> 0;
     pod jsonb := CASE WHEN root ->> 'kind' = 'Pod' THEN statusfold_scoped.spec_at(statusfold_scoped.subject_of(scope, of_cluster, root), as_of) END;
     namespaces text[] := ARRAY(SELECT DISTINCT link ->> 'namespace' FROM jsonb_array_elements(chain) link WHERE link ? 'namespace' AND root ->> 'kind' <> 'Node');
-    chained jsonb := chain;
+    chained jsonb := coalesce(chain, '[]');
     used jsonb := '[]';
     seen jsonb[];
     in_chain boolean := true;

@@ -148,8 +148,9 @@ func TestABigSnapshotEndsWhileChangesKeepComingAndCausesNoGap(t *testing.T) {
 		r.set(big, round*7%objects, fmt.Sprint("phase=", round))
 		r.set(small, 0, fmt.Sprint("phase=", round))
 		r.receive(4)
-		if key := small.Key("", "0"); r.received[key] != r.cluster[key] {
-			t.Fatal("another kind's change waits behind the snapshot")
+		// Once it has ended, the changes that waited behind it are older, and go first.
+		if key := small.Key("", "0"); r.received[key] != r.cluster[key] && r.begun[big.GroupKind] != nil {
+			t.Fatalf("in round %d, another kind is at %q, and its change to %q waits behind the snapshot", round, r.received[key], r.cluster[key])
 		}
 		if out := r.planner.out; round > objects || len(out.numbered) > 0 || out.laterBytes > out.maxBytes {
 			t.Fatalf("after %d rounds, %d messages and %d bytes wait", round, len(out.numbered), out.laterBytes)
