@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -18,6 +21,7 @@ import (
 	"github.com/statusfold/statusfold/internal/local/stack"
 	"github.com/statusfold/statusfold/internal/ui/cli"
 	"github.com/statusfold/statusfold/test/testenv"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
 func eventuallyHas(t *testing.T, text func() string, want string) {
@@ -30,34 +34,37 @@ func eventuallyHas(t *testing.T, text func() string, want string) {
 	})
 }
 
-// up runs the command until it has printed its overview.
-func up(t *testing.T, args ...string) (printed func() string, stop func()) {
-	t.Helper()
-	output, err := os.Create(filepath.Join(t.TempDir(), "output"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	ctx, cancel := context.WithCancel(t.Context())
-	status, done := 0, make(chan struct{})
-	go func() {
-		defer close(done)
-		status = cli.Run(ctx, append([]string{"up", "--listen=127.0.0.1:0"}, args...), nil, output, output)
-	}()
-	t.Cleanup(func() { <-done; _ = output.Close() })
-	printed = func() string {
-		text, _ := os.ReadFile(output.Name()) // it was just created
-		return string(text)
-	}
-	eventuallyHas(t, printed, "Ctrl-C")
-	return printed, func() {
-		cancel()
-		if <-done; status != 0 {
-			t.Errorf("up exited with %d", status)
-		}
+const asCommand = "STATUSFOLD_TEST_COMMAND"
+
+// Each stack is the test binary started again, as it sets its process's client-go logger. It stops when its input ends.
+func init() {
+	if os.Getenv(asCommand) != "" {
+		ctx, cancel := context.WithCancel(context.Background())
+		go func() { _, _ = io.Copy(io.Discard, os.Stdin); cancel() }()
+		os.Exit(cli.Run(ctx, os.Args[1:], nil, os.Stdout, os.Stderr))
 	}
 }
 
-// It changes the working directory and client-go's logger, so it runs alone.
+// up runs the command until it has printed its overview.
+func up(t *testing.T, args ...string) (printed func() string, stop func()) {
+	t.Helper()
+	output := ensure.Value(os.Create(filepath.Join(t.TempDir(), "output")))(t)
+	printed = func() string { return string(ensure.Value(os.ReadFile(output.Name()))(t)) }
+	cmd := exec.CommandContext(context.WithoutCancel(t.Context()), ensure.Value(os.Executable())(t), append([]string{"up", "--listen=127.0.0.1:0"}, args...)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), asCommand+"=1"), output, output
+	input := ensure.Value(cmd.StdinPipe())(t)
+	ensure.OK(t, errors.Join(cmd.Start(), output.Close()))
+	stop = sync.OnceFunc(func() {
+		if err := errors.Join(input.Close(), cmd.Wait()); err != nil || strings.Contains(printed(), "DATA RACE") {
+			t.Errorf("up ended with %v:\n%s", err, printed())
+		}
+	})
+	t.Cleanup(stop)
+	eventuallyHas(t, printed, "Ctrl-C")
+	return printed, stop
+}
+
+// It changes the working directory, so it runs alone.
 func TestUp(t *testing.T) {
 	tools := testenv.Options(t).Tools
 	if _, err := tools.Path(t.Context(), "kube-apiserver"); err != nil {

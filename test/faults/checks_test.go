@@ -23,9 +23,13 @@ import (
 // out the writer's own comparison, and can: nobody else writes these statuses and objects.
 func (c *cluster) converged(t *testing.T, projections ...string) error {
 	t.Helper()
+	counts := func(projection string) bool { return len(projections) == 0 || slices.Contains(projections, projection) }
 	var objects []manifest.Object
 	live := map[event.Key]*unstructured.Unstructured{}
 	for _, kind := range kinds {
+		if kind == "nodes" && !counts("firewall") {
+			continue // another scenario may have made one too big to read
+		}
 		for _, object := range c.List(t, kind, "") {
 			groupKind, _ := event.KindOf(object.GetAPIVersion(), object.GetKind())
 			live[groupKind.Key(object.GetNamespace(), object.GetName())] = &object
@@ -36,7 +40,6 @@ func (c *cluster) converged(t *testing.T, projections ...string) error {
 	if err != nil {
 		return err
 	}
-	counts := func(projection string) bool { return len(projections) == 0 || slices.Contains(projections, projection) }
 	wanted := map[event.Key][]*unstructured.Unstructured{}
 	for _, item := range result.Items {
 		if counts(item.Projection) {

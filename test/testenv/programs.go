@@ -50,7 +50,7 @@ func chromium(tb testing.TB) string {
 			return path
 		}
 	}
-	return fromDebian(tb, "usr/lib/chromium/chromium", "chromium", "fonts-dejavu-core")
+	return fromDebian(tb, "usr/lib/chromium/chromium", "chromium", "chromium-common", "fonts-dejavu-core")
 }
 
 // promtool returns the one on PATH, or else Debian's, as conda-forge's prometheus leaves it out.
