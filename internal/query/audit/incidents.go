@@ -148,7 +148,7 @@ func (r *Reader) incidents(ctx context.Context, source, keyTest, test string, c 
 				SELECT o.cluster, o.api_group, o.kind, o.namespace, o.name, count(*) OVER () AS objects FROM audit.health_keys o
 				WHERE o.role = 'impact' AND o.cluster = i.cluster AND o.part = ANY (i.ids)
 					AND (i.ended_at IS NOT NULL OR @as_of > now() OR (SELECT min(v.at) FROM audit.health_versions v WHERE v.output_id = o.output_id) <= @as_of)
-				GROUP BY 1, 2, 3, 4, 5 ORDER BY `+prominence+`, `+objectOrder+` LIMIT 5) o) a`, c.args)
+				GROUP BY 5, 4, 3, 2, 1 ORDER BY `+prominence+`, `+objectOrder+` LIMIT 5) o) a`, c.args)
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,6 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 	if ago, err := ParseDuration(strings.TrimSuffix(typed, " ago")); err == nil {
 		return now.Add(-ago), nil
 	}
-	typed = dateThenT.ReplaceAllString(strings.ToUpper(typed), "$1 ")
 	t, err := parseCalendar(typed, now)
 	if err == nil && t.Year() < 1970 {
 		err = fmt.Errorf("%q is too long ago", text)
@@ -65,8 +64,8 @@ func ParseTime(text string, now time.Time) (time.Time, error) {
 	return t, err
 }
 
-func parseCalendar(text string, now time.Time) (time.Time, error) {
-	zone := now.Location()
+func parseCalendar(typed string, now time.Time) (time.Time, error) {
+	text, zone := dateThenT.ReplaceAllString(strings.ToUpper(typed), "$1 "), now.Location()
 	if t, err := time.ParseInLocation(time.DateOnly, text, zone); err == nil {
 		return t, nil
 	}
@@ -95,7 +94,7 @@ func parseCalendar(text string, now time.Time) (time.Time, error) {
 			return t, nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%q is no time: write it as 2026-01-05T03:12:00Z, '2026-01-05 03:12', 2026-01-05, 03:12, or a duration ago such as 90m or 2d", text)
+	return time.Time{}, fmt.Errorf("%q is no time: write it as 2026-01-05T03:12:00Z, '2026-01-05 03:12', 2026-01-05, 03:12, or a duration ago such as 90m or 2d", typed)
 }
 
 // localTime places a reading of the clock in a zone, unless a change of the clocks skipped or repeated it.

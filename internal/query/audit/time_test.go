@@ -32,6 +32,7 @@ func TestParseTime(t *testing.T) {
 		"2026-10-25 02:30":              "came twice",
 		"0001-01-01":                    "too long ago",
 		"05/01/2026":                    "is no time",
+		"soon":                          `"soon" is no time`,
 		"-2h":                           "is no time",
 		"":                              "is no time",
 	} {
