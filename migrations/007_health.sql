@@ -11,7 +11,8 @@ CREATE INDEX ON statusfold.outputs (part) WHERE role = 'impact';
 -- The kinds that are left out come and go by the million.
 CREATE INDEX ON statusfold.subjects (cluster, kind, namespace) WHERE kind NOT IN ('Pod', 'ReplicaSet', 'EndpointSlice', 'Event');
 CREATE INDEX ON statusfold.outputs (cluster, kind) WHERE role = 'state' AND kind NOT IN ('Pod', 'ReplicaSet');
-CREATE INDEX ON statusfold.log USING gin (((content #> '{metadata,labels}')::jsonb) jsonb_path_ops) WITH (gin_pending_list_limit = 512);
+CREATE INDEX ON statusfold.log USING gin (((content #> '{metadata,labels}')::jsonb) jsonb_path_ops) WITH (gin_pending_list_limit = 512)
+    WHERE content::text LIKE '%"labels"%';
 CREATE INDEX ON statusfold.log (cluster, seq) WHERE error IS NOT NULL;
 
 CREATE VIEW audit.kind_states AS
@@ -29,8 +30,8 @@ COMMENT ON VIEW audit.current_contents IS 'One row per row of audit.current_obje
 
 CREATE VIEW audit.labels AS
 SELECT s.cluster, s.api_group, s.kind, s.namespace, s.name, coalesce(l.restates, l.seq) AS seq, (l.content #> '{metadata,labels}')::jsonb AS labels
-FROM statusfold.log l JOIN statusfold.subjects s ON s.id = l.subject_id WHERE s.role = 'object';
-COMMENT ON VIEW audit.labels IS 'The labels that each event left its object with. An index finds those that contain a label: labels @> ''{"app": "web"}''.';
+FROM statusfold.log l JOIN statusfold.subjects s ON s.id = l.subject_id WHERE s.role = 'object' AND l.content::text LIKE '%"labels"%';
+COMMENT ON VIEW audit.labels IS 'The labels that each event left its object with, if any. An index finds those that contain a label: labels @> ''{"app": "web"}''.';
 
 CREATE VIEW audit.health_keys AS
 SELECT id AS output_id, cluster, api_group, kind, namespace, name, role, part

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/lru"
+
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold/english"
 )
@@ -63,6 +65,24 @@ func PolarityOf(kind event.GroupKind, conditionType string, negative []string) P
 	if slices.Contains(negative, conditionType) {
 		return Negative
 	}
+	key := typeOfKind{kind, conditionType}
+	if polarity, known := recentPolarities.Get(key); known {
+		return polarity.(Polarity)
+	}
+	polarity := readPolarity(kind, conditionType)
+	recentPolarities.Add(key, polarity)
+	return polarity
+}
+
+type typeOfKind struct {
+	kind          event.GroupKind
+	conditionType string
+}
+
+// recentPolarities spares each event the reading of the same few words.
+var recentPolarities = lru.New(1024)
+
+func readPolarity(kind event.GroupKind, conditionType string) Polarity {
 	for _, name := range []string{kind.String() + ":" + conditionType, kind.Group + ":" + conditionType, conditionType} {
 		if polarity, listed := polarities[name]; listed {
 			return polarity

@@ -106,7 +106,7 @@ func number(b *testing.B, p *pipeline.Pipeline, sql string, args ...any) int64 {
 }
 
 const (
-	headSQL = `SELECT seq FROM audit.clusters`
+	headSQL = `SELECT seq FROM statusfold.clusters` // the view costs too much to poll
 	sizeSQL = `SELECT sum(pg_total_relation_size(oid))::bigint FROM pg_class WHERE relnamespace = 'statusfold'::regnamespace AND relkind = 'r'`
 )
 

@@ -17,9 +17,9 @@ func (r *replay) check(ctx context.Context, h *store.History) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	checkSeals := sync.OnceValues(func() (*store.Seals, error) { return h.CheckSeals(ctx, r.Checkpoints) })
-	go checkSeals() //nolint:errcheck // each later call has the result
 	findUnsound := sync.OnceValues(func() ([]store.UnsoundRow, error) { return h.Unsound(ctx) })
-	go findUnsound() //nolint:errcheck // likewise
+	// One after the other, so as not to crowd out the fold, which takes longest. Each later call has the result.
+	go func() { _, _ = findUnsound(); _, _ = checkSeals() }()
 	clean := r.tryClean(ctx)
 	unsound, err := findUnsound()
 	if err != nil {
