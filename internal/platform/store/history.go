@@ -101,8 +101,8 @@ func (s *Store) ReadHistory(ctx context.Context, cluster string, read func(*Hist
 
 // inSnapshot runs work on another connection that sees the same snapshot.
 func (h *History) inSnapshot(ctx context.Context, work func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, h.store.Pool, Snapshot, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, `SET TRANSACTION SNAPSHOT '`+h.snapshot+`'; SET LOCAL statement_timeout = 0`); err != nil {
+	return h.store.InSnapshot(ctx, h.snapshot, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SET LOCAL statement_timeout = 0`); err != nil {
 			return err
 		}
 		return work(tx)

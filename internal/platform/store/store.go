@@ -73,6 +73,16 @@ func Open(url string, options ...Option) (*Store, error) {
 // Close waits for connections in use.
 func (s *Store) Close() { s.Pool.Close() }
 
+// InSnapshot runs work in a transaction that sees what another does, by the name that its pg_export_snapshot() gave.
+func (s *Store) InSnapshot(ctx context.Context, name string, work func(pgx.Tx) error) error {
+	return pgx.BeginTxFunc(ctx, s.Pool, Snapshot, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, `SET TRANSACTION SNAPSHOT '`+name+`'`); err != nil {
+			return err
+		}
+		return work(tx)
+	})
+}
+
 // orNull turns a zero value into NULL.
 func orNull[T comparable](value T) any {
 	var zero T

@@ -198,7 +198,7 @@ func (r *Reader) partChanges(ctx context.Context, t Target, seqs []int64) (map[i
 		SELECT v.seq, p.part, (
 			SELECT b.own_body FROM audit.output_versions b WHERE b.output_id = v.output_id AND (b.valid_from, b.seq) < (v.valid_from, v.seq)
 			ORDER BY b.valid_from DESC, b.seq DESC LIMIT 1), v.own_body
-		FROM audit.output_versions v JOIN audit.parts p ON p.part_id = v.output_id
+		FROM audit.output_versions v CROSS JOIN LATERAL (SELECT * FROM audit.parts WHERE part_id = v.output_id OFFSET 0) p
 		WHERE v.cluster = $1 AND v.seq = ANY ($2) AND p.output_id = $3
 		ORDER BY v.seq, p.part COLLATE "C"`, t.Cluster, seqs, t.ID)
 	bySeq := map[int64][]partChange{}

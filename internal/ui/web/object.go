@@ -81,30 +81,34 @@ func object(ctx context.Context, r *Request) (any, error) {
 		return nil, err
 	}
 	r.Here = r.Here.With("in", place(p.Cluster, p.Namespace), "projection", p.Projection, "condition", "")
-	if p.History, err = r.History(ctx, p.Object, p.Target); err != nil {
-		return nil, err
-	}
+	return p, r.sideBySide(ctx,
+		func() (err error) { p.History, err = r.History(ctx, p.Object, p.Target); return err },
+		func(r *Request) error { return r.readMoment(ctx, p, cluster) })
+}
+
+// readMoment fills in how the object stood at the chosen moment, and why.
+func (r *Request) readMoment(ctx context.Context, p *objectPage, cluster *audit.Cluster) (err error) {
 	if p.Known.State != nil {
 		p.Diagnosis = &diagnosis{}
 		if p.Diagnosis.Diagnosis, err = r.Diagnose(ctx, p.Object, r.Moment()); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if p.DependsOn, p.Dependents, err = r.Dependencies(ctx, p.Object, r.Moment(), listedNeighbours); err != nil {
-		return nil, err
+		return err
 	}
 	if p.ID == "" {
 		p.Reported, err = r.Reported(ctx, p.Object, r.Moment(), cluster.Settings.NegativePolarity)
-		return p, err
+		return err
 	}
 	if p.Why, err = r.Why(ctx, p.Target, r.Moment()); err != nil {
-		return nil, err
+		return err
 	}
 	outputs, _, err := r.Outputs(ctx, audit.OutputFilter{Scope: p.Scope(), Projection: p.Projection, At: r.Moment(), Bodies: true})
 	if len(outputs) > 0 {
 		p.Output = &outputs[0]
 	}
-	return p, err
+	return err
 }
 
 // find returns the object that a scope names, as it was at the moment, and the targets that it is for projections that compute a status.

@@ -66,26 +66,26 @@ func overview(ctx context.Context, r *Request) (any, error) {
 			p.Unobserved = append(p.Unobserved, c.Name)
 		}
 	}
-	if err := r.readIncidents(ctx, p, scope); err != nil {
-		return nil, err
-	}
-	if err := r.readStrips(ctx, p, scope); err != nil {
-		return nil, err
-	}
+	return p, r.sideBySide(ctx,
+		func() error { return cmp.Or(r.readStrips(ctx, p, scope), r.readStatuses(ctx, p, scope, search)) },
+		func(r *Request) error { return r.readIncidents(ctx, p, scope) })
+}
+
+func (r *Request) readStatuses(ctx context.Context, p *overviewPage, scope audit.Scope, search audit.Search) (err error) {
 	if search != nil {
 		if p.Objects, err = r.Objects(ctx, audit.ObjectFilter{Scope: scope, Search: search, Selector: r.Selector, At: r.Moment(), Limit: PageSize}); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if p.statusList, err = r.statuses(ctx, audit.StatusFilter{Scope: scope, Search: search, Selector: r.Selector, At: r.Moment()}); err != nil {
-		return nil, err
+		return err
 	}
 	latest := audit.TransitionFilter{Scope: scope, Search: search, Selector: r.Selector, Window: r.listed(), Limit: latestTransitions}
 	if r.Selector != nil { // labels are looked up for each transition, so a rare one would walk them all
 		latest.Since = r.Since
 	}
 	p.Transitions, err = r.NewestTransitions(ctx, latest)
-	return p, err
+	return err
 }
 
 func (r *Request) readIncidents(ctx context.Context, p *overviewPage, scope audit.Scope) (err error) {

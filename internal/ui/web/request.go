@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -34,6 +35,8 @@ type Request struct {
 	// User is nil if there is no login.
 	User *login.User
 
+	site  *Site
+	tx    pgx.Tx
 	page  Page
 	pages []Page
 	isAPI bool

@@ -9,9 +9,8 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
-
-	"github.com/jackc/pgx/v5"
 
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/query/audit"
@@ -36,6 +35,8 @@ type Site struct {
 	Gate *login.Gate
 	// More are the pages that projections add.
 	More []Page
+
+	secondConnection sync.Mutex
 }
 
 // Page is served at /NAME, and as JSON at /api/v1/NAME.
@@ -139,13 +140,7 @@ func (s *Site) answer(shown *display, page Page) http.HandlerFunc {
 		var data any
 		request, err := newRequest(page, r, user, shown.pages)
 		if err == nil {
-			err = pgx.BeginTxFunc(ctx, s.DB.Pool, store.Snapshot, func(tx pgx.Tx) error {
-				reader, err := readerFor(ctx, tx, user)
-				if err == nil {
-					data, err = request.gather(ctx, reader)
-				}
-				return err
-			})
+			data, err = s.read(ctx, request)
 		}
 		if err != nil {
 			shown.fail(w, r, request, err)

@@ -1,0 +1,54 @@
+package web
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/statusfold/statusfold/internal/platform/store"
+)
+
+// read gathers a page's data from one snapshot of the database.
+func (s *Site) read(ctx context.Context, r *Request) (data any, err error) {
+	err = pgx.BeginTxFunc(ctx, s.DB.Pool, store.Snapshot, func(tx pgx.Tx) error {
+		reader, err := readerFor(ctx, tx, r.User)
+		if err == nil {
+			r.site, r.tx = s, tx
+			data, err = r.gather(ctx, reader)
+		}
+		return err
+	})
+	return data, err
+}
+
+// sideBySide reads two parts of a page at once. The second gets a copy of the request, with the same snapshot and rights.
+func (r *Request) sideBySide(ctx context.Context, first func() error, second func(*Request) error) error {
+	// If every request could wait for a second connection, none might ever give up its first.
+	if !r.site.secondConnection.TryLock() {
+		return cmp.Or(first(), second(r))
+	}
+	defer r.site.secondConnection.Unlock()
+	var snapshot string
+	if err := r.tx.QueryRow(ctx, `SELECT pg_export_snapshot()`).Scan(&snapshot); err != nil {
+		return err
+	}
+	var beside errgroup.Group
+	twin := *r
+	beside.Go(func() (err error) {
+		defer func() { // net/http recovers only the request's own goroutine
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("panic: %v", cause)
+			}
+		}()
+		return twin.site.DB.InSnapshot(ctx, snapshot, func(tx pgx.Tx) (err error) {
+			if twin.Reader, err = readerFor(ctx, tx, twin.User); err != nil {
+				return err
+			}
+			return second(&twin)
+		})
+	})
+	return cmp.Or(first(), beside.Wait())
+}
