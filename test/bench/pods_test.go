@@ -118,7 +118,7 @@ func BenchmarkPods(b *testing.B) {
 
 	j := onStandIn(b, kube, pods)
 	sample, _ := json.Marshal(j.apps[0].pods[0])
-	b.Logf("a Pod has %d bytes as JSON; the first sync took %s", len(sample), j.sync(j.count("Pod")))
+	b.Logf("a Pod has %d bytes as JSON; the first sync took %s, and left a database of %d MB", len(sample), j.sync(j.count("Pod")), number(b, j.Pipeline, sizeSQL)>>20)
 	both, each := j.peakMB()
 	profile(b, j.Watcher, "heap?gc=1", "heap")()
 	profile(b, j.Aggregator, "heap?gc=1", "heap")()
@@ -311,6 +311,8 @@ func (j *judged) takeover() {
 	j.Aggregator.Kill()
 	killed := time.Now()
 	standby.Start()
+	testenv.Eventually(j.b, "the standby listens", func() error { _, err := standby.Get("/healthz"); return err })
+	defer profile(j.b, standby, "profile?seconds=45", "takeover")()
 	took := j.caughtUp().Sub(killed)
 	report(j.b, fmt.Sprintf("Takeover of %d objects after kill -9, until a new message is folded", j.count()), brief(took),
 		brief(store.LeaseTime)+" of lease", "at most 15 s", took <= 15*time.Second)

@@ -92,7 +92,8 @@ func BenchmarkRealPods(b *testing.B) {
 		})
 		made, j = apps, newJudged(b, c.kube)
 		took = j.sync(apps * podsPerApp)
-		megabytes, _ := j.peakMB()
+		megabytes, each := j.peakMB()
+		b.Logf("%d Pods: %s at peak, and a database of %d MB", apps*podsPerApp, each, number(b, j.Pipeline, sizeSQL)>>20)
 		j.stop()
 		return j, took, megabytes << 20
 	}

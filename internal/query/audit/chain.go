@@ -47,6 +47,8 @@ type Diagnosis struct {
 	Exists bool `json:"exists"`
 	// Stretch is the unbroken time in this state, whatever the reasons.
 	Stretch *Stretch `json:"stretch"`
+	// Inherited marks a stretch that was under way when statusfold first looked, so that its true start is not known.
+	Inherited bool `json:"inherited,omitempty"`
 	// Chain leads from the object to Root, which is nil unless the object is degraded.
 	Chain      []Link `json:"chain"`
 	Root       *Link  `json:"root"`

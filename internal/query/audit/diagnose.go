@@ -40,7 +40,7 @@ func (r *Reader) diagnoseWithHistory(ctx context.Context, o Object, at time.Time
 	if err != nil {
 		return nil, err
 	}
-	if d.Stretch = &own.Stretch; own.causeSeq != nil {
+	if d.Stretch, d.Inherited = &own.Stretch, own.inherited; own.causeSeq != nil {
 		events, err := r.Events(ctx, o.Cluster, []int64{*own.causeSeq})
 		if err != nil {
 			return nil, err
@@ -95,7 +95,8 @@ func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, at time.Time) err
 // run is an unbroken time in one state, and the event that began it.
 type run struct {
 	Stretch
-	causeSeq *int64
+	causeSeq  *int64
+	inherited bool
 }
 
 // runOf returns the run that a time falls in. It is zero if the object was not in that state then.
@@ -104,12 +105,13 @@ func (r *Reader) runOf(ctx context.Context, o Object, in state.State, at time.Ti
 	c.args["state"], c.args["at"] = in, orForever(at)
 	const changes = `FROM audit.health_versions v WHERE v.output_id = o.output_id AND v.changed`
 	const differs = ` AND v.body ->> 'state' IS DISTINCT FROM @state`
-	runs, err := collect(ctx, r, func(s *run) []any { return []any{&s.From, &s.causeSeq, &s.To} }, `
-		SELECT first.at, first.cause_seq, (SELECT v.at `+changes+differs+` AND v.at > @at ORDER BY v.at, v.seq LIMIT 1)
+	runs, err := collect(ctx, r, func(s *run) []any { return []any{&s.From, &s.causeSeq, &s.inherited, &s.To} }, `
+		SELECT first.at, first.cause_seq, (first.notes #> '{memory,inherited}') IS NOT NULL,
+			(SELECT v.at `+changes+differs+` AND v.at > @at ORDER BY v.at, v.seq LIMIT 1)
 		FROM audit.health_keys o
 		LEFT JOIN LATERAL (SELECT v.at, v.seq `+changes+differs+` AND v.at <= @at ORDER BY v.at DESC, v.seq DESC LIMIT 1) other ON true
 		CROSS JOIN LATERAL (
-			SELECT v.at, v.cause_seq `+changes+` AND (v.at, v.seq) > (coalesce(other.at, '-infinity'), coalesce(other.seq, 0)) AND v.at <= @at
+			SELECT v.at, v.cause_seq, v.notes `+changes+` AND (v.at, v.seq) > (coalesce(other.at, '-infinity'), coalesce(other.seq, 0)) AND v.at <= @at
 			ORDER BY v.at, v.seq LIMIT 1) first
 		WHERE o.role = 'state' AND `+c.String(), c.args)
 	if len(runs) == 0 {

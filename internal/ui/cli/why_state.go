@@ -26,6 +26,9 @@ func (r *reading) diagnose(p *page, d *audit.Diagnosis, at time.Time) {
 	} else if s != nil {
 		heading += fmt.Sprintf(", since %s (%s)", audit.FormatTime(s.From), audit.Age(s.From, time.Now()))
 	}
+	if d.Inherited {
+		heading += " or longer"
+	}
 	if d.Available != nil && !*d.Available {
 		heading += ", with nothing serving"
 	}
@@ -55,13 +58,7 @@ func (r *reading) diagnose(p *page, d *audit.Diagnosis, at time.Time) {
 			p.line(1, "", "No edit was found.")
 		}
 	}
-	p.heading("Turned " + string(d.State) + " at " + audit.FormatTime(d.Stretch.From))
-	if d.Turn == nil {
-		p.line(1, "", "No event did that: time had passed, or statusfold had begun to observe it.")
-	} else {
-		p.line(1, "", fmt.Sprintf("%s (event %d)", d.Turn, d.Turn.Seq))
-		p.fields(2, d.Turn.Fields)
-	}
+	p.turn(d)
 	if len(d.Later) > 0 {
 		p.heading("Changed since")
 		p.edits(1, d.Later, short)
@@ -70,6 +67,23 @@ func (r *reading) diagnose(p *page, d *audit.Diagnosis, at time.Time) {
 		p.blank()
 		p.line(0, "", fmt.Sprintf("It is part of an incident: %s incidents %s", r.cmd.Root().DisplayName(), d.Incident))
 	}
+}
+
+// turn says what brought a state about.
+func (p *page) turn(d *audit.Diagnosis) {
+	from := audit.FormatTime(d.Stretch.From)
+	if d.Inherited {
+		p.heading("Already " + string(d.State) + " at " + from)
+		p.line(1, "", "statusfold first looked then. It knows neither when that began, nor the edits before.")
+		return
+	}
+	p.heading("Turned " + string(d.State) + " at " + from)
+	if d.Turn == nil {
+		p.line(1, "", "No event did that: time had passed, or statusfold had begun to observe it.")
+		return
+	}
+	p.line(1, "", fmt.Sprintf("%s (event %d)", d.Turn, d.Turn.Seq))
+	p.fields(2, d.Turn.Fields)
 }
 
 func (r *reading) whyNoState(o audit.Object) string {
