@@ -4,6 +4,7 @@ GOLANGCI_LINT ?= golangci-lint
 
 # Starts the whole stack on local servers. ARGS go to "statusfold up".
 run:
+	@test -x bin/statusfold || echo "The first build takes a few minutes."
 	go build -o bin/ ./cmd/statusfold
 	exec bin/statusfold up $(ARGS)
 
