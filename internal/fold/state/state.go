@@ -50,12 +50,12 @@ type Detail struct {
 	// Owners depend on this object. It depends on Uses, and on what it owns.
 	Owners []event.Key `json:"owners,omitempty"`
 	Uses   []event.Key `json:"uses,omitempty"`
-	// Memory is what the rules must remember of the object's past.
-	Memory Memory `json:"memory,omitzero"`
+
+	Past Past `json:"past,omitzero"`
 }
 
-// Memory is what no single version of an object shows.
-type Memory struct {
+// Past is what the rules must know of an object, and no single version of it shows.
+type Past struct {
 	// Served marks a Pod or a Node that has been ready, and a Service that has had an endpoint.
 	Served bool `json:"served,omitempty"`
 	// Waiting is when a wait began for which the object has no timestamp of its own.

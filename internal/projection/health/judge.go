@@ -54,7 +54,7 @@ func (t *tables) judge(v *fold.View, row *objectRow) []fold.Item[judgement] {
 	if was := t.states.Previous(v, row.ID); was != nil {
 		s.was = *was
 	}
-	s.now.Memory.Served = s.was.Memory.Served
+	s.now.Past.Served = s.was.Past.Served
 	result := s.withPatience(s.verdict())
 	// A namespace is emptied in no order, so what is in it fails for want of the rest.
 	if result.State == state.Degraded && result.Reason != reasonTerminating && s.inDeletedNamespace() {
@@ -138,10 +138,10 @@ func (s *subject) withPatience(result rules.Result) rules.Result {
 // own is the object's best guess, for a wait that began before it was first seen.
 func (s *subject) waitingSince(own time.Time) time.Time {
 	if s.was.State != "" {
-		own = s.was.Memory.Waiting
+		own = s.was.Past.Waiting
 	}
-	s.now.Memory.Waiting = cmp.Or(s.now.Memory.Waiting, own.UTC(), s.v.Now())
-	return s.now.Memory.Waiting
+	s.now.Past.Waiting = cmp.Or(s.now.Past.Waiting, own.UTC(), s.v.Now())
+	return s.now.Past.Waiting
 }
 
 // lastedUntil reports whether a moment has passed with the object as it is. In a gap, nobody can say.
@@ -166,12 +166,12 @@ func (s *subject) date(result rules.Result) {
 	switch {
 	case result.State != state.Degraded:
 	case s.was.State == state.Degraded:
-		s.now.Since, s.now.Memory.Inherited = s.was.Since, s.was.Memory.Inherited
+		s.now.Since, s.now.Past.Inherited = s.was.Since, s.was.Past.Inherited
 	case s.was.State == "":
 		if s.now.Since = s.v.Now(); !result.Since.IsZero() && result.Since.Before(s.now.Since) {
 			s.now.Since = result.Since.UTC()
 		}
-		s.now.Memory.Inherited = !s.Value.meta().Created.After(s.v.Kind(s.GroupKind).JudgedSince)
+		s.now.Past.Inherited = !s.Value.meta().Created.After(s.v.Kind(s.GroupKind).JudgedSince)
 	default:
 		s.now.Since = s.v.Now()
 	}

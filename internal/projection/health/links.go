@@ -29,7 +29,7 @@ func (t *tables) failure(v *fold.View, row *stateRow) []fold.Item[failure] {
 		return nil
 	}
 	object := t.objects.Get(v, row.Key)
-	f := failure{reason: row.Value.Reason, message: row.Value.message(), since: row.Value.Since, inherited: row.Value.Memory.Inherited,
+	f := failure{reason: row.Value.Reason, message: row.Value.message(), since: row.Value.Since, inherited: row.Value.Past.Inherited,
 		scope: row.Key, alarming: !row.Value.Ignored && t.current(v, row)}
 	for _, key := range t.workloadsAbove(v, object) {
 		f.scope = key

@@ -44,9 +44,9 @@ func (n *node) judge(s *subject) rules.Result {
 	joining := problem.Type == "" || problem.Type == "Ready" || problem.Type == "NetworkUnavailable"
 	turned := problem.Reason == "NodeStatusUnknown" || problem.Reason != "NodeStatusNeverUpdated" && s.was.State == "" &&
 		(n.Metadata.Created.IsZero() && problem.Type != "" || problem.Since.After(n.Metadata.Created.Add(registration)))
-	s.now.Memory.Served = s.now.Memory.Served || problem.Reason == "" || !joining || turned
+	s.now.Past.Served = s.now.Past.Served || problem.Reason == "" || !joining || turned
 	switch {
-	case !s.now.Memory.Served:
+	case !s.now.Past.Served:
 		return waiting(n.Metadata.Created, problem.Reason, "%s", problem.Message)
 	case problem.Reason != "":
 		return dated(say(state.Degraded, problem.Reason, "%s", problem.Message), problem.Since)

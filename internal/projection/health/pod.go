@@ -87,7 +87,7 @@ func (p *pod) subjects(namespace string) []fold.Key {
 func (p *pod) judge(s *subject) rules.Result {
 	ready := p.Status.Conditions.of("Ready")
 	s.now.Finished = p.finished()
-	s.now.Memory.Served = s.now.Memory.Served || ready.holds() || p.showsPastReadiness()
+	s.now.Past.Served = s.now.Past.Served || ready.holds() || p.showsPastReadiness()
 	switch p.Status.Phase {
 	case "Succeeded":
 		return say(state.Healthy, "Completed", "")
@@ -95,7 +95,7 @@ func (p *pod) judge(s *subject) rules.Result {
 		return p.failure()
 	}
 	if !ready.holds() && p.node != "" && s.sees(nodeKind) {
-		if n := factsOf[node](s.objects.Get(s.v, nodeKind.Key("", p.node))); n != nil && n.down() && s.now.Memory.Served {
+		if n := factsOf[node](s.objects.Get(s.v, nodeKind.Key("", p.node))); n != nil && n.down() && s.now.Past.Served {
 			return dated(say(state.Degraded, reasonNodeNotReady, "its Node %s is not ready", p.node), ready.Since)
 		}
 	}
@@ -171,7 +171,7 @@ func (p *pod) unready(s *subject, scheduled time.Time) rules.Result {
 		warned := s.warnedOf(func(w *warning) bool { return w.Reason != "FailedScheduling" })
 		reason, message = cmp.Or(warned.Reason, "ContainerCreating"), quoting("its containers have not started", warned.Message)
 	}
-	if s.now.Memory.Served {
+	if s.now.Past.Served {
 		return dated(say(state.Degraded, reason, "%s", message), ready.Since)
 	}
 	return waiting(scheduled, reason, "%s", message)

@@ -88,7 +88,7 @@ func (sv *service) judge(s *subject) rules.Result {
 	if !served {
 		result = sv.unserved(s, workloads)
 	}
-	s.now.Memory.Served = s.now.Memory.Served || served
+	s.now.Past.Served = s.now.Past.Served || served
 	return serving(result, served)
 }
 
@@ -123,7 +123,7 @@ func (sv *service) unserved(s *subject, workloads []*objectRow) rules.Result {
 		return say(state.Suspended, "ScaledToZero", "all that it selects is scaled to zero")
 	case len(pods) > 0 || wanted:
 		return waiting(s.waitingSince(began), reasonNoEndpoints, "it has no ready endpoint: none of its Pods is ready")
-	case s.now.Memory.Served:
+	case s.now.Past.Served:
 		return say(state.Degraded, reasonNoEndpoints, "%s", unmatched)
 	case len(s.bySubject.Select(s.v, indexValue(s.Key), pointsAtService)) > 0:
 		return waiting(s.waitingSince(began), reasonNoEndpoints, "%s", unmatched)

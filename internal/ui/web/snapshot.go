@@ -35,9 +35,9 @@ func (r *Request) sideBySide(ctx context.Context, first func() error, second fun
 	if err := r.tx.QueryRow(ctx, `SELECT pg_export_snapshot()`).Scan(&snapshot); err != nil {
 		return err
 	}
-	var beside errgroup.Group
+	var other errgroup.Group
 	twin := *r
-	beside.Go(func() (err error) {
+	other.Go(func() (err error) {
 		defer func() { // net/http recovers only the request's own goroutine
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("panic: %v", cause)
@@ -50,5 +50,5 @@ func (r *Request) sideBySide(ctx context.Context, first func() error, second fun
 			return second(&twin)
 		})
 	})
-	return cmp.Or(first(), beside.Wait())
+	return cmp.Or(first(), other.Wait())
 }
