@@ -1,6 +1,10 @@
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: run build test soak lint manifests reference image release
+# Everything is built as the image's programs are, so that dependencies are compiled once.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
+
+.PHONY: run build test race soak lint manifests reference image release
 
 # Starts the whole stack on local servers. ARGS go to "statusfold up".
 run:
@@ -12,8 +16,13 @@ build:
 	go build -o bin/ ./cmd/...
 
 # Never cached: the results depend on servers that Go's cache cannot see.
-test:
-	go test -race -vet=off -count=1 -timeout 20m ./...
+# The programs are built first, so that no test's deadline includes compiling them.
+test: build
+	go test -vet=off -count=1 -timeout 20m ./...
+
+# The same under the race detector, which needs a C compiler, compiles everything again, and takes twice as long.
+race: build
+	CGO_ENABLED=1 go test -race -vet=off -count=1 -timeout 60m ./...
 
 # Rounds of random faults on real processes. Services' logs stay in .statusfold/_artifacts.
 SEED ?= 1
@@ -26,6 +35,7 @@ soak:
 	go test -count=1 -timeout 0 ./deploy -run WhatPlanPasses -ingress-sets=5000
 	go test -count=1 -timeout 0 ./test/audit -run 'TestWait$$' -wait-tries=200
 	go test -count=1 -timeout 0 ./test/incidents -broken=10m -idle=10m
+	$(MAKE) race
 
 lint:
 	go vet ./...

@@ -26,7 +26,7 @@ import (
 
 const serviceVariable = "STATUSFOLD_TEST_SERVICE"
 
-// Services are the test binary started again: real processes, under the race detector, with nothing more to build.
+// Services are the test binary started again: real processes, under the race detector if the test is, with nothing more to build.
 func init() {
 	name := os.Getenv(serviceVariable)
 	if name == "" {
