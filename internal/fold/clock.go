@@ -20,6 +20,10 @@ func (v *View) After(moment time.Time) bool {
 // a [Stored] table, and keeping that stamp: any other use would not survive a restart.
 func (v *View) Now() time.Time { return v.run.now }
 
+// FirstLook reports whether the record that is being folded brings a kind into view for the
+// first time, so that what it changes was so before. Like [View.Now], it is only for a stamp.
+func (v *View) FirstLook() bool { return v.run.engine.firstLook }
+
 // NextDeadline returns the first moment that a fold waits for, or the zero time.
 // Whoever appends to the log adds an [event.OpTime] record when that falls due.
 func (e *Engine) NextDeadline() time.Time {

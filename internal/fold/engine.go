@@ -26,6 +26,8 @@ type Engine struct {
 	opinions map[Key]*Row[Opinion]
 	// now is the time of the last record.
 	now time.Time
+	// firstLook says that it ended a kind's first snapshot under --observe.
+	firstLook bool
 }
 
 // Changes is what one record caused.
@@ -53,6 +55,7 @@ func (e *Engine) Apply(rec *event.Record) Changes { return e.ApplyDecoded(rec, D
 func (e *Engine) ApplyDecoded(rec *event.Record, decoded Decoded) Changes {
 	var changes Changes
 	e.now = rec.At.UTC()
+	e.firstLook = rec.Op == event.OpKind && e.kinds[rec.GroupKind].JudgedSince.IsZero() && !rec.Control.Kind.JudgedSince.IsZero()
 	if rec.Op.IsEvent() {
 		before := e.object(rec.Key)
 		e.takeEvent(rec, before, decoded)

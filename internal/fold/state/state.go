@@ -60,7 +60,7 @@ type Past struct {
 	Served bool `json:"served,omitempty"`
 	// Waiting is when a wait began for which the object has no timestamp of its own.
 	Waiting time.Time `json:"waiting,omitzero"`
-	// Inherited marks an object that was already degraded when its kind was first observed.
+	// Inherited marks an object that was already degraded when its kind, or its trouble's, was first observed.
 	Inherited bool `json:"inherited,omitempty"`
 }
 

@@ -202,6 +202,34 @@ func TestWhatWasBrokenAtInstallIsInherited(t *testing.T) {
 	w.equal([]bool{true, false}, []bool{w.incidents[0].Inherited, w.incidents[1].Inherited})
 }
 
+func TestTroubleThatAKindsFirstListShowsIsInherited(t *testing.T) {
+	for late, c := range map[string]struct {
+		objects []string
+		top     string
+	}{
+		"Pod":     {all(deployment("web", 1, 0), replica("web-1", unpullable)), "Deployment/web"},
+		"Service": {all(ingress("name: s")), "Ingress/web"},
+	} {
+		w := newWorld(t, late)
+		w.apply(c.objects...)
+		w.setKind(late, event.Served)
+		w.expect(c.top, "degraded")
+		w.wait(after)
+		detail := decoded[state.Detail](w, w.log.Output(fold.RoleState, keyOf(c.top)).Notes)
+		w.equal([]bool{true, true}, []bool{detail.Past.Inherited, w.incidents[0].Inherited})
+	}
+}
+
+func TestTroubleThatArisesInAGapIsNotInherited(t *testing.T) {
+	w := newWorld(t)
+	w.apply(service("s", "web"), endpoints("s", true), ingress("name: s"))
+	w.setKind("Service", event.Unknown)
+	w.delete("Service/s")
+	w.setKind("Service", event.Served)
+	w.wait(after)
+	w.equal(false, w.incidents[0].Inherited)
+}
+
 var histories = flag.String("histories", "20", "how many random histories to fold")
 
 func TestRandomHistoriesSurviveRestartsAndComeToRest(t *testing.T) {

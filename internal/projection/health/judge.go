@@ -167,11 +167,12 @@ func (s *subject) date(result rules.Result) {
 	case result.State != state.Degraded:
 	case s.was.State == state.Degraded:
 		s.now.Since, s.now.Past.Inherited = s.was.Since, s.was.Past.Inherited
-	case s.was.State == "":
+	// Kinds are first listed one by one, so the trouble may be seen after the object.
+	case s.was.State == "" || s.v.FirstLook():
 		if s.now.Since = s.v.Now(); !result.Since.IsZero() && result.Since.Before(s.now.Since) {
 			s.now.Since = result.Since.UTC()
 		}
-		s.now.Past.Inherited = !s.Value.meta().Created.After(s.v.Kind(s.GroupKind).JudgedSince)
+		s.now.Past.Inherited = s.v.FirstLook() || !s.Value.meta().Created.After(s.v.Kind(s.GroupKind).JudgedSince)
 	default:
 		s.now.Since = s.v.Now()
 	}

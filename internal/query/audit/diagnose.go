@@ -50,10 +50,10 @@ func (r *Reader) diagnoseWithHistory(ctx context.Context, o Object, at time.Time
 	if d.Root == nil {
 		return d, nil
 	}
-	return d, r.addChanges(ctx, d, own.firstKnown, at)
+	return d, r.addChanges(ctx, d, at)
 }
 
-func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, firstKnown bool, at time.Time) error {
+func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, at time.Time) error {
 	var chain []event.Key
 	var failed time.Time
 	for _, link := range slices.Backward(d.Chain) {
@@ -64,8 +64,6 @@ func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, firstKnown bool, 
 				return err
 			}
 			failed = run.From
-			// Kinds are first listed one by one, so an owner is unknown until what it owns has been.
-			d.Inherited = d.Inherited || run.inherited && firstKnown && d.Turn == nil
 		}
 	}
 	var likeliest, later []int64
@@ -97,9 +95,8 @@ func (r *Reader) addChanges(ctx context.Context, d *Diagnosis, firstKnown bool, 
 // run is an unbroken time in one state, and the event that began it.
 type run struct {
 	Stretch
-	causeSeq *int64
-	// firstKnown is true if the object had no other state before, or only unknown.
-	inherited, firstKnown bool
+	causeSeq  *int64
+	inherited bool
 }
 
 // runOf returns the run that a time falls in. It is zero if the object was not in that state then.
@@ -108,9 +105,8 @@ func (r *Reader) runOf(ctx context.Context, o Object, in state.State, at time.Ti
 	c.args["state"], c.args["at"] = in, orForever(at)
 	const changes = `FROM audit.health_versions v WHERE v.output_id = o.output_id AND v.changed`
 	const differs = ` AND v.body ->> 'state' IS DISTINCT FROM @state`
-	runs, err := collect(ctx, r, func(s *run) []any { return []any{&s.From, &s.causeSeq, &s.inherited, &s.firstKnown, &s.To} }, `
+	runs, err := collect(ctx, r, func(s *run) []any { return []any{&s.From, &s.causeSeq, &s.inherited, &s.To} }, `
 		SELECT first.at, first.cause_seq, (first.notes #> '{past,inherited}') IS NOT NULL,
-			NOT EXISTS (SELECT `+changes+differs+` AND v.body ->> 'state' <> 'unknown' AND v.at <= first.at),
 			(SELECT v.at `+changes+differs+` AND v.at > @at ORDER BY v.at, v.seq LIMIT 1)
 		FROM audit.health_keys o
 		LEFT JOIN LATERAL (SELECT v.at, v.seq `+changes+differs+` AND v.at <= @at ORDER BY v.at DESC, v.seq DESC LIMIT 1) other ON true
