@@ -91,6 +91,11 @@ func (j *judged) peakMB() (both int, each string) {
 	return watcher + aggregator, fmt.Sprintf("%d + %d MB", watcher, aggregator)
 }
 
+func (j *judged) profileHeaps(name string) {
+	profile(j.b, j.Watcher, "heap?gc=1", name)()
+	profile(j.b, j.Aggregator, "heap?gc=1", name)()
+}
+
 // trimmedBytes is the mean size of an object as the log keeps it, which is the least that knowing each can cost.
 func (j *judged) trimmedBytes() string {
 	return fmt.Sprint(number(j.b, j.Pipeline, `SELECT avg(length(object::text))::bigint FROM audit.events WHERE seq % 17 = 0`), " bytes as JSON")
@@ -120,8 +125,7 @@ func BenchmarkPods(b *testing.B) {
 	sample, _ := json.Marshal(j.apps[0].pods[0])
 	b.Logf("a Pod has %d bytes as JSON; the first sync took %s, and left a database of %d MB", len(sample), j.sync(j.count("Pod")), number(b, j.Pipeline, sizeSQL)>>20)
 	both, each := j.peakMB()
-	profile(b, j.Watcher, "heap?gc=1", "heap")()
-	profile(b, j.Aggregator, "heap?gc=1", "heap")()
+	j.profileHeaps("heap")
 	perObject := both << 20 / j.count()
 	report(b, fmt.Sprintf("Peak memory of watcher and aggregator, for each of %d objects: %d Pods, %d Nodes (stand-in)", j.count(), j.count("Pod"), j.nodes),
 		fmt.Sprintf("%d bytes (%s)", perObject, each), j.trimmedBytes(), "at most 3 KB", perObject <= 3<<10)

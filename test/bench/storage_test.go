@@ -137,7 +137,8 @@ func BenchmarkGone(b *testing.B) {
 	comeAndGo(step)
 	j.caughtUp()
 	before := measure()
-	memory, _ := j.peakMB()
+	memory, eachBefore := j.peakMB()
+	j.profileHeaps("before")
 	for range gone / step {
 		comeAndGo(step)
 	}
@@ -152,8 +153,9 @@ func BenchmarkGone(b *testing.B) {
 	for i, took := range measure() {
 		reportRatio(b, fmt.Sprintf("%s after %d Pods came and went, against before", measures[i].name, gone), took, before[i], limit)
 	}
-	after, _ := j.peakMB()
-	report(b, "Peak memory of watcher and aggregator, likewise", fmt.Sprint(after, " MB"), fmt.Sprint(memory, " MB"),
+	after, eachAfter := j.peakMB()
+	j.profileHeaps("after")
+	report(b, "Peak memory of watcher and aggregator, likewise", eachAfter, eachBefore,
 		fmt.Sprintf("at most %g×", limit), float64(after) <= limit*float64(memory))
 }
 
