@@ -11,6 +11,7 @@ import (
 	"github.com/statusfold/statusfold/internal/platform/store"
 	"github.com/statusfold/statusfold/internal/projection/dnspolicy"
 	"github.com/statusfold/statusfold/internal/projection/firewall"
+	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/test/testenv"
 	"github.com/statusfold/statusfold/test/testenv/biglog"
 )
@@ -151,4 +152,29 @@ func TestWhatIsNotObservedIsSaid(t *testing.T) {
 	if _, notes = db.run(t, 0, "get --check -n policies"); notes != "" {
 		t.Errorf("a forbidden kind is no fault, but: %s", notes)
 	}
+}
+
+func TestAFailureIsSaidBeforeItsIncidentOpens(t *testing.T) {
+	t.Parallel()
+	url := testenv.Postgres(t)
+	log := biglog.New(t, url, "local", on(3, 0))
+	log.Observe()
+	log.Put("kubelet", biglog.Silenced(biglog.Node("dead", "worker")))
+	heardNow(log)
+	db := readerOf(t, url, log)
+	const pending = "degraded, and in no incident"
+	for line, said := range map[string]bool{"": true, "--open": true, "-o json": true, "-n shop": false, "--until 2026-01-04": false} {
+		if _, notes := db.run(t, 0, "incidents "+line); strings.Contains(notes, pending) != said {
+			t.Errorf("incidents %s notes %q", line, notes)
+		}
+	}
+
+	log.Wait(time.Hour)
+	log.Put("kubelet", biglog.Node("worker-9", "worker"))
+	heardNow(log)
+	if _, notes := db.run(t, 0, "incidents"); strings.Contains(notes, pending) {
+		t.Errorf("with the incident open, it notes %q", notes)
+	}
+	report, _ := db.run(t, 0, "incidents "+decoded[audit.Incident](t, db, 0, "incidents --open")[0].ID)
+	expectInOrder(t, report, "already broken at", "Timeline", "It was already broken", "Node dead was first seen degraded")
 }

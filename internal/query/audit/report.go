@@ -195,6 +195,9 @@ func (r *Reader) addEdits(ctx context.Context, p *Report) (err error) {
 
 func (p *Report) addTimeline() {
 	p.Timeline = []Entry{}
+	if p.Inherited {
+		p.Timeline = append(p.Timeline, Entry{At: p.StartedAt, Text: "It was already broken. When that began is not known"})
+	}
 	for _, e := range slices.Concat(p.Changes[:min(len(p.Changes), 3)], p.During) {
 		p.Timeline = append(p.Timeline, Entry{At: e.At, Text: e.String(), Object: e.Object, Seq: &e.Seq})
 	}
@@ -207,8 +210,11 @@ func (p *Report) addTimeline() {
 		if len(stretches) > maxSteps {
 			stretches = []Stretch{{From: stretches[0].From, To: stretches[len(stretches)-1].To}}
 		}
-		for _, s := range stretches {
+		for n, s := range stretches {
 			text := i.Key().String() + " turned degraded"
+			if n == 0 && p.Inherited {
+				text = i.Key().String() + " was first seen degraded"
+			}
 			if len(stretches) < len(i.Stretches) {
 				text += fmt.Sprintf(", for the first of %d times", len(i.Stretches))
 			}

@@ -92,6 +92,11 @@ func (i *incidentsCommand) run(args []string) error {
 	if err := i.warnOn(window); err != nil {
 		return err
 	}
+	if i.filter.Until.IsZero() && (len(incidents) == 0 || incidents[0].EndedAt != nil) {
+		if err := i.warnOfDegraded(); err != nil {
+			return err
+		}
+	}
 	if !i.forPeople() || len(incidents) == 0 {
 		return i.write(i.table(incidents), incidents, "No incidents found.")
 	}
@@ -113,6 +118,16 @@ func (i *incidentsCommand) warnOn(window audit.Window) error {
 	}
 	caveats, err := i.CaveatsOn(i.cmd.Context(), window, audit.Question{Scope: i.filter.Scope, States: true})
 	i.warnOf(caveats)
+	return err
+}
+
+// warnOfDegraded keeps a list with no open incident from passing for good news, while one is yet to open.
+func (i *incidentsCommand) warnOfDegraded() error {
+	degraded, err := i.CountObjects(i.cmd.Context(), audit.ObjectFilter{Scope: i.filter.Scope, Selector: i.selector, Degraded: true})
+	if degraded > 0 {
+		warn(i.cmd, fmt.Sprintf("%s degraded, and in no incident: see '%s get -A --unhealthy'. An incident opens only after --incident-after (30s by default)",
+			audit.Plural(degraded, "object"), i.cmd.Root().DisplayName()))
+	}
 	return err
 }
 

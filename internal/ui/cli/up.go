@@ -127,7 +127,7 @@ func printNextSteps(w io.Writer, running *stack.Stack, config stack.Config) {
 		if len(config.Write) > 0 {
 			mode = "Writing " + strings.Join(config.Write, ", ") + " to the cluster."
 		}
-		fmt.Fprintf(w, "  %[1]s incidents\n  %[1]s why deployment/NAME -n NAMESPACE\n  %[1]s changes --since 1h\n  %[1]s status\n\n%s", self, mode)
+		fmt.Fprintf(w, "  %[1]s why deployment/NAME -n NAMESPACE\n  %[1]s incidents\n  %[1]s changes --since 1h\n  %[1]s status\n\n%s", self, mode)
 	} else {
 		fmt.Fprintf(w, `
   # Release a bad image, and ask why the site is down
