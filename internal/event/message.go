@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // MaxObjectBytes bounds a trimmed object, leaving room for the envelope in NATS's default 1 MiB.
@@ -65,23 +67,42 @@ type Message struct {
 	Count    int         `json:"count,omitempty"`
 }
 
-// Encode returns the wire form. The object must be compact JSON, as it is not read again.
-func (m Message) Encode() ([]byte, error) {
+// AppendTo adds the wire form to a buffer. The object must be compact JSON, as it is not read again.
+func (m Message) AppendTo(buffer []byte) ([]byte, error) {
 	object := m.Object
 	m.Object = nil
 	envelope, err := Marshal(&m)
+	buffer = append(buffer, envelope...)
 	if err != nil || len(object) == 0 {
-		return envelope, err
+		return buffer, err
 	}
-	return slices.Concat(envelope[:len(envelope)-1], []byte(`,"object":`), object, []byte("}")), nil
+	buffer = append(buffer[:len(buffer)-1], `,"object":`...)
+	return append(append(buffer, object...), '}'), nil
+}
+
+// extent is where a value lies in the document that is being decoded.
+type extent struct{ start, end int64 }
+
+func (e *extent) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	value, err := decoder.ReadValue()
+	e.end = decoder.InputOffset()
+	e.start = e.end - int64(len(value))
+	return err
 }
 
 // Decode reads a message, and leaves nothing in it that Postgres would refuse.
-// An unusable object becomes a stub; only an unusable envelope is an error.
+// An unusable object becomes a stub; only an unusable envelope is an error. The object may be a part of data.
 func Decode(data []byte) (Message, error) {
-	var m Message
-	if err := Unmarshal(data, &m); err != nil {
+	var wire struct {
+		Message
+		Object extent `json:"object"`
+	}
+	if err := Unmarshal(data, &wire); err != nil {
 		return Message{}, fmt.Errorf("not a statusfold message: %w", err)
+	}
+	m := &wire.Message
+	if start, end := wire.Object.start, wire.Object.end; start < end {
+		m.Object = data[start:end:end]
 	}
 	if m.Type != Upsert && m.Type != Delete {
 		// Control messages are rare, and have text at any depth.
@@ -89,8 +110,8 @@ func Decode(data []byte) (Message, error) {
 		if err != nil {
 			return Message{}, fmt.Errorf("not a statusfold message: %w", err)
 		}
-		m = Message{}
-		if err := json.Unmarshal(clean, &m); err != nil {
+		*m = Message{}
+		if err := json.Unmarshal(clean, m); err != nil {
 			return Message{}, fmt.Errorf("not a statusfold message: %w", err)
 		}
 	}
@@ -110,7 +131,7 @@ func Decode(data []byte) (Message, error) {
 	} else {
 		m.Object = nil
 	}
-	return m, nil
+	return *m, nil
 }
 
 func (m *Message) check() error {

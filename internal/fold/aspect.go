@@ -11,18 +11,21 @@ import (
 type Aspect[V any] struct {
 	def      *tableDef
 	position int
+	of       func(data any) V
 }
 
 // AspectOf declares an aspect. of must be pure. A row that is absent has the zero value.
 func AspectOf[T, V any](t Table[T], of func(*Row[T]) V) Aspect[V] {
-	t.def.aspects = append(t.def.aspects, func(data any) any {
-		var value V
+	a := Aspect[V]{def: t.def, position: len(t.def.aspects), of: func(data any) (value V) {
 		if data != nil {
 			value = of(data.(*Row[T]))
 		}
 		return value
+	}}
+	t.def.aspects = append(t.def.aspects, func(before, after any) bool {
+		return reflect.DeepEqual(a.of(before), a.of(after))
 	})
-	return Aspect[V]{def: t.def, position: len(t.def.aspects) - 1}
+	return a
 }
 
 // Get returns the aspect of an object's row, which is no evidence.
@@ -35,20 +38,19 @@ func (a Aspect[V]) Get(v *View, key event.Key) V {
 		v.mayBeCause(found)
 		data = found.data
 	}
-	value, _ := a.def.aspects[a.position](data).(V) // a nil interface is no V
-	return value
+	return a.of(data)
 }
 
 // notifyAspects wakes the readers of each aspect that a row's change alters.
 func (t *table) notifyAspects(id ID, before, after any, cause int64) {
-	for position, of := range t.def.aspects {
+	for position, isSame := range t.def.aspects {
 		b := t.byAspect[position].Get(id)
 		if b == nil {
 			continue
 		}
 		// An aspect that panics counts as changed: its readers then run, and meet the fault themselves.
 		same := false
-		_ = contain(func() { same = reflect.DeepEqual(of(before), of(after)) })
+		_ = contain(func() { same = isSame(before, after) })
 		if !same {
 			b.notify(before, after, cause)
 		}

@@ -91,22 +91,26 @@ func (r *runner) emitOne(touched *touch, rec *event.Record, changes *Changes) bo
 		}
 	}
 	changes.Outputs = append(changes.Outputs, out)
-	r.engine.share(r, &out)
+	r.putInForce(touched, &changes.Outputs[len(changes.Outputs)-1], changes)
+	return true
+}
 
-	// A first sighting, an end and a replacement raise no alert.
-	if current != nil && previous != nil && previous.uid == out.UID {
-		for _, t := range transitions(previous.conditions, &out) {
+// putInForce makes a new version the one that is held, and adds its transitions.
+func (r *runner) putInForce(touched *touch, out *Output, changes *Changes) {
+	r.engine.share(r, out)
+	if out.Body == nil {
+		touched.heldConditions = nil
+		return
+	}
+	// A first sighting and a replacement raise no alert.
+	if previous := touched.ifInForce(); previous != nil && previous.uid == out.UID {
+		for _, t := range transitions(previous.conditions, out) {
 			if out.Role != RoleObserved || !r.engine.computes(out.Key, t.Type) {
 				changes.Transitions = append(changes.Transitions, t)
 			}
 		}
 	}
-	if current == nil {
-		touched.heldConditions = nil
-	} else {
-		touched.hold(&out)
-	}
-	return true
+	touched.hold(out)
 }
 
 // render returns a row's output, less its place in the log and its evidence. at is for a condition that is new.

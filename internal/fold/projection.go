@@ -107,8 +107,8 @@ type tableDef struct {
 	name       string
 	position   int
 	indexes    []indexDef
-	// aspects take a row's data, or nil.
-	aspects []func(data any) any
+	// aspects say whether each is the same in two of a row's data, either of which may be nil.
+	aspects []func(before, after any) bool
 	// reads are the derived tables that its fold may read. A recursive one may read itself too.
 	reads     []*tableDef
 	recursive bool

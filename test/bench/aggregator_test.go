@@ -84,7 +84,6 @@ func streamToCopy(b *testing.B, p *pipeline.Pipeline, cluster string, waiting in
 	messages, err := consumer.Messages(jetstream.PullMaxMessages(2 * bus.MaxBatch))
 	ensure.OK(b, err)
 	defer messages.Stop()
-	var unbundler bus.Unbundler
 	events := 0
 	for waiting > 0 {
 		var batch []jetstream.Msg
@@ -92,9 +91,12 @@ func streamToCopy(b *testing.B, p *pipeline.Pipeline, cluster string, waiting in
 		for ; waiting > 0 && len(rows) < bus.MaxBatch; waiting-- {
 			message := ensure.Value(messages.Next())(b)
 			batch = append(batch, message)
-			for _, data := range ensure.Value(unbundler.Split(message.Headers(), message.Data()))(b) {
+			lines, release, err := bus.Unbundle(message.Headers(), message.Data())
+			ensure.OK(b, err)
+			for _, data := range lines {
 				rows = append(rows, []any{events + len(rows), bytes.Clone(data)})
 			}
+			release()
 		}
 		_, err = p.Store.Pool.CopyFrom(ctx, pgx.Identifier{"floor"}, []string{"seq", "message"}, pgx.CopyFromRows(rows))
 		ensure.OK(b, err)

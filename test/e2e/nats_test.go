@@ -45,7 +45,7 @@ func waiting(t *testing.T, url string, atLeast int) error {
 	count, state := 0, stream.CachedInfo().State
 	for seq := state.FirstSeq; seq <= state.LastSeq; seq++ {
 		if stored, err := stream.GetMsg(t.Context(), seq); err == nil {
-			messages, _ := new(bus.Unbundler).Split(stored.Header, stored.Data)
+			messages, _, _ := bus.Unbundle(stored.Header, stored.Data)
 			count += len(messages)
 		}
 	}

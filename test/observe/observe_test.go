@@ -67,7 +67,7 @@ func (o *observer) listen(t *testing.T) {
 	if _, err := conn.Subscribe("statusfold.>", func(m *nats.Msg) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		messages, err := new(bus.Unbundler).Split(m.Header, m.Data)
+		messages, _, err := bus.Unbundle(m.Header, m.Data)
 		if err != nil {
 			t.Error(err)
 		}

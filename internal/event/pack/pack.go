@@ -31,15 +31,18 @@ func (t Text) BytesIn(buffer *[]byte) []byte {
 	return *buffer
 }
 
+// Len is the document's length.
+func (t Text) Len() int {
+	if t.dictionary == nil {
+		return len(t.body)
+	}
+	length, _ := s2.DecodedLen(t.body) // we encoded it
+	return length
+}
+
 // Equal reports whether the text is that document. Their lengths mostly tell.
 func (t Text) Equal(document []byte) bool {
-	if t.dictionary != nil {
-		length, _ := s2.DecodedLen(t.body)
-		if length != len(document) {
-			return false
-		}
-	}
-	return bytes.Equal(t.Bytes(), document)
+	return t.Len() == len(document) && bytes.Equal(t.Bytes(), document)
 }
 
 // Size is the memory that it takes.

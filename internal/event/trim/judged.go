@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/address"
@@ -16,7 +15,7 @@ import (
 func (t *Trimmer) Judging(key []byte, keepValues ...string) *Trimmer {
 	judging := *t
 	judging.digester, judging.keepValues = newDigester(key), keepValues
-	judging.sibling = new(atomic.Pointer[sibling])
+	judging.stencils = &stencils{}
 	return &judging
 }
 

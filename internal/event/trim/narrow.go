@@ -11,13 +11,11 @@ import (
 )
 
 // Narrow empties, in a typed object, fields that [Trimmer.Change] would drop. Most of a workload's Pod
-// is dropped, and making a map of all of it first is a third of a watcher's work. If it returns a spec,
-// that is already trimmed, and must take the place of the object's own once that is a map.
+// is dropped, and making a map of all of it first is a third of a watcher's work. If it returns
+// anything, that is the object trimmed, and must take the place of its spec once it is a map.
 func (t *Trimmer) Narrow(object any) (spec any) {
 	pod, isPod := object.(*corev1.Pod)
-	_, needsSpec := t.keep["spec"]
-	_, needsStatus := t.keep["status"]
-	if !isPod || t.digester == nil || needsSpec || needsStatus {
+	if !isPod || t.digester == nil || t.keep.has("spec") || t.keep.has("status") {
 		return nil
 	}
 	// Another controller's Pod is searched for addresses, as it has no template that is.
@@ -27,7 +25,14 @@ func (t *Trimmer) Narrow(object any) (spec any) {
 	}
 	ownedPod["spec"].narrow(reflect.ValueOf(&pod.Spec))
 	ownedPod["status"].narrow(reflect.ValueOf(&pod.Status))
-	return t.sharedSpec(pod)
+	trimmed := t.fromStencil(pod)
+	if trimmed == nil {
+		return nil
+	}
+	// The watcher still reads the containers' states, for their logs.
+	pod.Spec, pod.Status = corev1.PodSpec{}, corev1.PodStatus{InitContainerStatuses: pod.Status.InitContainerStatuses,
+		ContainerStatuses: pod.Status.ContainerStatuses}
+	return trimmed
 }
 
 func (t tree) narrow(value reflect.Value) {

@@ -5,7 +5,6 @@ package trim
 import (
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -29,8 +28,8 @@ type Trimmer struct {
 	digester *digester
 	// keepValues are the namespaces of --keep-values.
 	keepValues []string
-	// sibling is set for a judged kind.
-	sibling *atomic.Pointer[sibling]
+	// stencils is set for a judged kind.
+	stencils *stencils
 }
 
 // tree has a nil subtree where a path ends.
@@ -54,6 +53,11 @@ func treeOf(paths ...string) tree {
 		t.add(strings.Split(path, "."))
 	}
 	return t
+}
+
+func (t tree) has(field string) bool {
+	_, present := t[field]
+	return present
 }
 
 func (t tree) add(fields []string) bool {
@@ -86,6 +90,10 @@ func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
 		UID:             string(object.GetUID()),
 		Generation:      object.GetGeneration(),
 		ResourceVersion: object.GetResourceVersion(),
+	}
+	if pod, isTrimmed := object.Object["spec"].(trimmedPod); isTrimmed {
+		change.Object = []byte(pod)
+		return change
 	}
 	scrubNoise(object.Object)
 	for _, scrub := range t.scrubs {

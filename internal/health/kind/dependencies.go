@@ -2,11 +2,8 @@ package kind
 
 import (
 	"cmp"
-	"encoding/json"
 	"slices"
 	"strings"
-
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/health/state"
@@ -65,7 +62,7 @@ type lineage struct {
 	// exists is false in the zero value.
 	exists    bool
 	namespace string
-	owners    []Key
+	owners    []Owner
 	labels    Labels
 }
 
@@ -74,11 +71,7 @@ func lineageOf(object *Object) lineage {
 		return lineage{exists: object != nil}
 	}
 	meta := object.Value.Meta()
-	l := lineage{exists: true, namespace: object.Namespace, labels: meta.Labels}
-	for _, owner := range meta.Owners {
-		l.owners = append(l.owners, owner.Key(object.Namespace))
-	}
-	return l
+	return lineage{exists: true, namespace: object.Namespace, owners: meta.Owners, labels: meta.Labels}
 }
 
 func (c Cluster) lineage(key Key) lineage { return c.tables.lineages.Get(c.View, key) }
@@ -91,7 +84,8 @@ func (c Cluster) Owners(object *Object) []Key { return c.ownersIn(lineageOf(obje
 
 func (c Cluster) ownersIn(l lineage) []Key {
 	var keys []Key
-	for _, key := range l.owners {
+	for _, owner := range l.owners {
+		key := owner.Key(l.namespace)
 		if key.GroupKind == nodeKind {
 			continue
 		}
@@ -115,20 +109,15 @@ var fluxKinds = []event.GroupKind{
 
 // DropLabels leaves only the labels that are read of every kind: those of Flux, and the one that ignores an object.
 func (m *Metadata) DropLabels() {
-	var kept Labels
-	for key, value := range m.Labels {
+	kept := map[string]string{}
+	for key, value := range m.Labels.All() {
 		group, _, _ := strings.Cut(key, "/")
 		isFlux := slices.ContainsFunc(fluxKinds, func(flux event.GroupKind) bool { return flux.Group == group })
 		if isFlux || key == state.IgnoreLabel {
-			kept = Labels(labels.Merge(labels.Set(kept), labels.Set{key: value}))
+			kept[key] = value
 		}
 	}
-	m.Labels = nil
-	if kept != nil {
-		// All that one Kustomization applies then has one set. Strings always encode and decode.
-		text, _ := json.Marshal(kept)
-		_ = m.Labels.UnmarshalJSON(text)
-	}
+	m.Labels = LabelsOf(kept)
 }
 
 // Managers returns an object's owners, and the Flux objects that applied it.
@@ -140,8 +129,8 @@ func (c Cluster) ManagersOf(key Key) []Key { return c.managersIn(c.lineage(key))
 func (c Cluster) managersIn(l lineage) []Key {
 	keys := c.ownersIn(l)
 	for _, flux := range fluxKinds {
-		if name := l.labels[flux.Group+"/name"]; name != "" {
-			keys = append(keys, flux.Key(cmp.Or(l.labels[flux.Group+"/namespace"], l.namespace), name))
+		if name := l.labels.Get(flux.Group + "/name"); name != "" {
+			keys = append(keys, flux.Key(cmp.Or(l.labels.Get(flux.Group+"/namespace"), l.namespace), name))
 		}
 	}
 	slices.SortFunc(keys, Key.Compare)

@@ -1,6 +1,7 @@
 package kind
 
 import (
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -33,11 +34,38 @@ func (b *Base) Meta() *Metadata { return &b.Metadata }
 
 // Metadata is an object's, less its name.
 type Metadata struct {
+	*Common
+	Created time.Time `json:"creationTimestamp"`
+}
+
+// Common is the metadata that a workload's Pods share. It is never nil, and only [Spec.Compact] may change it.
+type Common struct {
 	Labels     Labels            `json:"labels"`
-	Created    time.Time         `json:"creationTimestamp"`
 	Deletion   time.Time         `json:"deletionTimestamp"`
 	Finalizers []string          `json:"finalizers"`
 	Owners     SharedList[Owner] `json:"ownerReferences"`
+}
+
+var commons Interner[Common]
+
+// shared returns an equal one that a sibling has, or else c.
+func (c *Common) shared() *Common {
+	if len(c.Owners) != 1 || !c.Deletion.IsZero() || len(c.Finalizers) > 0 {
+		return c
+	}
+	type likeness struct {
+		Labels
+		Owner
+	}
+	var hash textHash
+	for i, seed := range seeds {
+		hash[i] = maphash.Comparable(seed, likeness{c.Labels, c.Owners[0]})
+	}
+	if known := commons.get(hash); known != nil {
+		return known
+	}
+	commons.put(hash, c)
+	return c
 }
 
 // Deleting reports whether somebody has asked for the object's deletion.
@@ -95,25 +123,6 @@ func (cs Conditions) LastTransition() time.Time {
 		last = Later(last, c.Since)
 	}
 	return last
-}
-
-// Labels is a set of labels, or a selector that needs them all. Equal sets share their memory.
-type Labels map[string]string
-
-// UnmarshalJSON shares the set.
-func (l *Labels) UnmarshalJSON(text []byte) error {
-	return DecodeShared(text, (*map[string]string)(l))
-}
-
-// Includes reports whether the set has every wanted label.
-func (l Labels) Includes(wanted Labels) bool {
-	for key, value := range wanted {
-		own, present := l[key]
-		if !present || own != value {
-			return false
-		}
-	}
-	return true
 }
 
 // SharedList is a list that many objects have in common, such as the owners of a workload's Pods.

@@ -22,9 +22,9 @@ const (
 )
 
 func (t *Tables) judge(v *fold.View, object *Object) []fold.Item[Judgement] {
-	s := &Subject{Cluster: t.In(v), Object: object}
+	s := &Subject{Cluster: t.In(v), Object: object, Was: neverJudged}
 	if was := t.States.Previous(v, object.ID); was != nil {
-		s.Was = was.whole()
+		s.Was = *was
 	}
 	s.Now.Past.Served = s.Was.Past.Served
 
@@ -142,11 +142,9 @@ func (s *Subject) byOpinion() Verdict {
 
 // ignored looks for the label on the object, its namespace, and the workload whose Pod it is.
 func (s *Subject) ignored() bool {
-	keys := s.WorkloadsAbove(s.Object)
-	if s.Namespace != "" {
-		keys = append(keys, namespaceKind.Key("", s.Namespace))
-	}
-	labelled := func(l lineage) bool { return l.labels[state.IgnoreLabel] == "true" }
+	above := s.WorkloadsAbove(s.Object)
+	labelled := func(l lineage) bool { return l.labels.Get(state.IgnoreLabel) == "true" }
 	return labelled(lineageOf(s.Object)) ||
-		slices.ContainsFunc(keys, func(key Key) bool { return labelled(s.lineage(key)) })
+		slices.ContainsFunc(above, func(key Key) bool { return labelled(s.lineage(key)) }) ||
+		s.Namespace != "" && labelled(s.lineage(namespaceKind.Key("", s.Namespace)))
 }

@@ -3,7 +3,6 @@ package kind
 import (
 	"encoding/json"
 	"errors"
-	"reflect"
 	"slices"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -34,12 +33,7 @@ func (j *Judgement) Text() string { return j.Detail.Message }
 // Failing reports whether a chain may lead through the object: it is degraded, or known to be blocked.
 func (j *Judgement) Failing() bool { return j.State == state.Degraded || j.Blocked }
 
-// whole returns a copy whose own fields may be set. What they point to is still shared.
-func (j *Judgement) whole() standing {
-	whole := *j.standing
-	whole.Owners, whole.Uses = j.Owners, j.Uses
-	return whole
-}
+var neverJudged = Judgement{standing: &standing{}}
 
 // newJudgement takes the owners and dependencies out of detail.
 func newJudgement(verdict state.Verdict, detail *state.Detail) Judgement {
@@ -67,11 +61,7 @@ func newJudgement(verdict state.Verdict, detail *state.Detail) Judgement {
 
 // is reports whether s has that verdict and detail.
 func (s *standing) is(verdict state.Verdict, detail *state.Detail) bool {
-	if !reflect.DeepEqual(s.Available, verdict.Available) {
-		return false
-	}
-	verdict.Available = s.Available
-	return s.Verdict == verdict && reflect.DeepEqual(&s.Detail, detail)
+	return s.Verdict.Equal(verdict) && s.Detail.Equal(detail)
 }
 
 // shareList returns an equal list that was seen lately, or else a copy.
@@ -93,8 +83,9 @@ var healths = map[state.State]fold.Health{state.Healthy: fold.Good, state.Degrad
 var stateForm = fold.Form[Judgement]{
 	Role: fold.RoleState,
 	Split: func(j *Judgement) (any, any) {
-		whole := j.whole()
-		return &whole.Verdict, &whole.Detail
+		detail := j.Detail
+		detail.Owners, detail.Uses = j.Owners, j.Uses
+		return &j.Verdict, &detail
 	},
 	Join: func(body, notes json.RawMessage) (Judgement, error) {
 		var stored standing

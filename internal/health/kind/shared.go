@@ -32,21 +32,25 @@ func (s *slot) set(value any) { s.value.Store(&value) }
 
 // decoded is a value, and the hash of what it was decoded from.
 type decoded[T any] struct {
-	hash  [2]uint64
+	hash  textHash
 	value T
 }
 
 // DecodeShared decodes text, unless the same was decoded lately. The result must never be changed.
-func DecodeShared[T any](text []byte, into *T) error { return DecodeSharedBut(text, 0, 0, into) }
+func DecodeShared[T any](text []byte, into *T) error {
+	return decodeOnce(hashAround(text, 0, 0), text, into, func(*T) bool { return true })
+}
 
-// DecodeSharedBut is DecodeShared for a type that reads nothing of text[start:end], so that texts may differ there.
-func DecodeSharedBut[T any](text []byte, start, end int, into *T) error {
-	var hash [2]uint64
+// textHash is wide enough to stand for its text.
+type textHash [2]uint64
+
+// hashAround leaves out text[start:end].
+func hashAround(text []byte, start, end int) (hash textHash) {
 	for i, seed := range seeds {
 		hash[i] = maphash.Comparable(seed,
 			[2]uint64{maphash.Bytes(seed, text[:start]), maphash.Bytes(seed, text[end:])})
 	}
-	return decodeOnce(hash, text, into, func(*T) bool { return true })
+	return hash
 }
 
 // DecodeUsual is DecodeShared for a value whose timestamps mostly do not matter, such as a healthy Pod's status.
@@ -54,7 +58,7 @@ func DecodeSharedBut[T any](text []byte, start, end int, into *T) error {
 // A text that differs only in its timestamps then gets that value, with no decoding.
 func DecodeUsual[T any](text []byte, into *T, reduce func(*T) bool) error {
 	const stampBytes = len(`"2006-01-02T15:04:05Z"`)
-	var hash [2]uint64
+	var hash textHash
 	for rest := text; len(rest) > 0; {
 		piece, after, _ := bytes.Cut(rest, []byte(`Z"`))
 		stamp := rest[max(len(rest)-len(after)-stampBytes, 0) : len(rest)-len(after)]
@@ -76,7 +80,7 @@ type hashedPiece struct {
 }
 
 // decodeOnce remembers a value under its hash, if that is to be shared.
-func decodeOnce[T any](hash [2]uint64, text []byte, into *T, isShared func(*T) bool) error {
+func decodeOnce[T any](hash textHash, text []byte, into *T, isShared func(*T) bool) error {
 	slot := slotOf(hash)
 	if known, _ := slot.get().(*decoded[T]); known != nil && known.hash == hash {
 		*into = known.value

@@ -24,6 +24,8 @@ type Spec[T any] struct {
 	// Depth ranks the parts of a workload: 1 for what makes Pods on an owner's behalf, and 2 for a Pod.
 	Depth int
 
+	// Skip returns the dotted path of a large field that Compact would drop, and that need not be decoded, or "".
+	Skip func(object json.RawMessage) string
 	// Compact runs once after decoding, to drop or share what costs memory.
 	Compact func(*T)
 	// DependsOn lists what the object names. [Dependents] finds the object from the other end.
@@ -115,14 +117,36 @@ func decode(key Key, object json.RawMessage) (Facts, error) {
 }
 
 func (spec *Spec[T]) decode(object json.RawMessage) (Facts, error) {
+	if spec.Skip != nil {
+		object = without(object, spec.Skip(object))
+	}
 	facts := new(T)
 	if err := event.Unmarshal(object, facts); err != nil {
 		return nil, err
 	}
+	meta := any(facts).(Facts).Meta()
+	if meta.Common == nil {
+		meta.Common = &Common{}
+	}
 	if spec.Compact != nil {
 		spec.Compact(facts)
 	}
+	if spec.Depth == podDepth {
+		meta.Common = meta.shared()
+	}
 	return any(facts).(Facts), nil
+}
+
+// without returns an object with null at a path.
+func without(object []byte, path string) []byte {
+	if path == "" {
+		return object
+	}
+	start, end := event.FieldAt(object, path)
+	if start == end {
+		return object
+	}
+	return slices.Concat(object[:start], []byte("null"), object[end:])
 }
 
 func (spec *Spec[T]) reads() []event.GroupKind { return spec.Reads }

@@ -15,8 +15,8 @@ type Subject struct {
 	Cluster
 	// Object is the one that is judged. Get finds any other.
 	*Object
-	// Was is a copy of the last judgement, and is empty at the first sighting. A rule may add to Now.
-	Was standing
+	// Was is the last judgement, and is empty at the first sighting. A rule may only add to Now.
+	Was Judgement
 	Now state.Detail
 
 	// blind says that the rule read a kind whose changes may be missing.

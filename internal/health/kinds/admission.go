@@ -79,7 +79,7 @@ func blamePodSecurity(b *kind.Blame, message string) {
 		return
 	}
 	const label = "pod-security.kubernetes.io/enforce"
-	if namespace.Value.Meta().Labels[label] == groups[1] {
+	if namespace.Value.Meta().Labels.Get(label) == groups[1] {
 		b.Root(namespace.Key, kind.AdmittedBy, "PodSecurity", "it has "+label+"="+groups[1]+", and the Pod "+groups[0])
 	}
 }

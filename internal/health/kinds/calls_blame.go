@@ -94,7 +94,7 @@ func (f failingCaller) blamePolicy(cl call, from caller) {
 }
 
 func (f failingCaller) isOwnService(cl call) bool {
-	return cl.service != nil && cl.key.Namespace == f.Namespace && len(cl.service.Spec.Selector) > 0 &&
+	return cl.service != nil && cl.key.Namespace == f.Namespace && cl.service.Spec.Selector != "" &&
 		f.pod.Metadata.Labels.Includes(cl.service.Spec.Selector)
 }
 

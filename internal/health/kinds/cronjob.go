@@ -105,11 +105,11 @@ func (c *cronJob) judgeUnendingRun(s *kind.Subject, edited time.Time) kind.Verdi
 
 // lastEdit is when its generation was seen to change, or else when it was created.
 func (c *cronJob) lastEdit(s *kind.Subject) time.Time {
-	generation := strconv.FormatInt(s.Generation, 10)
+	s.WaitingSince(strconv.FormatInt(s.Generation, 10), c.Metadata.Created)
 	if s.Was.Past.Stage == "" {
-		s.Was.Past.Stage, s.Was.Past.Waiting = generation, c.Metadata.Created.UTC()
+		s.Now.Past.Waiting = kind.Earlier(c.Metadata.Created.UTC(), s.View.Now())
 	}
-	return s.WaitingSince(generation, c.Metadata.Created)
+	return s.Now.Past.Waiting
 }
 
 // judgeLastRun also returns when that run started.

@@ -44,7 +44,7 @@ func (e endpoint) serves() bool { return *cmp.Or(e.Conditions.Serving, e.Conditi
 
 func (e *endpointSlice) compact() {
 	if slices.ContainsFunc(e.Endpoints, endpoint.serves) {
-		e.servedService = e.Metadata.Labels["kubernetes.io/service-name"]
+		e.servedService = e.Metadata.Labels.Get("kubernetes.io/service-name")
 	}
 	e.Endpoints = nil
 	e.Metadata.DropLabels()

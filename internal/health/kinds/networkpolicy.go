@@ -3,12 +3,10 @@ package kinds
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 
 	networkingv1 "k8s.io/api/networking/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -58,7 +56,7 @@ func (p *networkPolicy) tags(key kind.Key) []string {
 	if len(wanted) == 0 {
 		return []string{policyGroup(key.Namespace)}
 	}
-	label := narrowest(wanted)
+	label := narrowest(kind.LabelsOf(wanted))
 	return []string{fold.Join(tagPolicy, key.Namespace, label, wanted[label])}
 }
 
@@ -161,8 +159,8 @@ func (cl call) targetPorts(spec *podSpec) []containerPort {
 func (own party) denies(c kind.Cluster, direction networkingv1.PolicyType, other party, ports []containerPort) denial {
 	selects := where(func(p *networkPolicy) bool { return mayMatch(&p.Spec.PodSelector, own.labels) })
 	policies := c.Find(policyGroup(own.namespace), selects)
-	for _, label := range slices.Sorted(maps.Keys(own.labels)) {
-		policies = append(policies, c.Find(fold.Join(tagPolicy, own.namespace, label, own.labels[label]), selects)...)
+	for label, value := range own.labels.All() {
+		policies = append(policies, c.Find(fold.Join(tagPolicy, own.namespace, label, value), selects)...)
 	}
 	var isolating []*kind.Object
 	for _, object := range policies {
@@ -215,7 +213,7 @@ func (r policyRule) allowsPeer(c kind.Cluster, policyNamespace string, other par
 // mayMatch is also true of a selector that is absent, or does not parse.
 func mayMatch(selector *metav1.LabelSelector, has kind.Labels) bool {
 	parsed, err := metav1.LabelSelectorAsSelector(cmp.Or(selector, &metav1.LabelSelector{}))
-	return err != nil || parsed.Matches(labels.Set(has))
+	return err != nil || parsed.Matches(has)
 }
 
 // describe is such as "allows no ingress from cart to Service redis on port 6379".

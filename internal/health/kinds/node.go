@@ -61,7 +61,9 @@ func (n *node) beingRemoved() bool {
 	})
 }
 
-func (n *node) zone() kind.Key { return zoneKind.Key("", n.Metadata.Labels[corev1.LabelTopologyZone]) }
+func (n *node) zone() kind.Key {
+	return zoneKind.Key("", n.Metadata.Labels.Get(corev1.LabelTopologyZone))
+}
 
 func (n *node) tags(kind.Key) []string {
 	return []string{kind.EveryTag(nodeKind, ""), kind.Tag("zone", n.zone())}

@@ -142,13 +142,13 @@ func (n *node) closedTo(spec *podSpec, name string) (closedNode, bool) {
 
 // selectorOf gives a nodeSelector the form of an affinity. It returns nil for an empty one.
 func selectorOf(labels kind.Labels) *corev1.NodeSelector {
-	if len(labels) == 0 {
+	if labels == "" {
 		return nil
 	}
 	var term corev1.NodeSelectorTerm
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
+	for key, value := range labels.All() {
 		term.MatchExpressions = append(term.MatchExpressions,
-			corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{labels[key]}})
+			corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{value}})
 	}
 	return &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{term}}
 }
@@ -160,9 +160,11 @@ func matching(nodes []*kind.Object, selector *corev1.NodeSelector) []*kind.Objec
 	}
 	matcher := nodeaffinity.NewLazyErrorNodeSelector(selector)
 	var found []*kind.Object
-	var candidate corev1.Node
+	candidate := corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{}}}
 	for _, object := range nodes {
-		candidate.ObjectMeta = metav1.ObjectMeta{Name: object.Name, Labels: object.Value.Meta().Labels}
+		candidate.Name = object.Name
+		clear(candidate.Labels)
+		maps.Insert(candidate.Labels, object.Value.Meta().Labels.All())
 		// A term that does not parse matches nothing.
 		if matches, _ := matcher.Match(&candidate); matches {
 			found = append(found, object)
@@ -203,7 +205,7 @@ func describeRequirement(required corev1.NodeSelectorRequirement) string {
 func describeValues(nodes []*kind.Object, key string, narrowed bool) string {
 	values := map[string]bool{}
 	for _, object := range nodes {
-		if value, has := object.Value.Meta().Labels[key]; has {
+		if value, has := object.Value.Meta().Labels.Lookup(key); has {
 			values[key+"="+value] = true
 		}
 	}

@@ -48,14 +48,15 @@ type placedSpec struct {
 	node string
 }
 
-func (s *placedSpec) UnmarshalJSON(text []byte) error {
+func (s *placedSpec) UnmarshalJSON(text []byte) (err error) {
 	start, end := event.FieldAt(text, "nodeName")
 	if start < end {
 		if err := kind.DecodeShared(text[start:end], &s.node); err != nil {
 			return err
 		}
 	}
-	return kind.DecodeSharedBut(text, start, end, &s.podSpec)
+	s.podSpec, err = podSpecs.Decode(text, start, end)
+	return err
 }
 
 // sharedStatus is never nil. It has only what rules read of a Pod that is doing well, as nearly all are.
@@ -154,7 +155,7 @@ func (p *pod) tags(key kind.Key) []string {
 		}
 		return tags
 	}
-	for _, value := range valuesOf(p.Metadata.Labels) {
+	for _, value := range p.Metadata.Labels.Values() {
 		tags = append(tags, labelTag(tagPodLabel, key.Namespace, value))
 	}
 	return append(tags, p.Derived.tags(key.Namespace)...)

@@ -18,10 +18,15 @@ type podTemplate struct {
 	Spec sharedSpec `json:"spec"`
 }
 
-// sharedSpec is decoded once for a workload's versions, and for its ReplicaSet. It is nil where a template has no spec.
+// sharedSpec is decoded once for a workload's versions. It is nil where a template has no spec.
 type sharedSpec struct{ spec *podSpec }
 
-func (s *sharedSpec) UnmarshalJSON(text []byte) error { return kind.DecodeShared(text, &s.spec) }
+var podSpecs kind.Interner[podSpec]
+
+func (s *sharedSpec) UnmarshalJSON(text []byte) (err error) {
+	s.spec, err = podSpecs.Decode(text, 0, 0)
+	return err
+}
 
 func (t *podTemplate) spec() *podSpec { return cmp.Or(t.Spec.spec, emptySpec) }
 

@@ -2,7 +2,6 @@ package kinds
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/statusfold/statusfold/internal/fold"
@@ -18,13 +17,6 @@ const (
 // labelTag leaves out the key, as one name is often the value of several.
 func labelTag(tag, namespace, value string) string { return fold.Join(tag, namespace, value) }
 
-// valuesOf lists the distinct values, in order.
-func valuesOf(labels kind.Labels) []string {
-	values := slices.AppendSeq(make([]string, 0, len(labels)), maps.Values(labels))
-	slices.Sort(values)
-	return slices.Compact(values)
-}
-
 // narrowLabels are those that few Pods usually share, the fewest last.
 var narrowLabels = []string{"app.kubernetes.io/instance", "k8s-app", "app", "app.kubernetes.io/name", podNameLabel}
 
@@ -32,7 +24,7 @@ const podNameLabel = "statefulset.kubernetes.io/pod-name"
 
 // narrowest picks the label of a selector that the fewest objects are likely to have.
 func narrowest(selector kind.Labels) string {
-	return slices.MaxFunc(slices.Collect(maps.Keys(selector)), func(a, b string) int {
+	return slices.MaxFunc(selector.Keys(), func(a, b string) int {
 		return cmp.Or(cmp.Compare(slices.Index(narrowLabels, a), slices.Index(narrowLabels, b)), cmp.Compare(a, b))
 	})
 }
@@ -43,12 +35,12 @@ const manyWorkloads = 8
 // rarest is narrowest for workloads. It finds the label that tells one release of a chart from hundreds of others.
 func rarest(c kind.Cluster, namespace string, selector kind.Labels) string {
 	usual := narrowest(selector)
-	if len(valuesOf(selector)) == 1 {
+	if len(selector.Values()) == 1 {
 		return usual
 	}
-	keys := append([]string{"app.kubernetes.io/instance", "release", usual}, slices.Sorted(maps.Keys(selector))...)
+	keys := append([]string{"app.kubernetes.io/instance", "release", usual}, selector.Keys()...)
 	for _, key := range keys {
-		value, has := selector[key]
+		value, has := selector.Lookup(key)
 		if has && c.Count(labelTag(tagTemplateLabel, namespace, value)) < manyWorkloads {
 			return key
 		}
@@ -58,11 +50,11 @@ func rarest(c kind.Cluster, namespace string, selector kind.Labels) string {
 
 // selectPods returns the unfinished Pods that have all of those labels. An empty selector finds none.
 func selectPods(c kind.Cluster, namespace string, selector kind.Labels) []*kind.Object {
-	if len(selector) == 0 {
+	if selector == "" {
 		return nil
 	}
 	// Counting each label's Pods would wake this fold whenever one of them came or went, so the choice is by name.
-	tag := labelTag(tagPodLabel, namespace, selector[narrowest(selector)])
+	tag := labelTag(tagPodLabel, namespace, selector.Get(narrowest(selector)))
 	return c.Find(tag, func(object *kind.Object) bool { return object.Value.Meta().Labels.Includes(selector) })
 }
 
@@ -75,10 +67,10 @@ func selectWorkloads(c kind.Cluster, namespace string, selector kind.Labels) []*
 func selectWorkloadsThat(
 	c kind.Cluster, namespace string, selector kind.Labels, match func(*workload) bool,
 ) []*kind.Object {
-	if len(selector) == 0 {
+	if selector == "" {
 		return nil
 	}
-	tag := labelTag(tagTemplateLabel, namespace, selector[rarest(c, namespace, selector)])
+	tag := labelTag(tagTemplateLabel, namespace, selector.Get(rarest(c, namespace, selector)))
 	return c.Find(tag, func(object *kind.Object) bool {
 		return templateLabels(object).Includes(selector) && match(kind.As[workload](object))
 	})

@@ -5,8 +5,6 @@ import (
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/labels"
-
 	"github.com/statusfold/statusfold/internal/health/kind"
 	"github.com/statusfold/statusfold/internal/health/state"
 )
@@ -51,8 +49,8 @@ func (sv *service) headless() bool { return sv.Spec.ClusterIP == "None" }
 
 func (sv *service) tags(key kind.Key) []string {
 	tags := append(tagEvery(sv, key), nameTags(key)...)
-	if selector := sv.Spec.Selector; len(selector) > 0 {
-		tags = append(tags, slotTag(tagSelector, key.Namespace, selector[narrowest(selector)]))
+	if selector := sv.Spec.Selector; selector != "" {
+		tags = append(tags, slotTag(tagSelector, key.Namespace, selector.Get(narrowest(selector))))
 	}
 	return tags
 }
@@ -89,7 +87,7 @@ func (sv *service) hasEndpoint(c kind.Cluster, key kind.Key) (has, known bool) {
 		return true, true
 	case c.Observes(sliceKind):
 		return false, true
-	case c.Observes(podKind) && len(sv.Spec.Selector) > 0:
+	case c.Observes(podKind) && sv.Spec.Selector != "":
 		return slices.ContainsFunc(selectPods(c, key.Namespace, sv.Spec.Selector), where((*pod).ready)), true
 	}
 	// A workload's counts tell that nothing serves, but not on which ports something does.
@@ -184,7 +182,7 @@ func judgeSwitchedOff(s *kind.Subject, workload *kind.Object) kind.Verdict {
 
 // setOfItsPod returns the StatefulSet whose one Pod the Service selects by name, or nil. No template has that label.
 func (sv *service) setOfItsPod(s *kind.Subject) *kind.Object {
-	name := sv.Spec.Selector[podNameLabel]
+	name := sv.Spec.Selector.Get(podNameLabel)
 	ordinal := strings.LastIndex(name, "-")
 	if ordinal < 0 {
 		return nil
@@ -196,11 +194,11 @@ func (sv *service) setOfItsPod(s *kind.Subject) *kind.Object {
 func (sv *service) judgeEmpty(s *kind.Subject, began time.Time) kind.Verdict {
 	message := noEndpoint + ": it has no selector, and nobody has given it endpoints"
 	near := false
-	if len(sv.Spec.Selector) > 0 {
+	if sv.Spec.Selector != "" {
 		miss := sv.nearMiss(s)
 		near = miss != ""
 		message = kind.Sentences(noEndpoint+": no Pod matches its selector "+
-			labels.Set(sv.Spec.Selector).String(), miss)
+			sv.Spec.Selector.String(), miss)
 	}
 	// What it selected stays a dependency, so that its deletion or its new labels are found.
 	for _, was := range s.Was.Uses {

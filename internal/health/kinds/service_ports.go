@@ -56,7 +56,7 @@ func (sv *service) listPorts() string {
 func (sv *service) unservedPorts(c kind.Cluster, key kind.Key) []servicePort {
 	var unserved []servicePort
 	for _, port := range sv.Spec.Ports {
-		if port.Target.Type == intstr.String && len(sv.Spec.Selector) > 0 && !sv.servesNamed(c, key, port) {
+		if port.Target.Type == intstr.String && sv.Spec.Selector != "" && !sv.servesNamed(c, key, port) {
 			unserved = append(unserved, port)
 		}
 	}

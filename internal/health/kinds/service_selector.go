@@ -2,7 +2,6 @@ package kinds
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -21,7 +20,7 @@ func (sv *service) nearMiss(s *kind.Subject) string {
 	has := templateLabels(meant)
 	var differences []string
 	for _, key := range unmet(has, selector) {
-		differences = append(differences, describeLabel(has, key, selector[key]))
+		differences = append(differences, describeLabel(has, key, selector.Get(key)))
 	}
 	return fmt.Sprintf("the Pods of %s %s have %s", meant.Kind, meant.Name, strings.Join(differences, ", and "))
 }
@@ -43,7 +42,7 @@ func (sv *service) meantWorkload(c kind.Cluster, key kind.Key) *kind.Object {
 		return nearlyIncludes(templateLabels(object), selector) && wantsPods(object)
 	}
 	// Whichever label is unmet, the workload has this one's value under some key, or has a slip of it.
-	value := selector[rarest(c, key.Namespace, selector)]
+	value := selector.Get(rarest(c, key.Namespace, selector))
 	candidates := slices.Concat(c.Find(labelTag(tagTemplateLabel, key.Namespace, value), resembles),
 		findSlips(c, tagLabelSlip, key.Namespace, value, resembles))
 	slices.SortFunc(candidates, func(a, b *kind.Object) int { return a.Compare(b.ID) })
@@ -68,40 +67,40 @@ func hasService(c kind.Cluster, workload *kind.Object) bool {
 	selects := func(object *kind.Object) bool {
 		return object.Namespace == namespace && has.Includes(kind.As[service](object).Spec.Selector)
 	}
-	return slices.ContainsFunc(valuesOf(has), func(value string) bool {
+	return slices.ContainsFunc(has.Values(), func(value string) bool {
 		return len(c.Find(slotTag(tagSelector, namespace, value), selects)) > 0
 	})
 }
 
 // unmet lists, in order, the selector's keys that the labels do not satisfy.
 func unmet(labels, selector kind.Labels) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(selector)), func(key string) bool {
-		value, has := labels[key]
-		return has && value == selector[key]
+	return slices.DeleteFunc(selector.Keys(), func(key string) bool {
+		value, has := labels.Lookup(key)
+		return has && value == selector.Get(key)
 	})
 }
 
 // nearlyIncludes reports whether all that keeps the selector from the labels is one slip, in a value or in a key.
 func nearlyIncludes(labels, selector kind.Labels) bool {
 	misses, missed := 0, ""
-	for key, wanted := range selector {
-		if value, has := labels[key]; !has || value != wanted {
+	for key, wanted := range selector.All() {
+		if value, has := labels.Lookup(key); !has || value != wanted {
 			misses, missed = misses+1, key
 		}
 	}
 	if misses != 1 {
 		return false
 	}
-	if value, has := labels[missed]; has {
-		return isSlip(value, selector[missed])
+	if value, has := labels.Lookup(missed); has {
+		return isSlip(value, selector.Get(missed))
 	}
-	return keyWith(labels, selector[missed], selector) != ""
+	return keyWith(labels, selector.Get(missed), selector) != ""
 }
 
 // keyWith returns a key, other than the selector's, under which the labels have that value.
 func keyWith(labels kind.Labels, value string, selector kind.Labels) string {
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		if _, selected := selector[key]; !selected && labels[key] == value {
+	for key, own := range labels.All() {
+		if own == value && !selector.Has(key) {
 			return key
 		}
 	}
@@ -109,10 +108,10 @@ func keyWith(labels kind.Labels, value string, selector kind.Labels) string {
 }
 
 func describeLabel(labels kind.Labels, key, wanted string) string {
-	if value, has := labels[key]; has {
+	if value, has := labels.Lookup(key); has {
 		return key + "=" + value
 	}
-	if other := keyWith(labels, wanted, nil); other != "" {
+	if other := keyWith(labels, wanted, ""); other != "" {
 		return other + "=" + wanted + " but no " + key
 	}
 	return "no label " + key

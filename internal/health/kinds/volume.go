@@ -9,7 +9,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/statusfold/statusfold/internal/health/kind"
 	"github.com/statusfold/statusfold/internal/health/state"
@@ -140,7 +139,7 @@ func (c *claim) obstacles(v *volume, key kind.Key) []string {
 	hasMode, wantsMode := cmp.Or(v.Spec.Mode, "Filesystem"), cmp.Or(c.Spec.Mode, "Filesystem")
 	add(hasMode != wantsMode, "has the volumeMode %s where it asks for %s", hasMode, wantsMode)
 	if selector, err := metav1.LabelSelectorAsSelector(c.Spec.Selector); err == nil && c.Spec.Selector != nil {
-		add(!selector.Matches(labels.Set(v.Metadata.Labels)), "lacks the labels %s", selector)
+		add(!selector.Matches(v.Metadata.Labels), "lacks the labels %s", selector)
 	}
 	return found
 }

@@ -2,6 +2,7 @@ package kinds
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +26,7 @@ func init() {
 			Kinds:     only(of),
 			Reads:     reads,
 			Depth:     depth,
+			Skip:      skipRevisionsTemplate,
 			Compact:   (*workload).compact,
 			DependsOn: (*workload).dependsOn,
 			Tags:      (*workload).tags,
@@ -85,11 +87,21 @@ type workload struct {
 // isRevision reports whether this is a Deployment's ReplicaSet, for whose template the Deployment speaks.
 func (w *workload) isRevision() bool { return w.Metadata.OwnedBy(deploymentKind) }
 
+// skipRevisionsTemplate spares most of the decoding: a cluster has several ReplicaSets for each Deployment.
+func skipRevisionsTemplate(object json.RawMessage) string {
+	var owner kind.Owner
+	text := event.Field(event.Field(object, "metadata"), "ownerReferences.0")
+	if text != nil && event.Unmarshal(text, &owner) == nil && owner.Key("").GroupKind == deploymentKind {
+		return "spec.template"
+	}
+	return ""
+}
+
 func (w *workload) compact() {
 	w.Metadata.DropLabels()
 	if w.isRevision() {
 		w.Spec.Template = podTemplate{}
-		w.Spec.Selector.Labels = nil
+		w.Spec.Selector.Labels = ""
 	}
 	conditions := w.Status.Conditions
 	troubled := conditions.Of("Progressing").Reason == reasonDeadline || conditions.Of("ReplicaFailure").IsTrue() ||
@@ -106,7 +118,7 @@ func (w *workload) tags(key kind.Key) []string {
 		return nil
 	}
 	tags := []string{kind.EveryTag(deploymentKind, key.Namespace)}
-	for _, value := range valuesOf(w.Spec.Template.Metadata.Labels) {
+	for _, value := range w.Spec.Template.Metadata.Labels.Values() {
 		tags = append(tags, labelTag(tagTemplateLabel, key.Namespace, value))
 		tags = append(tags, slipTags(tagLabelSlip, key.Namespace, value)...)
 	}

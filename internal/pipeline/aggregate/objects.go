@@ -63,7 +63,7 @@ func (s *sequencer) upsert(m *event.Message, decoded fold.Decoded, at time.Time)
 }
 
 func (s *sequencer) remove(key event.Key, resourceVersion string, controlled bool, at time.Time) {
-	held := s.engine.Object(key)
+	held := s.engine.ObjectIn(&s.before, key)
 	if held == nil {
 		return
 	}

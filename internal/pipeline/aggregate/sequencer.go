@@ -30,7 +30,7 @@ type sequencer struct {
 	faults []error
 	// spill is as in [fold.Changes].
 	spill func(*fold.Changes)
-	// before holds the JSON of the version that an upsert replaces.
+	// before holds the JSON of the version that an event replaces.
 	before []byte
 	// strangers are the epochs of watchers in another cluster with this one's name.
 	strangers map[string]bool
@@ -157,10 +157,10 @@ func (s *sequencer) appendDecoded(rec event.Record, decoded fold.Decoded, at tim
 	s.LastAt = later(s.LastAt, at)
 	s.seq++
 	rec.Seq, rec.At = s.seq, s.LastAt
+	s.batch.Records = append(s.batch.Records, rec)
 	changes := fold.Changes{Outputs: s.batch.Outputs, Transitions: s.batch.Transitions, Faults: s.faults,
 		Spill: s.spill}
-	s.engine.ApplyDecoded(&rec, decoded, &changes)
-	s.batch.Records = append(s.batch.Records, rec)
+	s.engine.ApplyDecoded(&s.batch.Records[len(s.batch.Records)-1], decoded, &changes)
 	s.batch.Outputs, s.batch.Transitions, s.faults = changes.Outputs, changes.Transitions, changes.Faults
 }
 

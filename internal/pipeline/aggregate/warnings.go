@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"slices"
@@ -142,6 +143,7 @@ func (w *warnings) keepEarly(about event.Key, change event.Change) {
 		w.early, w.earlyCount = [2]map[event.Key][]event.Change{{}, w.early[0]}, 0
 	}
 	if !slices.ContainsFunc(w.early[0][about], func(other event.Change) bool { return other.Key == change.Key }) {
+		change.Object = bytes.Clone(change.Object) // it outlasts its delivery
 		w.early[0][about] = append(w.early[0][about], change)
 		w.earlyCount++
 	}

@@ -78,8 +78,3 @@ func (c *cached) SetKey() objectName { return cmp.Or(c.inCluster, c.objectName) 
 
 // owed is how much of its allowance the object has yet to earn back.
 func (c *cached) owed(now time.Time) time.Duration { return max(time.Unix(0, c.busyUntil).Sub(now), 0) }
-
-func (c *cached) change(kind event.GroupKind, version string) event.Change {
-	return event.Change{Key: kind.Key(c.namespace, c.name), Version: version, UID: c.uid, Generation: c.generation,
-		ResourceVersion: c.resourceVersion, Object: c.body.Bytes(), Error: c.problem}
-}

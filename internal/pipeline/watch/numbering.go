@@ -14,7 +14,7 @@ func (o *outbox) head(limit int) []*numbered {
 	count, size := 0, 0
 	for count < limit && size < event.MaxObjectBytes && (count < len(o.numbered) || o.numberNext()) &&
 		o.numbered[count].Epoch == o.numbered[0].Epoch {
-		size += len(o.numbered[count].Object)
+		size += o.numbered[count].body.Len()
 		count++
 	}
 	queued := len(o.numbered) + len(o.live)
@@ -27,7 +27,7 @@ func (o *outbox) head(limit int) []*numbered {
 
 // numberNext gives the next message its place in the epoch, and reports whether there was one.
 func (o *outbox) numberNext() bool {
-	var m event.Message
+	var m *numbered
 	switch {
 	case len(o.begun) > 0 && (len(o.live) == 0 || o.last.Counter%2 == 0 || o.catchingUp()):
 		m = o.nextOfSnapshot(o.begun[0])
@@ -42,7 +42,8 @@ func (o *outbox) numberNext() bool {
 		m.Epoch, m.Counter = o.last.Epoch, o.last.Counter+1
 	}
 	m.ClusterUID, o.last = o.clusterUID, event.Message{Epoch: m.Epoch, Counter: m.Counter}
-	o.numbered = append(o.numbered, &numbered{Message: m, asOf: o.oldest(m.Time)})
+	m.asOf = o.oldest(m.Time)
+	o.numbered = append(o.numbered, m)
 	return true
 }
 
@@ -63,7 +64,7 @@ func (o *outbox) oldest(at time.Time) time.Time {
 	return at
 }
 
-func (o *outbox) nextOfSnapshot(s *snapshot) event.Message {
+func (o *outbox) nextOfSnapshot(s *snapshot) *numbered {
 	m := s.next()
 	if m.Type == event.End {
 		later, weight := o.endSnapshot(s.cache)
@@ -73,7 +74,7 @@ func (o *outbox) nextOfSnapshot(s *snapshot) event.Message {
 	return m
 }
 
-func (o *outbox) nextLive() event.Message {
+func (o *outbox) nextLive() *numbered {
 	w := o.live[0]
 	o.live[0], o.live, o.liveBytes = nil, o.live[1:], o.liveBytes-w.weight()
 	if w.control == nil {
@@ -88,7 +89,7 @@ func (o *outbox) nextLive() event.Message {
 		}
 		o.begun = slices.Insert(o.begun, place, s)
 	}
-	m := *w.control
+	m := &numbered{Message: *w.control}
 	m.Time = w.at
 	return m
 }

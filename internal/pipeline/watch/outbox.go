@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
+	"github.com/statusfold/statusfold/internal/event/pack"
 	"github.com/statusfold/statusfold/internal/platform/service"
 )
 
@@ -68,8 +69,10 @@ func (w *waiting) weight() int {
 	return envelopeBytes + w.object.body.Size()
 }
 
+// numbered is a message that is about to leave. Its object stays packed until it is encoded.
 type numbered struct {
 	event.Message
+	body pack.Text
 	// asOf is the moment up to which the cluster is told, once this message is.
 	asOf time.Time
 }

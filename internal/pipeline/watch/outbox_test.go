@@ -99,7 +99,7 @@ func (r *rig) receive(limit int) []*numbered {
 				mentioned[m.Key]++
 				mentioned[event.Key{}]++
 			}
-			_, status, _ := strings.Cut(string(m.Object), `"status":`)
+			_, status, _ := strings.Cut(string(m.body.Bytes()), `"status":`)
 			r.received[m.Key] = strings.NewReplacer(`{"`, "", `":"`, "=", `"}}`, "").Replace(status)
 		case event.Delete:
 			delete(r.received, m.Key)

@@ -76,28 +76,31 @@ func (w *Watcher) publish(ctx context.Context, out *outbox) {
 }
 
 func (w *Watcher) send(messages []*numbered) (int, error) {
-	encoded := make([][]byte, len(messages))
+	encoded, buffer := make([][]byte, len(messages)), w.wire[:0]
 	for i, message := range messages {
 		m := message.Message
-		m.Waited = time.Since(message.asOf)
+		m.Waited, m.Object = time.Since(message.asOf), message.body.BytesIn(&w.body)
+		start := len(buffer)
 		var err error
-		encoded[i], err = encode(m, w.bus.MaxPayload())
+		buffer, err = encode(buffer, m, w.bus.MaxPayload())
 		if err != nil {
 			return 0, err
 		}
+		encoded[i] = buffer[start:]
 	}
+	w.wire = buffer
 	return w.bus.PublishEvents(w.cluster, encoded)
 }
 
-// encode makes a stub of an object that this NATS server would refuse.
-func encode(m event.Message, maxPayload int) ([]byte, error) {
-	data, err := m.Encode()
-	if maxPayload > 0 && len(data) > maxPayload && m.Object != nil {
+// encode appends a message. It makes a stub of an object that this NATS server would refuse.
+func encode(buffer []byte, m event.Message, maxPayload int) ([]byte, error) {
+	data, err := m.AppendTo(buffer)
+	if maxPayload > 0 && len(data)-len(buffer) > maxPayload && m.Object != nil {
 		m.Error = fmt.Sprintf("the object has %d bytes after trimming, "+
 			"too many for the NATS server's max_payload of %d",
 			len(m.Object), maxPayload)
 		m.Object = nil
-		return m.Encode()
+		return m.AppendTo(buffer)
 	}
 	return data, err
 }

@@ -38,10 +38,11 @@ func newSnapshot(k *kindCache) *snapshot {
 }
 
 // next returns the next message, of which End is the last.
-func (s *snapshot) next() event.Message {
+func (s *snapshot) next() *numbered {
 	if len(s.unsent) == 0 {
-		return event.Message{Type: event.End, Time: s.at, Change: event.Change{Key: s.cache.kind.Key("", "")},
-			State: &s.state, Count: s.count}
+		about := event.Change{Key: s.cache.kind.Key("", "")}
+		return &numbered{Message: event.Message{Type: event.End, Time: s.at, Change: about, State: &s.state,
+			Count: s.count}}
 	}
 	object := s.unsent[0]
 	s.unsent[0], s.unsent = version{}, s.unsent[1:]
@@ -51,12 +52,14 @@ func (s *snapshot) next() event.Message {
 	return object.message(s.cache.kind, s.state.Version, s.at)
 }
 
-func (v version) message(kind event.GroupKind, apiVersion string, at time.Time) event.Message {
-	if v.gone {
-		return event.Message{Type: event.Delete, Time: at, Controlled: v.controlled,
-			Change: event.Change{Key: kind.Key(v.namespace, v.name), ResourceVersion: v.resourceVersion}}
+func (v version) message(kind event.GroupKind, apiVersion string, at time.Time) *numbered {
+	m := &numbered{Message: event.Message{Type: event.Delete, Time: at, Controlled: v.controlled}}
+	m.Key, m.ResourceVersion = kind.Key(v.namespace, v.name), v.resourceVersion
+	if !v.gone {
+		m.Type, m.body, m.Error = event.Upsert, v.body, v.problem
+		m.Version, m.UID, m.Generation = apiVersion, v.uid, v.generation
 	}
-	return event.Message{Type: event.Upsert, Time: at, Controlled: v.controlled, Change: v.change(kind, apiVersion)}
+	return m
 }
 
 // catchUp makes the snapshot show the present, so that nothing waits behind it. The

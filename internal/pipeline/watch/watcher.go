@@ -31,6 +31,8 @@ type Watcher struct {
 
 	controls    chan bus.Control
 	reconnected service.Signal
+	// wire and body are the publisher's scratch space.
+	wire, body []byte
 }
 
 // Ready returns nil when every kind that a projection needs is listed and NATS takes messages. A standby is ready.

@@ -3,6 +3,7 @@ package bus
 import (
 	"bytes"
 	"fmt"
+	"sync"
 
 	"github.com/klauspost/compress/s2"
 	"github.com/nats-io/nats.go"
@@ -27,7 +28,7 @@ func (c *Conn) PublishEvents(cluster string, messages [][]byte) (stored int, err
 		message := &nats.Msg{Subject: EventSubject(cluster), Data: messages[0]}
 		if count > 1 {
 			message.Header = nats.Header{encodingHeader: {bundleEncoding}}
-			message.Data = s2.Encode(nil, bytes.Join(messages[:count], newline))
+			message.Data = bundle(messages[:count])
 		}
 		wire, counts = append(wire, message), append(counts, count)
 		messages = messages[count:]
@@ -41,6 +42,20 @@ func (c *Conn) PublishEvents(cluster string, messages [][]byte) (stored int, err
 
 var newline = []byte{'\n'}
 
+// buffers have room for a bundle, compressed or not. Else they would be much of a backlog's garbage.
+var buffers = sync.Pool{New: func() any { return new(make([]byte, s2.MaxEncodedLen(maxBundleBytes))) }}
+
+func bundle(messages [][]byte) []byte {
+	plain, compressed := buffers.Get().(*[]byte), buffers.Get().(*[]byte)
+	defer buffers.Put(plain)
+	defer buffers.Put(compressed)
+	lines := append((*plain)[:0], messages[0]...)
+	for _, message := range messages[1:] {
+		lines = append(append(lines, newline...), message...)
+	}
+	return bytes.Clone(s2.Encode(*compressed, lines))
+}
+
 // fitting counts the first messages that fit in that many bytes, and at least one.
 func fitting(messages [][]byte, room int) int {
 	for i, message := range messages {
@@ -52,22 +67,25 @@ func fitting(messages [][]byte, room int) int {
 	return len(messages)
 }
 
-// Unbundler takes bundles apart. Its zero value is ready.
-type Unbundler struct{ buffer []byte }
-
-// Split returns the watcher's messages that a NATS message carries. The next call overwrites them.
-func (u *Unbundler) Split(header nats.Header, data []byte) ([][]byte, error) {
+// Unbundle returns the watcher's messages that a NATS message carries. Calling release lets them be overwritten.
+func Unbundle(header nats.Header, data []byte) (messages [][]byte, release func(), err error) {
+	release = func() {}
 	if header.Get(encodingHeader) != bundleEncoding {
-		return [][]byte{data}, nil
+		return [][]byte{data}, release, nil
 	}
 	size, err := s2.DecodedLen(data)
 	if err == nil && size > maxBundleBytes {
-		return nil, fmt.Errorf("the bundle has %d bytes, over the limit of %d", size, maxBundleBytes)
+		return nil, release, fmt.Errorf("the bundle has %d bytes, over the limit of %d", size, maxBundleBytes)
 	}
-	lines, err := s2.Decode(u.buffer[:cap(u.buffer)], data)
+	var lines []byte
+	// A small bundle must not hold far more memory than it is counted for.
+	if size > maxBundleBytes/2 {
+		buffer := buffers.Get().(*[]byte)
+		lines, release = *buffer, func() { buffers.Put(buffer) }
+	}
+	lines, err = s2.Decode(lines, data)
 	if err != nil {
-		return nil, fmt.Errorf("the bundle is damaged: %w", err)
+		return nil, release, fmt.Errorf("the bundle is damaged: %w", err)
 	}
-	u.buffer = lines
-	return bytes.Split(lines, newline), nil
+	return bytes.Split(lines, newline), release, nil
 }

@@ -36,14 +36,24 @@ type Delivery struct {
 	Decoded fold.Decoded
 
 	// source is nil on all but the last of a bundle.
-	source jetstream.Msg
+	source *received
+}
+
+// received is a message of NATS.
+type received struct {
+	jetstream.Msg
+	stored  time.Time
+	release func()
 }
 
 // Ack removes the message from the stream. If the ack is lost, the message comes again, and is dropped then.
 // Deliveries must be acked in order, as the last of a bundle acks them all.
+// Their objects may then be overwritten.
 func (d *Delivery) Ack() {
 	if d.source != nil {
 		_ = d.source.Ack()
+		d.source.release()
+		d.source = nil
 	}
 }
 
@@ -53,10 +63,8 @@ type Consumer struct {
 	messages jetstream.MessagesContext
 	last     uint64
 
-	unbundler Unbundler
-	// source is the NATS message that came last, and stored its timestamp. unread is what is left of its bundle.
-	source jetstream.Msg
-	stored time.Time
+	// source came last, and unread is what is left of its bundle.
+	source *received
 	unread [][]byte
 }
 
@@ -119,15 +127,15 @@ func (c *Consumer) Next(ctx context.Context) (*Delivery, error) {
 			return nil, err
 		}
 		var damage error
-		c.unread, damage = c.unbundler.Split(c.source.Headers(), c.source.Data())
+		c.unread, c.source.release, damage = Unbundle(c.source.Headers(), c.source.Data())
 		if damage != nil {
 			data := c.source.Data()
-			return &Delivery{Malformed: damage, Data: data, Size: len(data), Stored: c.stored, source: c.source}, nil
+			return &Delivery{Malformed: damage, Data: data, Size: len(data), Stored: c.source.stored, source: c.source}, nil
 		}
 	}
 	data := c.unread[0]
 	c.unread = c.unread[1:]
-	delivery := &Delivery{Size: len(data), Stored: c.stored}
+	delivery := &Delivery{Size: len(data), Stored: c.source.stored}
 	if len(c.unread) == 0 {
 		delivery.source = c.source
 	}
@@ -152,7 +160,7 @@ func (c *Consumer) receive(ctx context.Context) error {
 	if metadata.Sequence.Consumer != c.last {
 		return errors.New("a delivery from NATS went missing")
 	}
-	c.source, c.stored = message, metadata.Timestamp
+	c.source = &received{Msg: message, stored: metadata.Timestamp}
 	return nil
 }
 

@@ -31,7 +31,7 @@ type Follower[T any] struct {
 	// far less, and loses the fields that are newer than this program.
 	Typed bool
 	// Narrow may empty fields of a Typed object, before it becomes a map, and may return
-	// what is to be its spec then. It may be nil.
+	// what is to stand in place of its spec then. It may be nil.
 	Narrow func(object any) (spec any)
 	// Optional kinds may stay forbidden for good, so they are asked for seldom.
 	Optional bool

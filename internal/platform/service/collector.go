@@ -19,36 +19,60 @@ func ExpectHeap(bytes int64) (done func()) {
 	return func() { expected.Add(-bytes) }
 }
 
+// heapUse is what the collector is paced by. Sizes are in bytes.
+type heapUse struct {
+	live, expected, peak float64
+	allocatedPerSecond   float64
+	// collectionTime is the CPU time that one takes, in seconds.
+	collectionTime float64
+}
+
 // PaceCollector sizes the heap to the work, unless GOGC is set. Go's default, twice
 // what is live, wastes a large cluster's memory, and a small one's CPU during a backlog.
 func PaceCollector(ctx context.Context) {
-	// The smoothing is in ticks. A burst of a few seconds, as a small cluster's first sync is, earns little room.
-	const tick, smoothing = 50 * time.Millisecond, 400
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-	var allocated, perSecond, peak float64
+	// A burst of a few seconds, as a small cluster's first sync is, earns little room.
+	const tick, ticksAveraged, collectionsAveraged = 50 * time.Millisecond, 200, 4
+	var use heapUse
+	last := readCollector()
 	for percent := 100; os.Getenv("GOGC") == "" && Sleep(ctx, tick, nil); {
-		metrics.Read(samples)
-		total := float64(samples[1].Value.Uint64())
-		perSecond, allocated = perSecond+((total-allocated)/tick.Seconds()-perSecond)/smoothing, total
-		live, coming := float64(samples[0].Value.Uint64()), float64(expected.Load())
-		peak = max(peak, coming, live*(1+leastPercent/100.0))
-		next := gcPercent(live, perSecond, coming, peak)
-		if next != percent {
+		now := readCollector()
+		use.live, use.expected = now.live, float64(expected.Load())
+		use.peak = max(use.peak, use.expected, use.live*(1+leastPercent/100.0))
+		rate := (now.allocated - last.allocated) / tick.Seconds()
+		use.allocatedPerSecond += (rate - use.allocatedPerSecond) / ticksAveraged
+		if now.collections > last.collections {
+			took := (now.seconds - last.seconds) / (now.collections - last.collections)
+			use.collectionTime += (took - use.collectionTime) / collectionsAveraged
+		}
+		last = now
+		if next := use.gcPercent(); next != percent {
 			percent = next
 			debug.SetGCPercent(percent)
 		}
 	}
 }
 
+// collectorReading has the live heap, and totals since the start.
+type collectorReading struct{ live, allocated, collections, seconds float64 }
+
+func readCollector() collectorReading {
+	samples := [...]metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"},
+		{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/cpu/classes/gc/total:cpu-seconds"}}
+	metrics.Read(samples[:])
+	return collectorReading{live: float64(samples[0].Value.Uint64()), allocated: float64(samples[1].Value.Uint64()),
+		collections: float64(samples[2].Value.Uint64()), seconds: samples[3].Value.Float64()}
+}
+
 // leastPercent is the room that a heap always has, beyond what is live.
 const leastPercent = 25
 
-// gcPercent aims at three collections a second, within a heap of 96 MiB or else of its peak so far,
-// for which the process has been sized anyway.
-func gcPercent(live, allocatedPerSecond, expected, peak float64) int {
-	const busyHeap, leastRoom, step = 96 << 20, 4 << 20, 10
-	live = max(live, leastRoom)
-	room := max(min(allocatedPerSecond/3, max(busyHeap, peak)-live), expected-live, leastRoom)
+// gcPercent leaves the collector a fifth of a core. It does so within a heap of 96 MiB or else
+// of its peak so far, for which the process has been sized anyway.
+func (u heapUse) gcPercent() int {
+	const share, busyHeap, leastRoom, step = 0.2, 96 << 20, 4 << 20, 10
+	live := max(u.live, leastRoom)
+	wanted := u.allocatedPerSecond * u.collectionTime / share
+	room := max(min(wanted, max(busyHeap, u.peak)-live), u.expected-live, leastRoom)
 	// Each change stops the world, so it goes in steps.
 	// The percentage holds for a tick after the next collection, which may find far more to be live.
 	return min(max(int(100*room/live)/step*step, leastPercent), 500)

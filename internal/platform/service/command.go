@@ -8,6 +8,7 @@ import (
 	"net/http/pprof"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"strings"
 	"syscall"
@@ -69,6 +70,8 @@ func Command(name, summary string, config Config) *cobra.Command {
 			if profiling {
 				endpoints.HandleFunc("GET /debug/pprof/", pprof.Index)
 				endpoints.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+			} else {
+				runtime.MemProfileRate = 0 // nothing can read the samples
 			}
 			group.Go(func() error { return Serve(ctx, listen, endpoints, log) })
 			group.Go(func() error { return s.Run(ctx) })

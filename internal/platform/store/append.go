@@ -79,8 +79,7 @@ func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event
 	columns := []string{"cluster", "seq", "at", "subject_id", "op", "version", "uid", "generation",
 		"actor", "resource_version", "error", "last_good", "content", "base", "patch", "restarted", "restates",
 		"edit", "edit_fields", "edit_not_before", "edit_group", "edit_kind", "edit_namespace", "edit_name", "edit_diff"}
-	row := make([]any, len(columns))
-	err = a.copyRows(ctx, tx, "log", columns, len(records), func(i int) (_ []any, err error) {
+	err = a.copyRows(ctx, tx, "log", columns, len(records), func(i int, row *copier) (err error) {
 		rec := &records[i]
 		id := subjectID(a.cluster, rec)
 		if a.isNew(id) {
@@ -93,16 +92,14 @@ func (a *Appender) appendRecords(ctx context.Context, tx pgx.Tx, records []event
 		} else if rec.Object != nil {
 			stored = a.bases.store(rec, outlines[i])
 		}
-		clear(row[:len(columns)])
-		row = append(row[:0], a.cluster, rec.Seq, rec.At, id, string(rec.Op), rec.Version, rec.UID, rec.Generation,
+		row.add(a.cluster, rec.Seq, rec.At, id, string(rec.Op), rec.Version, rec.UID, rec.Generation,
 			orNull(rec.Actor), rec.ResourceVersion, orNull(rec.Error), orNull(rec.LastGood),
 			stored.content, orNull(stored.base), stored.patch, orNull(stored.restarted), orNull(rec.Restates))
 		if edit := rec.Edit; edit != nil {
-			row = append(row, string(edit.Action), edit.Fields, orNull(edit.NotBefore), rec.Group, rec.Kind,
-				rec.Namespace, rec.Name,
-				[]byte(edit.Diff))
+			row.add(string(edit.Action), edit.Fields, orNull(edit.NotBefore), rec.Group, rec.Kind,
+				rec.Namespace, rec.Name, []byte(edit.Diff))
 		}
-		return row[:len(columns)], err
+		return err
 	})
 	if err != nil || len(roles) == 0 {
 		return err
@@ -144,7 +141,7 @@ func (a *Appender) appendVersions(ctx context.Context, tx pgx.Tx, outputs []fold
 	}
 	columns := []string{"cluster", "output_id", "seq", "at", "cause_seq", "changed", "uid", "generation",
 		"body_hash", "notes_hash", "health", "reads", "evidence", "of_health", "doubted"}
-	err := a.copyRows(ctx, tx, "versions", columns, len(outputs), func(i int) ([]any, error) {
+	err := a.copyRows(ctx, tx, "versions", columns, len(outputs), func(i int, row *copier) error {
 		out := &outputs[i]
 		id := OutputID(a.cluster, out.Projection, out.Role, out.ID)
 		if a.isNew(id) {
@@ -153,9 +150,10 @@ func (a *Appender) appendVersions(ctx context.Context, tx pgx.Tx, outputs []fold
 			projections, roles = append(projections, out.Projection), append(roles, string(out.Role))
 		}
 		evidence, err := EvidenceJSON(&out.Evidence)
-		return []any{a.cluster, id, out.Seq, out.At, orNull(out.Cause), out.Changed, out.UID, out.Generation,
+		row.add(a.cluster, id, out.Seq, out.At, orNull(out.Cause), out.Changed, out.UID, out.Generation,
 			keep(out.BodyHash, out.Body), keep(out.NotesHash, out.Notes), orNull(string(out.Health)),
-			out.Evidence.Reads, evidence, OfHealth(out.Role), out.Doubted}, err
+			out.Evidence.Reads, evidence, OfHealth(out.Role), out.Doubted)
+		return err
 	})
 	if err != nil {
 		return err
@@ -184,16 +182,16 @@ func (a *Appender) appendVersions(ctx context.Context, tx pgx.Tx, outputs []fold
 func (a *Appender) appendTransitions(ctx context.Context, tx pgx.Tx, transitions []fold.Transition) error {
 	var position int32
 	columns := []string{"cluster", "seq", "position", "at", "cause_seq", "output_id", "type",
-		"from_status", "to_status",
-		"reason", "message", "health", "newly_unhealthy"}
-	return a.copyRows(ctx, tx, "transitions", columns, len(transitions), func(i int) ([]any, error) {
+		"from_status", "to_status", "reason", "message", "health", "newly_unhealthy"}
+	return a.copyRows(ctx, tx, "transitions", columns, len(transitions), func(i int, row *copier) error {
 		t := &transitions[i]
 		position++
 		if i == 0 || transitions[i-1].Seq != t.Seq {
 			position = 0
 		}
-		return []any{a.cluster, t.Seq, position, t.At, orNull(t.Cause),
+		row.add(a.cluster, t.Seq, position, t.At, orNull(t.Cause),
 			OutputID(a.cluster, t.Projection, t.Role, fold.ID{Key: t.Key}),
-			t.Type, t.From, t.To, t.Reason, t.Message, string(t.Health), t.NewlyUnhealthy}, nil
+			t.Type, t.From, t.To, t.Reason, t.Message, string(t.Health), t.NewlyUnhealthy)
+		return nil
 	})
 }

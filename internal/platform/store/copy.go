@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"fmt"
+	"reflect"
 	"strings"
 	"time"
 
@@ -21,80 +21,92 @@ const maxKeptBuffer = 3 << 19
 // copyRows encodes the rows itself, in COPY's binary format,
 // because a seal covers the very bytes that Postgres gives back.
 func (a *Appender) copyRows(
-	ctx context.Context, tx pgx.Tx, table string, columns []string, count int, row func(i int) ([]any, error),
+	ctx context.Context, tx pgx.Tx, table string, columns []string, count int, row func(i int, to *copier) error,
 ) error {
 	if count == 0 {
 		return nil
 	}
-	hasher, raw := newHasher(table, columns), make([][]byte, len(columns))
-	data := a.buffer[:0]
-	data = append(data, "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)
+	hasher := newHasher(table, columns)
+	c := &copier{data: append(a.buffer[:0], "PGCOPY\n\xff\r\n\x00\x00\x00\x00\x00\x00\x00\x00\x00"...)}
 	for i := range count {
-		values, err := row(i)
-		if err != nil {
+		c.data, c.row = binary.BigEndian.AppendUint16(c.data, uint16(len(columns))), c.row[:0]
+		if err := row(i, c); err != nil {
 			return err
 		}
-		data = binary.BigEndian.AppendUint16(data, uint16(len(values)))
-		for c, value := range values {
-			start := len(data) + 4
-			data, raw[c] = append(data, 0xff, 0xff, 0xff, 0xff), nil
-			if longer, err := appendValue(data, value); err != nil {
-				return fmt.Errorf("column %s: %w", columns[c], err)
-			} else if longer != nil {
-				data, raw[c] = longer, longer[start:]
-				binary.BigEndian.PutUint32(data[start-4:], uint32(len(raw[c])))
-			}
+		for len(c.row) < len(columns) {
+			c.add(nil)
 		}
-		a.sealed(hasher.latest(raw))
+		a.sealed(hasher.latest(c.row))
 	}
-	data = append(data, 0xff, 0xff)
-	if cap(data) <= maxKeptBuffer {
-		a.buffer = data
+	c.data = append(c.data, 0xff, 0xff)
+	if cap(c.data) <= maxKeptBuffer {
+		a.buffer = c.data
 	}
-	_, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(data),
+	_, err := tx.Conn().PgConn().CopyFrom(ctx, bytes.NewReader(c.data),
 		`COPY statusfold.`+table+` (`+strings.Join(columns, ", ")+`) FROM STDIN (FORMAT binary)`)
 	return err
 }
 
+// copier has the data of a COPY so far.
+type copier struct {
+	data []byte
+	// row has the last row's values, as parts of data.
+	row [][]byte
+}
+
+// add takes a row's next values. Any that are left off its end are NULL.
+func (c *copier) add(values ...any) {
+	for _, value := range values {
+		c.data = append(c.data, 0xff, 0xff, 0xff, 0xff)
+		var encoded []byte
+		if longer := appendValue(c.data, value); longer != nil {
+			start := len(c.data)
+			c.data, encoded = longer, longer[start:]
+			binary.BigEndian.PutUint32(c.data[start-4:], uint32(len(encoded)))
+		}
+		c.row = append(c.row, encoded)
+	}
+}
+
 // appendValue returns nil for NULL.
-func appendValue(data []byte, value any) ([]byte, error) {
+func appendValue(data []byte, value any) []byte {
 	switch v := value.(type) {
 	case nil:
 	case string:
-		return append(data, v...), nil
+		return append(data, v...)
 	case *string:
 		if v != nil {
-			return append(data, *v...), nil
+			return append(data, *v...)
 		}
 	case []byte:
 		if v != nil {
-			return append(data, v...), nil
+			return append(data, v...)
 		}
 	case ID:
-		return append(data, v[:]...), nil
+		return append(data, v[:]...)
 	case bool:
 		if v {
-			return append(data, 1), nil
+			return append(data, 1)
 		}
-		return append(data, 0), nil
+		return append(data, 0)
 	case int32:
-		return binary.BigEndian.AppendUint32(data, uint32(v)), nil
+		return binary.BigEndian.AppendUint32(data, uint32(v))
 	case int64:
-		return binary.BigEndian.AppendUint64(data, uint64(v)), nil
+		return binary.BigEndian.AppendUint64(data, uint64(v))
 	case time.Time:
-		return binary.BigEndian.AppendUint64(data, uint64(v.UnixMicro()-postgresEpoch)), nil
+		return binary.BigEndian.AppendUint64(data, uint64(v.UnixMicro()-postgresEpoch))
 	case []int64:
 		return appendArray(data, pgtype.Int8OID, v, func(data []byte, n int64) []byte {
 			return binary.BigEndian.AppendUint64(append(data, 0, 0, 0, 8), uint64(n))
-		}), nil
+		})
 	case []string:
 		return appendArray(data, pgtype.TextOID, v, func(data []byte, text string) []byte {
 			return append(binary.BigEndian.AppendUint32(data, uint32(len(text))), text...)
-		}), nil
+		})
 	default:
-		return nil, fmt.Errorf("cannot encode a %T", value)
+		panic("cannot encode a " + reflect.TypeOf(value).String())
 	}
-	return nil, nil
+	return nil
 }
 
 func appendArray[T any](data []byte, oid uint32, elements []T, appendElement func([]byte, T) []byte) []byte {

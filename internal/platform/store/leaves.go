@@ -67,14 +67,15 @@ func (h *hasher) latest(row [][]byte) seal.Entry {
 }
 
 func (h *hasher) entry(row [][]byte, dated, skipped int) seal.Entry {
-	h.scratch = h.scratch[:0]
+	text := h.scratch[:0]
 	for _, c := range h.byName {
-		if row[c] != nil && c != skipped {
-			h.scratch = append(append(h.scratch, h.columns[c]...), 0)
-			h.scratch = append(binary.BigEndian.AppendUint32(h.scratch, uint32(len(row[c]))), row[c]...)
+		if value := row[c]; value != nil && c != skipped {
+			text = append(append(text, h.columns[c]...), 0)
+			text = append(binary.BigEndian.AppendUint32(text, uint32(len(value))), value...)
 		}
 	}
-	sum := sha256.Sum256(h.scratch)
+	h.scratch = text
+	sum := sha256.Sum256(text)
 	entry := seal.Entry{Period: timeOf(row[dated]).Truncate(seal.Period), Leaf: seal.Leaf{h.table}}
 	copy(entry.Leaf[1:], sum[:])
 	return entry

@@ -12,7 +12,7 @@ import (
 	"github.com/statusfold/statusfold/internal/fold"
 )
 
-// outputColumns are what scanOutput reads, of versions v, [withBody] and the table that has their names.
+// outputColumns are what an [outputReader] reads, of versions v, [withBody] and the table that has their names.
 func outputColumns(names string) string {
 	return fmt.Sprintf(`%[1]s.projection, %[1]s.role, %[1]s.api_group, %[1]s.kind, %[1]s.namespace,
 		%[1]s.name, %[1]s.part,
@@ -50,21 +50,34 @@ func queryOutputs(ctx context.Context, db Querier, sql string, args ...any) ([]f
 		}
 		return documents[hash]
 	}
+	var reader outputReader
 	rows, _ := db.Query(ctx, sql, args...)
 	return pgx.CollectRows(rows, func(row pgx.CollectableRow) (fold.Output, error) {
-		out, err := scanOutput(row)
+		out, err := reader.scan(row)
 		out.Body, out.Notes = share(out.BodyHash, out.Body), share(out.NotesHash, out.Notes)
 		return out, err
 	})
 }
 
-func scanOutput(row pgx.CollectableRow) (out fold.Output, err error) {
-	var evidence *fold.Evidence // only a bad output's is needed: what it blames
-	err = row.Scan(&out.Projection, (*string)(&out.Role), &out.Group, &out.Kind, &out.Namespace, &out.Name, &out.Part,
-		&out.Seq, &out.At, &out.UID, &out.Generation, &out.BodyHash, &out.NotesHash,
-		(*[]byte)(&out.Body), (*[]byte)(&out.Notes), &evidence)
-	if evidence != nil {
-		out.Evidence = *evidence
+// outputReader reads the rows of one query. It holds what Scan fills in, which would otherwise be allocated for each.
+type outputReader struct {
+	row fold.Output
+	// evidence is only a bad output's, for what it blames.
+	evidence *fold.Evidence
+	columns  []any
+}
+
+func (r *outputReader) scan(row pgx.CollectableRow) (fold.Output, error) {
+	if to := &r.row; r.columns == nil {
+		r.columns = []any{&to.Projection, (*string)(&to.Role), &to.Group, &to.Kind, &to.Namespace, &to.Name, &to.Part,
+			&to.Seq, &to.At, &to.UID, &to.Generation, &to.BodyHash, &to.NotesHash,
+			(*[]byte)(&to.Body), (*[]byte)(&to.Notes), &r.evidence}
+	}
+	r.row, r.evidence = fold.Output{}, nil
+	err := row.Scan(r.columns...)
+	out := r.row
+	if r.evidence != nil {
+		out.Evidence = *r.evidence
 	}
 	// A body that is missing must not pass for the output's end.
 	if err == nil && out.Body == nil && out.BodyHash != (fold.Hash{}) {

@@ -34,20 +34,30 @@ type recordReader struct {
 	baseSeq int64
 	// spare has the objects of earlier records that are no longer needed. It may be nil.
 	spare chan []byte
+	// row is what Scan fills in. It would otherwise be allocated for each.
+	row struct {
+		event.Record
+		baseSeq          int64
+		content, changes pgtype.DriverBytes
+	}
+	columns []any
 }
 
 func (r *recordReader) scan(row pgx.CollectableRow) (rec event.Record, err error) {
-	var baseSeq int64
-	var content, changes pgtype.DriverBytes
-	err = row.Scan(&rec.Seq, &rec.At, (*string)(&rec.Op), &rec.Group, &rec.Kind, &rec.Namespace, &rec.Name,
-		&rec.Version,
-		&rec.UID, &rec.Generation, &rec.Actor, &rec.ResourceVersion, &rec.Error, &rec.LastGood, &rec.Restates,
-		&baseSeq, &content, &changes)
-	if err != nil {
+	if to := &r.row; r.columns == nil {
+		r.columns = []any{&to.Seq, &to.At, (*string)(&to.Op), &to.Group, &to.Kind, &to.Namespace, &to.Name, &to.Version,
+			&to.UID, &to.Generation, &to.Actor, &to.ResourceVersion, &to.Error, &to.LastGood, &to.Restates,
+			&to.baseSeq, &to.content, &to.changes}
+	}
+	if err := row.Scan(r.columns...); err != nil {
 		return rec, err
 	}
+	rec, baseSeq, content, changes := r.row.Record, r.row.baseSeq, r.row.content, r.row.changes
 	if !rec.Op.IsEvent() {
-		return rec, json.Unmarshal(content, &rec.Control)
+		var control *event.Control
+		err = json.Unmarshal(content, &control)
+		rec.Control = control
+		return rec, err
 	}
 	if content != nil {
 		r.base, r.baseSeq = append(r.base[:0], content...), cmp.Or(baseSeq, rec.Seq)

@@ -38,7 +38,7 @@ func (l *Lease) Restore(
 		}
 
 		rows, _ := tx.Query(ctx, `SELECT `+outputColumns("v")+liveOutputs, l.Cluster)
-		err = eachAhead(ctx, rows, scanOutput, func(out *fold.Output) error {
+		err = eachAhead(ctx, rows, new(outputReader).scan, func(out *fold.Output) error {
 			if out.Role == fold.RoleIncident {
 				incidents = append(incidents, *out)
 			}

@@ -17,6 +17,8 @@ const (
 type Stream[T any] struct {
 	batches chan []T
 	rest    []T
+	// spare has batches that may be filled again.
+	spare chan []T
 	// err is set before batches is closed.
 	err error
 }
@@ -40,10 +42,15 @@ func (s *Stream[T]) Skip() { s.rest = s.rest[1:] }
 func readAhead[T any](
 	ctx context.Context, scan pgx.RowToFunc[T], read func(take func(pgx.Rows) error) error,
 ) *Stream[T] {
-	s := &Stream[T]{batches: make(chan []T, streamBatches)}
+	s := &Stream[T]{batches: make(chan []T, streamBatches), spare: make(chan []T, streamBatches)}
 	send := func(batch []T) error {
+		var own []T
 		select {
-		case s.batches <- batch:
+		case own = <-s.spare:
+		default:
+		}
+		select {
+		case s.batches <- append(own[:0], batch...):
 			return nil
 		case <-ctx.Done():
 			return ctx.Err()
@@ -70,7 +77,8 @@ func stream[T any](ctx context.Context, h *History, scan pgx.RowToFunc[T], sql s
 	})
 }
 
-// eachAhead scans rows on another goroutine than the one that uses them. It returns once they are closed.
+// eachAhead scans rows on another goroutine than the one that uses them, which must not keep its argument.
+// It returns once they are closed.
 func eachAhead[T any](ctx context.Context, rows pgx.Rows, scan pgx.RowToFunc[T], use func(*T) error) error {
 	ctx, stop := context.WithCancel(ctx)
 	s := readAhead(ctx, scan, func(take func(pgx.Rows) error) error { return take(rows) })
@@ -85,11 +93,15 @@ func eachAhead[T any](ctx context.Context, rows pgx.Rows, scan pgx.RowToFunc[T],
 				return err
 			}
 		}
+		select {
+		case s.spare <- batch:
+		default:
+		}
 	}
 	return s.err
 }
 
-// inBatches hands over rows as they arrive, and closes them.
+// inBatches hands over rows as they arrive, in a slice that it then fills again. It closes them.
 func inBatches[T any](rows pgx.Rows, scan pgx.RowToFunc[T], take func([]T) error) error {
 	defer rows.Close()
 	var batch []T
@@ -107,7 +119,7 @@ func inBatches[T any](rows pgx.Rows, scan pgx.RowToFunc[T], take func([]T) error
 			if err := take(batch); err != nil {
 				return err
 			}
-			batch, size = make([]T, 0, len(batch)), 0
+			batch, size = batch[:0], 0
 		}
 	}
 	if rows.Err() != nil || len(batch) == 0 {
