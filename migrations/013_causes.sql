@@ -563,13 +563,20 @@ CROSS JOIN jsonb_to_record(CASE WHEN k.role = 'incident' THEN v.body END) b (sta
     ended timestamptz, "mergedInto" text, merged text[], root jsonb, scope jsonb, reason text, message text, inherited boolean, severity text, "endReason" text)
 WHERE k.role = 'incident' AND k.kind = 'Incident' AND b.opened IS NOT NULL;
 
+-- Postgres expects a reader's scope to leave few versions, and would test every one of them, to sort them.
+-- +goose StatementBegin
+CREATE FUNCTION statusfold_scoped.last_version(output uuid, OUT at timestamptz, OUT seq bigint)
+LANGUAGE sql STABLE SET enable_sort = off AS $$
+    SELECT v.at, v.seq FROM audit.health_versions v WHERE v.output_id = output AND NOT v.ended ORDER BY v.at DESC, v.seq DESC LIMIT 1
+$$;
+-- +goose StatementEnd
+
 CREATE OR REPLACE VIEW audit.incidents AS
 SELECT k.cluster, k.name AS id, i.started_at, i.ended_at, i.root_api_group, i.root_kind, i.root_namespace, i.root_name, i.reason, i.message,
        i.change_seqs[1] AS change_seq, statusfold_scoped.survivor_of(k.cluster, i.merged_into) AS merged_into,
        i.opened_at, i.inherited, i.ids, i.severity, i.end_reason
 FROM audit.health_keys k
-CROSS JOIN LATERAL (
-    SELECT v.at, v.seq FROM audit.health_versions v WHERE v.output_id = k.output_id AND NOT v.ended ORDER BY v.at DESC, v.seq DESC LIMIT 1) last
+CROSS JOIN statusfold_scoped.last_version(k.output_id) last
 CROSS JOIN LATERAL (SELECT * FROM audit.incident_versions i WHERE (i.output_id, i.at, i.seq) = (k.output_id, last.at, last.seq) OFFSET 0) i
 WHERE k.role = 'incident' AND k.kind = 'Incident';
 COMMENT ON VIEW audit.incidents IS 'One row per incident. ended_at is null while it is open. severity is outage or degraded, the worst so far. end_reason is recovered, deleted, finished, ignored, merged or unobserved. change_seq is the likeliest edit, in audit.changes. merged_into is the incident that went on in its place.';
