@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/diff"
 	"github.com/statusfold/statusfold/internal/event/trim"
@@ -75,15 +77,11 @@ func (s Step) onlyStatus() bool {
 	if s.Before == nil || s.After == nil {
 		return false
 	}
-	head, tail := aroundStatus(s.Before.Object)
-	newHead, newTail := aroundStatus(s.After.Object)
-	return bytes.Equal(head, newHead) && bytes.Equal(tail, newTail)
-}
-
-// aroundStatus returns an object's text before its status and after it, or else the whole.
-func aroundStatus(object []byte) (head, tail []byte) {
-	start, end := event.FieldAt(object, "status")
-	return object[:start], object[end:]
+	start, end := event.FieldAt(s.After.Object, "status")
+	rest, sameHead := bytes.CutPrefix(s.Before.Object, s.After.Object[:start])
+	status, sameTail := bytes.CutSuffix(rest, s.After.Object[end:])
+	// What lies between them may be more than one field.
+	return sameHead && sameTail && (len(status) == 0 || gjson.ValidBytes(status))
 }
 
 // wish is what an object says is wanted.

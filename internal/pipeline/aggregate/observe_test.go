@@ -71,6 +71,24 @@ func TestAnObjectKeepsItsNewestWarnings(t *testing.T) {
 	}
 }
 
+func TestAWarningThatComesBeforeItsObjectOutlastsItsDelivery(t *testing.T) {
+	w, s, play := playing(t)
+	about, state := event.Change{Key: event.WarningKind.Key("", "")}, &event.KindState{Status: event.Served, Judged: true}
+	w.send(event.Message{Type: event.Begin, Change: about, State: state})
+	w.send(event.Message{Type: event.End, Change: about, State: state})
+	early := trim.New(nil).Judging(nil).Change(foldtest.Parse(t,
+		`{apiVersion: v1, kind: Event, involvedObject: {kind: Node, name: a, uid: a}, message: trouble}`))
+	want := string(early.Object)
+	w.upsert(early)
+	play()
+	clear(early.Object) // as the next bundle does
+	w.snapshot(nodeKind, node("a", "a1", "x"))
+	play()
+	if logged := s.engine.Object(early.Key); logged == nil || string(logged.Object) != want {
+		t.Errorf("the log has %+v", logged)
+	}
+}
+
 func TestWarningsThatExplainAndGoOnAreKept(t *testing.T) {
 	w, s, play := playing(t)
 	warn := func(reason, message string, first, last int) event.Key {

@@ -1,6 +1,7 @@
 package bus_test
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"strings"
@@ -52,6 +53,30 @@ func TestABundleLeavesTheStreamOnlyWithItsLastMessage(t *testing.T) {
 	testenv.EventuallyEqual(t, "messages of NATS", 1, s.waiting)
 	read(4, 6)
 	testenv.EventuallyEqual(t, "messages of NATS", 0, s.waiting)
+}
+
+func TestAnObjectStaysAsItCameUntilItIsAcked(t *testing.T) {
+	const count, unacked, padding = 200, 25, 10 << 10
+	s := newServer(t)
+	var messages [][]byte
+	for i := range count {
+		messages = append(messages, upsert(i+2, padding+i))
+	}
+	ensure.Value(s.PublishEvents("local", messages))(t)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	consumer := ensure.Value(s.Consume(ctx, "local"))(t)
+	defer consumer.Stop()
+	var deliveries []*bus.Delivery
+	for i := range count {
+		deliveries = append(deliveries, ensure.Value(consumer.Next(ctx))(t))
+		if oldest := i - unacked; oldest >= 0 {
+			if !bytes.HasSuffix(messages[oldest], fmt.Appendf(nil, `"object":%s}`, deliveries[oldest].Object)) {
+				t.Fatalf("message %d was overwritten", oldest)
+			}
+			deliveries[oldest].Ack()
+		}
+	}
 }
 
 func TestAFullStreamCountsTheMessagesOfTheBundlesThatItTook(t *testing.T) {

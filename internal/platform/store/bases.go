@@ -8,7 +8,6 @@ import (
 	"regexp"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/platform/store/patch"
@@ -57,49 +56,27 @@ func outlineOf(key event.Key, object []byte) outline {
 
 // bases remembers the base of each family that changed lately. Its zero value is empty.
 type bases struct {
-	recent, older generation
+	recent, older map[family]*base
+	recentBytes   int
 	maker         patch.Maker
 }
 
-// generation has copies of its bases' objects in one buffer, which a later generation uses again.
-type generation struct {
-	byFamily map[family]*base
-	buffer   []byte
-}
-
-func (g *generation) keep(text []byte) []byte {
-	if text == nil {
-		return nil
-	}
-	g.buffer = append(g.buffer, text...)
-	return g.buffer[len(g.buffer)-len(text):]
-}
-
-// turn forgets the older generation.
-func (b *bases) turn() {
-	next := generation{byFamily: make(map[family]*base, len(b.recent.byFamily))}
-	if cap(b.older.buffer) <= maxKeptBuffer {
-		next.buffer = b.older.buffer[:0]
-	}
-	b.older, b.recent = b.recent, next
-}
-
 func (b *bases) get(of family) *base {
-	if older := b.older.byFamily[of]; older != nil && b.recent.byFamily[of] == nil {
-		b.set(of, *older)
+	if b.recent[of] == nil && b.older[of] != nil {
+		b.set(of, b.older[of])
 	}
-	return b.recent.byFamily[of]
+	return b.recent[of]
 }
 
-func (b *bases) set(of family, next base) {
-	next.object, next.labels = b.recent.keep(next.object), b.recent.keep(next.labels)
-	b.recent.byFamily[of] = &next
+func (b *bases) set(of family, next *base) {
+	b.recent[of] = next
+	b.recentBytes += len(next.object)
 }
 
 // prepare outlines a batch's objects, and reads the bases of those whose family is not remembered.
 func (b *bases) prepare(ctx context.Context, tx pgx.Tx, cluster string, records []event.Record) ([]outline, error) {
-	if b.recent.byFamily == nil || len(b.recent.buffer) > generationBytes {
-		b.turn()
+	if b.recent == nil || b.recentBytes > generationBytes {
+		b.older, b.recent, b.recentBytes = b.recent, map[family]*base{}, 0
 	}
 	outlines := make([]outline, len(records))
 	keys := map[ID]event.Key{}
@@ -132,8 +109,8 @@ func (b *bases) prepare(ctx context.Context, tx pgx.Tx, cluster string, records 
 	defer rows.Close()
 	for rows.Next() {
 		var id ID
-		var stored base
-		if err := rows.Scan(&id, &stored.seq, (*pgtype.DriverBytes)(&stored.object)); err != nil {
+		stored := &base{}
+		if err := rows.Scan(&id, &stored.seq, &stored.object); err != nil {
 			return nil, err
 		}
 		o := outlineOf(keys[id], stored.object)
@@ -176,7 +153,8 @@ func (b *bases) store(rec *event.Record, o outline) storedObject {
 			return stored
 		}
 	}
-	b.set(o.family, base{seq: rec.Seq, object: rec.Object, labels: o.labels})
+	// The record's object may be overwritten once it is committed.
+	b.set(o.family, &base{seq: rec.Seq, object: bytes.Clone(rec.Object), labels: bytes.Clone(o.labels)})
 	return storedObject{content: rec.Object}
 }
 

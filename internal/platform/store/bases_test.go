@@ -49,6 +49,18 @@ func TestVersionsAndSiblingsAreStoredAsPatchesAndReadWhole(t *testing.T) {
 	ensure.Equal(t, "the labels", []string{"(1,1)", "(2,1)", "(3,2)", "(4,1)"}, s.rows(`SELECT seq, labels ->> 'release' FROM audit.labels`))
 }
 
+func TestABaseOutlastsItsRecordsBuffer(t *testing.T) {
+	t.Parallel()
+	s := newScript(t, testenv.Postgres(t))
+	s.put("a", podOf("a", "1", "Pending"))
+	buffer := s.batch.Records[0].Object
+	s.commit()
+	copy(buffer, podOf("b", "2", "Running")) // as the next bundle does
+	s.put("b", podOf("b", "2", "Running"))
+	s.commit()
+	s.expectObjects(podOf("a", "1", "Pending"), podOf("b", "2", "Running"))
+}
+
 func TestRetentionKeepsABaseForAsLongAsItIsUsed(t *testing.T) {
 	t.Parallel()
 	s := newScript(t, testenv.Postgres(t))
