@@ -49,11 +49,11 @@ func bundle(messages [][]byte) []byte {
 	plain, compressed := buffers.Get().(*[]byte), buffers.Get().(*[]byte)
 	defer buffers.Put(plain)
 	defer buffers.Put(compressed)
-	lines := append((*plain)[:0], messages[0]...)
-	for _, message := range messages[1:] {
-		lines = append(append(lines, newline...), message...)
+	lines := (*plain)[:0]
+	for _, message := range messages {
+		lines = append(append(lines, message...), newline...)
 	}
-	return bytes.Clone(s2.Encode(*compressed, lines))
+	return bytes.Clone(s2.Encode(*compressed, bytes.TrimSuffix(lines, newline)))
 }
 
 // fitting counts the first messages that fit in that many bytes, and at least one.
