@@ -169,7 +169,8 @@ func (s *sequencer) flush() (*store.Batch, error) {
 	batch := s.batch
 	// The next is likely to be of the same size.
 	s.batch = store.Batch{Records: make([]event.Record, 0, len(batch.Records)),
-		Outputs: make([]fold.Output, 0, min(len(batch.Outputs), len(batch.Records)))}
+		Outputs:     make([]fold.Output, 0, min(len(batch.Outputs), 2*len(batch.Records))),
+		Transitions: make([]fold.Transition, 0, min(len(batch.Transitions), 2*len(batch.Records)))}
 	batch.UID, batch.Seq = s.uid, s.seq
 	batch.Settings, batch.Current, batch.Unknown = s.engine.Settings(), s.engine.Current(), s.engine.UnknownKinds()
 	var err error

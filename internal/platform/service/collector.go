@@ -66,10 +66,10 @@ func readCollector() collectorReading {
 // leastPercent is the room that a heap always has, beyond what is live.
 const leastPercent = 25
 
-// gcPercent leaves the collector a fifth of a core. It does so within a heap of 96 MiB or else
+// gcPercent leaves the collector a tenth of a core. It does so within a heap of 96 MiB or else
 // of its peak so far, for which the process has been sized anyway.
 func (u heapUse) gcPercent() int {
-	const share, busyHeap, leastRoom, step = 0.2, 96 << 20, 4 << 20, 10
+	const share, busyHeap, leastRoom, step = 0.1, 96 << 20, 4 << 20, 10
 	live := max(u.live, leastRoom)
 	wanted := u.allocatedPerSecond * u.collectionTime / share
 	room := max(min(wanted, max(busyHeap, u.peak)-live), u.expected-live, leastRoom)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -170,8 +171,12 @@ func (a *Appender) appendVersions(ctx context.Context, tx pgx.Tx, outputs []fold
 			fresh.names, parts)
 	}
 	if len(hashes) > 0 {
-		batch.Queue(`INSERT INTO statusfold.documents (cluster, hash, document)
-			SELECT $1, * FROM unnest($2::uuid[], $3::json[]) ON CONFLICT DO NOTHING`, a.cluster, hashes, documents)
+		// JSON never holds the byte 1. For an array, pgx would copy the documents seven times over.
+		batch.Queue(`
+			INSERT INTO statusfold.documents (cluster, hash, document)
+			SELECT $1, hash, document::json
+			FROM ROWS FROM (unnest($2::uuid[]), string_to_table($3, chr(1))) d (hash, document)
+			ON CONFLICT DO NOTHING`, a.cluster, hashes, bytes.Join(documents, []byte{1}))
 	}
 	if batch.Len() == 0 {
 		return nil
