@@ -26,6 +26,8 @@ const (
 	// askForTimeAgain keeps a dense run of deadlines, or a watcher whose clock is behind, from flooding the stream.
 	askForTimeAgain = 200 * time.Millisecond
 	dbTimeout       = time.Minute
+	// A message that has waited for longer than overdue shows a backlog.
+	overdue = 5 * time.Second
 	// maxHeldBytes bounds the messages that are received and not yet committed: one batch commits, one
 	// is folded, and one arrives.
 	maxHeldBytes = 3 * maxBatchBytes
@@ -214,6 +216,9 @@ func (s *session) foldBatch(
 ) (ours bool, err error) {
 	var batch []*bus.Delivery
 	var size batchSize
+	if time.Since(first.Stored) > overdue {
+		service.Hurry()
+	}
 	lingering := time.After(linger)
 	for next := first; next != nil; {
 		batch = append(batch, next)

@@ -19,12 +19,19 @@ func ExpectHeap(bytes int64) (done func()) {
 	return func() { expected.Add(-bytes) }
 }
 
+// hurryUntil is in Unix milliseconds.
+var hurryUntil atomic.Int64
+
+// Hurry says that work is waiting, so that for the next second speed counts for more than memory.
+func Hurry() { hurryUntil.Store(time.Now().Add(time.Second).UnixMilli()) }
+
 // heapUse is what the collector is paced by. Sizes are in bytes.
 type heapUse struct {
 	live, expected, peak float64
 	allocatedPerSecond   float64
 	// collectionTime is the CPU time that one takes, in seconds.
 	collectionTime float64
+	hurried        bool
 }
 
 // PaceCollector sizes the heap to the work, unless GOGC is set. Go's default, twice
@@ -37,6 +44,7 @@ func PaceCollector(ctx context.Context) {
 	for percent := 100; os.Getenv("GOGC") == "" && Sleep(ctx, tick, nil); {
 		now := readCollector()
 		use.live, use.expected = now.live, float64(expected.Load())
+		use.hurried = time.Now().UnixMilli() < hurryUntil.Load()
 		use.peak = max(use.peak, use.expected, use.live*(1+leastPercent/100.0))
 		rate := (now.allocated - last.allocated) / tick.Seconds()
 		use.allocatedPerSecond += (rate - use.allocatedPerSecond) / ticksAveraged
@@ -66,13 +74,16 @@ func readCollector() collectorReading {
 // leastPercent is the room that a heap always has, beyond what is live.
 const leastPercent = 25
 
-// gcPercent leaves the collector a tenth of a core. It does so within a heap of 96 MiB or else
-// of its peak so far, for which the process has been sized anyway.
+// gcPercent leaves the collector a fifth of a core or, in a hurry, as little as it can. It does so
+// within a heap of 96 MiB or else of its peak so far, for which the process has been sized anyway.
 func (u heapUse) gcPercent() int {
-	const share, busyHeap, leastRoom, step = 0.1, 96 << 20, 4 << 20, 10
+	const share, busyHeap, leastRoom, step = 0.2, 96 << 20, 4 << 20, 10
 	live := max(u.live, leastRoom)
-	wanted := u.allocatedPerSecond * u.collectionTime / share
-	room := max(min(wanted, max(busyHeap, u.peak)-live), u.expected-live, leastRoom)
+	room := max(busyHeap, u.peak) - live
+	if !u.hurried {
+		room = min(room, u.allocatedPerSecond*u.collectionTime/share)
+	}
+	room = max(room, u.expected-live, leastRoom)
 	// Each change stops the world, so it goes in steps.
 	// The percentage holds for a tick after the next collection, which may find far more to be live.
 	return min(max(int(100*room/live)/step*step, leastPercent), 500)

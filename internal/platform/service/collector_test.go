@@ -11,7 +11,7 @@ func TestTheHeapGrowsOnlyForABacklog(t *testing.T) {
 		"before the first collection":    {0, 0, 0, 0, 0, 100},
 		"small and idle":                 {8 * mb, mb, 0.01, 0, 900 * mb, 50},
 		"small, in a backlog":            {16 * mb, 500 * mb, 0.04, 0, 20 * mb, 500},
-		"cheap to collect, in a backlog": {16 * mb, 500 * mb, 0.0017, 0, 20 * mb, 50},
+		"cheap to collect, in a backlog": {16 * mb, 500 * mb, 0.0033, 0, 20 * mb, 50},
 		"large, in a backlog":            {500 * mb, 500 * mb, 1, 0, 625 * mb, 25},
 		"below its peak, in a backlog":   {300 * mb, 500 * mb, 1, 0, 450 * mb, 50},
 		"half loaded":                    {250 * mb, 500 * mb, 1, 500 * mb, 500 * mb, 100},
@@ -21,5 +21,8 @@ func TestTheHeapGrowsOnlyForABacklog(t *testing.T) {
 		if got := use.gcPercent(); got != c.want {
 			t.Errorf("%s: %d%%, want %d%%", name, got, c.want)
 		}
+	}
+	if got := (heapUse{live: 32 * mb, hurried: true}).gcPercent(); got != 200 {
+		t.Errorf("in a hurry: %d%%, want 200%%", got)
 	}
 }
