@@ -49,9 +49,10 @@ var (
 			`(?i)--[\w.-]*(?:password|passwd|pass|passphrase|token|client-secret|creds|` +
 				`(?:api|access|secret|auth|license|master|encryption)-?key)(?: +|\\*["'], ?)\\*["']?([^\s"'\\]+)`),
 			regexp.MustCompile(`^(?:-[a-z-]+(?:=.*)?|is|flag|or|and|must|was|to|requires?|\(hidden\))$`)},
-		// These two flags more often take a file, or a Secret's name of several words.
+		// These two flags more often take a file or a Secret's name. Words with dashes may be a passphrase, though.
 		{[]string{"--key", "--secret"}, lazy(`--(?:key|secret)[ =]\\*["']?([^\s"'\\]{6,})`),
-			regexp.MustCompile(`^(?:[a-z]+\d?(?:[./_=,:-]+[a-z\d]+)+|[A-Z_]+|[-/.$(<].*|.*\.(?:pem|key)|` +
+			regexp.MustCompile(`^(?:[a-z][a-z.-]*[/=][a-z\d./_=,:-]+|[a-z\d-]+-(?:credentials|creds|tls|certs?)|` +
+				`[A-Z_]+|[-/.$(<].*|.*\.(?:pem|key|json|ya?ml|txt)|` +
 				`argument|cannot|option|provided|require[sd]|should|string)$`)},
 		{[]string{"assword for "}, lazy(`(?m)assword for (?:user )?\S+(?::| is) ([^\s"\\]{6,})$`), plainWord},
 		{[]string{"mysql", "mariadb"}, lazy(
