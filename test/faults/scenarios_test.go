@@ -10,7 +10,6 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/statusfold/statusfold/examples"
@@ -191,9 +190,9 @@ func brokenWatch(t *testing.T, c *cluster) {
 	following.Go(func() {
 		kube.Follower[bool]{
 			Resource: event.Resource{GroupKind: event.GroupKind{Kind: "ConfigMap"}}, Namespace: "default",
-			Keep:    func(*unstructured.Unstructured) bool { return true },
+			Keep:    func(kube.Object) bool { return true },
 			Listed:  func(*kube.API, []bool) { calls <- "listed" },
-			Changed: func(key event.Key, _ *unstructured.Unstructured, _ bool) { calls <- "changed " + key.Name },
+			Changed: func(key event.Key, _ kube.Object, _ bool) { calls <- "changed " + key.Name },
 			Lost:    func(cause error) { calls <- cause.Error() },
 		}.Run(ctx, client)
 	})

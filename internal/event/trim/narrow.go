@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/address"
@@ -12,8 +13,8 @@ import (
 
 // Narrow empties, in a typed object, fields that [Trimmer.Change] would drop. Most of a workload's Pod
 // is dropped, and making a map of all of it first is a third of a watcher's work. If it returns
-// anything, that is the object trimmed, and must take the place of its spec once it is a map.
-func (t *Trimmer) Narrow(object any) (spec any) {
+// anything, that is the object trimmed. [Trimmer.Finish] must be given it.
+func (t *Trimmer) Narrow(object any) []byte {
 	pod, isPod := object.(*corev1.Pod)
 	if !isPod || t.digester == nil || t.keep.has("spec") || t.keep.has("status") {
 		return nil
@@ -33,6 +34,16 @@ func (t *Trimmer) Narrow(object any) (spec any) {
 	pod.Spec, pod.Status = corev1.PodSpec{}, corev1.PodStatus{InitContainerStatuses: pod.Status.InitContainerStatuses,
 		ContainerStatuses: pod.Status.ContainerStatuses}
 	return trimmed
+}
+
+// Finish is [Trimmer.Change] for an object that [Trimmer.Narrow] has seen, and that has become a map since.
+func (t *Trimmer) Finish(object *unstructured.Unstructured, trimmed []byte) event.Change {
+	if trimmed == nil {
+		return t.Change(object)
+	}
+	change := changeOf(object)
+	change.Object = trimmed
+	return change
 }
 
 func (t tree) narrow(value reflect.Value) {

@@ -31,16 +31,15 @@ func TestNarrowingChangesNothingThatIsKept(t *testing.T) {
 			template.Spec.NodeSelector = map[string]string{"https://user:hunter2hunter2@pool.example": "a"}
 		}
 		trimmer := trim.New([][]string{nil, {"metadata.labels"}, {"spec.tolerations"}, {"status"}, {"metadata.annotations"}, {"metadata"}}[seed/2%6]).Judging([]byte("key"))
-		kept := func(pod *corev1.Pod, spec any) string {
+		kept := func(pod *corev1.Pod, trimmed []byte) string {
 			fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(pod)
 			if err != nil {
 				t.Fatal(err)
 			}
-			if spec != nil {
-				fields["spec"] = spec
+			if trimmed != nil {
 				shared++
 			}
-			return string(trimmer.Change(&unstructured.Unstructured{Object: fields}).Object)
+			return string(trimmer.Finish(&unstructured.Unstructured{Object: fields}, trimmed).Object)
 		}
 		for i, node := range []string{"a", "b", "", "https://user:hunter2hunter2@node", "c", "a", "a", "blank-node"} {
 			pod := template.DeepCopy()
@@ -58,11 +57,11 @@ func TestNarrowingChangesNothingThatIsKept(t *testing.T) {
 				pod.Spec.ServiceAccountName += "-other"
 			}
 			narrow := pod.DeepCopy()
-			spec := trimmer.Narrow(narrow)
+			trimmed := trimmer.Narrow(narrow)
 			if !reflect.DeepEqual(narrow, pod) {
 				narrowed++
 			}
-			if want, got := kept(pod, nil), kept(narrow, spec); got != want || want == "" {
+			if want, got := kept(pod, nil), kept(narrow, trimmed); got != want || want == "" {
 				t.Fatalf("seed %d: narrowed, it gives\n%s\nand whole\n%s", seed, got, want)
 			}
 		}

@@ -19,9 +19,6 @@ import (
 // A workload's Pods mostly differ only in their name, UID, Node and times. So one Pod with blanks for those is
 // trimmed, and the others are filled in from it, in a quarter of the time.
 
-// trimmedPod is a Pod's JSON, which [Trimmer.Change] takes as it is.
-type trimmedPod []byte
-
 // stencil is a trimmed Pod with blanks.
 type stencil struct {
 	// hash is that of the Pod's protobuf.
@@ -39,7 +36,7 @@ type blank struct{ value, start, end int }
 type stencils [64]atomic.Pointer[stencil]
 
 // fromStencil trims a narrowed Pod, or returns nil if that cannot be done in this way.
-func (t *Trimmer) fromStencil(pod *corev1.Pod) trimmedPod {
+func (t *Trimmer) fromStencil(pod *corev1.Pod) []byte {
 	blanked := *pod
 	blanked.TypeMeta, blanked.ResourceVersion = metav1.TypeMeta{APIVersion: "v1", Kind: "Pod"}, ""
 	blanked.Spec.Volumes = slices.DeleteFunc(slices.Clone(pod.Spec.Volumes), func(volume corev1.Volume) bool {
@@ -130,7 +127,7 @@ func (t *Trimmer) newStencil(blanked *corev1.Pod, values []ownValue) *stencil {
 	return s
 }
 
-func (s *stencil) fill(values []ownValue) trimmedPod {
+func (s *stencil) fill(values []ownValue) []byte {
 	if s.text == nil {
 		return nil
 	}

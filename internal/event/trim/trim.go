@@ -80,20 +80,9 @@ func (t *Trimmer) Paths() []string { return t.paths }
 
 // Change returns the object as an upsert, or as a stub if it cannot be stored. It scrubs the object in place.
 func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
-	kind, version := event.KindOf(object.GetAPIVersion(), object.GetKind())
-	if t.digester != nil && IsEvent(kind) {
+	change := changeOf(object)
+	if t.digester != nil && IsEvent(change.GroupKind) {
 		return t.digester.warning(object.Object)
-	}
-	change := event.Change{
-		Key:             kind.Key(object.GetNamespace(), object.GetName()),
-		Version:         version,
-		UID:             string(object.GetUID()),
-		Generation:      object.GetGeneration(),
-		ResourceVersion: object.GetResourceVersion(),
-	}
-	if pod, isTrimmed := object.Object["spec"].(trimmedPod); isTrimmed {
-		change.Object = []byte(pod)
-		return change
 	}
 	scrubNoise(object.Object)
 	for _, scrub := range t.scrubs {
@@ -106,6 +95,18 @@ func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
 	}
 	change.Sanitize()
 	return change
+}
+
+// changeOf returns all of a change but its body.
+func changeOf(object *unstructured.Unstructured) event.Change {
+	kind, version := event.KindOf(object.GetAPIVersion(), object.GetKind())
+	return event.Change{
+		Key:             kind.Key(object.GetNamespace(), object.GetName()),
+		Version:         version,
+		UID:             string(object.GetUID()),
+		Generation:      object.GetGeneration(),
+		ResourceVersion: object.GetResourceVersion(),
+	}
 }
 
 func (t *Trimmer) kept(key event.Key, object map[string]any) any {

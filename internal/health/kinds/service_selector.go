@@ -73,24 +73,22 @@ func hasService(c kind.Cluster, workload *kind.Object) bool {
 }
 
 // unmet lists, in order, the selector's keys that the labels do not satisfy.
-func unmet(labels, selector kind.Labels) []string {
-	return slices.DeleteFunc(selector.Keys(), func(key string) bool {
-		value, has := labels.Lookup(key)
-		return has && value == selector.Get(key)
-	})
+func unmet(labels, selector kind.Labels) (keys []string) {
+	for key, wanted := range selector.All() {
+		if value, has := labels.Lookup(key); !has || value != wanted {
+			keys = append(keys, key)
+		}
+	}
+	return keys
 }
 
 // nearlyIncludes reports whether all that keeps the selector from the labels is one slip, in a value or in a key.
 func nearlyIncludes(labels, selector kind.Labels) bool {
-	misses, missed := 0, ""
-	for key, wanted := range selector.All() {
-		if value, has := labels.Lookup(key); !has || value != wanted {
-			misses, missed = misses+1, key
-		}
-	}
-	if misses != 1 {
+	keys := unmet(labels, selector)
+	if len(keys) != 1 {
 		return false
 	}
+	missed := keys[0]
 	if value, has := labels.Lookup(missed); has {
 		return isSlip(value, selector.Get(missed))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold/foldtest"
+	"github.com/statusfold/statusfold/internal/platform/kube"
 	"github.com/statusfold/statusfold/internal/projection/demand"
 )
 
@@ -67,9 +68,9 @@ func TestActor(t *testing.T) {
 			f := &follower{planner: &planner{Watcher: &Watcher{}}, Kind: &demand.Kind{}, cache: &kindCache{}, trimmer: trim.New([]string{"metadata.labels", "spec", "status.conditions", "status.ports.state"})}
 			var before *cached
 			if c.before != "" {
-				before, _ = f.keep(foldtest.Parse(t, c.before))
+				before, _ = f.keep(kube.Object{Unstructured: foldtest.Parse(t, c.before)})
 			}
-			_, news := f.compare(before, foldtest.Parse(t, c.after))
+			_, news := f.compare(before, kube.Object{Unstructured: foldtest.Parse(t, c.after)})
 			if got := news.actor; got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}

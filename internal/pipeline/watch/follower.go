@@ -10,7 +10,6 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/pack"
@@ -47,7 +46,7 @@ func (f *follower) start(ctx context.Context, discovered *kube.API) {
 	source := kube.Follower[*cached]{Resource: f.Resource, Optional: f.Optional, Listed: f.listed, Changed: f.changed,
 		Lost:   f.lost,
 		Narrow: f.trimmer.Narrow,
-		Keep: func(object *unstructured.Unstructured) *cached {
+		Keep: func(object kube.Object) *cached {
 			f.listing++
 			kept, _ := f.keep(object)
 			return kept
@@ -71,13 +70,13 @@ func (f *follower) start(ctx context.Context, discovered *kube.API) {
 }
 
 // keep also returns the trimmed JSON.
-func (f *follower) keep(object *unstructured.Unstructured) (*cached, []byte) {
+func (f *follower) keep(object kube.Object) (*cached, []byte) {
 	if logs := f.planner.logs; logs != nil && f.Judged && f.GroupKind == podKind {
-		logs.notice(object, time.Now())
+		logs.notice(object.Unstructured, time.Now())
 	}
-	stamps := stampsOf(managersOf(object))
+	stamps := stampsOf(managersOf(object.Unstructured))
 	name := objectName{object.GetNamespace(), object.GetName()}
-	change := f.trimmer.Change(object)
+	change := f.trimmer.Finish(object.Unstructured, object.Trimmed)
 	wants, err := f.Wants(change.Object)
 	if err != nil {
 		if before := f.cache.objects.Get(name); before != nil {
@@ -150,7 +149,7 @@ func (f *follower) reported(problem error) {
 
 func isVital(k *demand.Kind) bool { return len(k.Sources) > 0 && !k.Optional }
 
-func (f *follower) changed(key event.Key, object *unstructured.Unstructured, deleted bool) {
+func (f *follower) changed(key event.Key, object kube.Object, deleted bool) {
 	if !f.nameable(key) {
 		return
 	}
@@ -169,8 +168,8 @@ func (f *follower) changed(key event.Key, object *unstructured.Unstructured, del
 }
 
 // compare trims an object, and says how it differs from the version before, which may be nil.
-func (f *follower) compare(before *cached, object *unstructured.Unstructured) (*cached, news) {
-	managers := managersOf(object)
+func (f *follower) compare(before *cached, object kube.Object) (*cached, news) {
+	managers := managersOf(object.Unstructured)
 	after, is := f.keep(object)
 	if f.followsWarnings() {
 		// A repeat is sent too. The aggregator logs it only if it shows which of two Warnings goes on.

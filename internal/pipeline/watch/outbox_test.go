@@ -53,10 +53,10 @@ func (r *rig) follow(kind string, objects int) *follower {
 	return f
 }
 
-func object(key event.Key, status string) *unstructured.Unstructured {
+func object(key event.Key, status string) kube.Object {
 	field, value, _ := strings.Cut(status, "=")
-	return &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": key.Kind,
-		"metadata": map[string]any{"name": key.Name}, "status": map[string]any{field: value}}}
+	return kube.Object{Unstructured: &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": key.Kind,
+		"metadata": map[string]any{"name": key.Name}, "status": map[string]any{field: value}}}}
 }
 
 func (r *rig) list(f *follower) {

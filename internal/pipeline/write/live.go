@@ -159,8 +159,8 @@ func (l *leader) follow(ctx context.Context, k *liveKind, resource event.Resourc
 	}
 	report(service.ErrStarting)
 	follower := kube.Follower[listedObject]{Resource: resource, Namespace: k.namespace}
-	follower.Keep = func(object *unstructured.Unstructured) listedObject {
-		return listedObject{k.kind.Key(object.GetNamespace(), object.GetName()), k.keep(object)}
+	follower.Keep = func(object kube.Object) listedObject {
+		return listedObject{k.kind.Key(object.GetNamespace(), object.GetName()), k.keep(object.Unstructured)}
 	}
 	follower.Listed = func(api *kube.API, listed []listedObject) {
 		report(nil)
@@ -183,10 +183,10 @@ func (l *leader) follow(ctx context.Context, k *liveKind, resource event.Resourc
 			l.enqueueEverything()
 		}
 	}
-	follower.Changed = func(key event.Key, object *unstructured.Unstructured, deleted bool) {
+	follower.Changed = func(key event.Key, object kube.Object, deleted bool) {
 		var kept *liveObject
 		if !deleted {
-			kept = k.keep(object)
+			kept = k.keep(object.Unstructured)
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()

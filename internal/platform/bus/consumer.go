@@ -130,7 +130,8 @@ func (c *Consumer) Next(ctx context.Context) (*Delivery, error) {
 		c.unread, c.source.release, damage = Unbundle(c.source.Headers(), c.source.Data())
 		if damage != nil {
 			data := c.source.Data()
-			return &Delivery{Malformed: damage, Data: data, Size: len(data), Stored: c.source.stored, source: c.source}, nil
+			return &Delivery{Malformed: damage, Data: data, Size: len(data), Stored: c.source.stored,
+				source: c.source}, nil
 		}
 	}
 	data := c.unread[0]

@@ -8,7 +8,6 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 
@@ -30,17 +29,16 @@ type Follower[T any] struct {
 	// Typed reads a built-in kind as protobuf, and its list as a stream. That costs
 	// far less, and loses the fields that are newer than this program.
 	Typed bool
-	// Narrow may empty fields of a Typed object, before it becomes a map, and may return
-	// what is to stand in place of its spec then. It may be nil.
-	Narrow func(object any) (spec any)
+	// Narrow may empty fields of a Typed object, before it becomes a map, and may trim it. It may be nil.
+	Narrow func(object any) (trimmed []byte)
 	// Optional kinds may stay forbidden for good, so they are asked for seldom.
 	Optional bool
 	// Keep reduces an object of a list to what is worth holding.
-	Keep func(*unstructured.Unstructured) T
+	Keep func(Object) T
 	// Listed gives all objects, once the watch behind them is open. api is nil if the kind is not served.
 	Listed func(api *API, objects []T)
 	// Changed gives one change after Listed.
-	Changed func(key event.Key, object *unstructured.Unstructured, deleted bool)
+	Changed func(key event.Key, object Object, deleted bool)
 	// Lost says that nothing is known until the next Listed.
 	Lost func(cause error)
 }
@@ -89,7 +87,7 @@ func (f Follower[T]) Run(ctx context.Context, c *Client) {
 	}
 }
 
-func (f Follower[T]) key(object *unstructured.Unstructured) event.Key {
+func (f Follower[T]) key(object Object) event.Key {
 	return f.Resource.Key(object.GetNamespace(), object.GetName())
 }
 
@@ -123,7 +121,7 @@ func (f Follower[T]) listAndWatch(ctx context.Context, r *reader) error {
 // list leaves the watch open, if the list came through it.
 func (f Follower[T]) list(ctx context.Context, w *watcher) (objects []T, err error) {
 	keep := func(item runtime.Object) error {
-		object, err := w.unstructured(item)
+		object, err := w.convert(item)
 		if err == nil {
 			w.seen.note(object, false)
 			objects = append(objects, f.Keep(object))
@@ -150,7 +148,7 @@ func (f Follower[T]) forward(w *watcher) error {
 		if change.Type == watch.Error {
 			return errorOf(change)
 		}
-		object, err := w.unstructured(change.Object)
+		object, err := w.convert(change.Object)
 		if err != nil {
 			return errors.Join(errors.New("it sent something that is no object"), err)
 		}

@@ -64,10 +64,10 @@ func (c *Client) MayList(ctx context.Context, s Selection) (bool, error) {
 func (i Item) Meta() metav1.Object { return i.object.(metav1.Object) }
 
 // ForTrimming returns the object as a map, with no managedFields. narrow is as in [Follower].
-func (i Item) ForTrimming(narrow func(any) any) (*unstructured.Unstructured, error) {
+func (i Item) ForTrimming(narrow func(any) []byte) (Object, error) {
 	managers := i.Meta().GetManagedFields()
 	i.Meta().SetManagedFields(nil)
-	object, err := (&reader{api: i.api, narrow: narrow}).unstructured(i.object)
+	object, err := (&reader{api: i.api, narrow: narrow}).convert(i.object)
 	if i.api.isBuiltin() { // any other is its own map
 		i.Meta().SetManagedFields(managers)
 	}

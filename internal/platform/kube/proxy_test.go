@@ -55,7 +55,7 @@ func follow(t *testing.T, client *kube.Client, kind event.GroupKind, namespace s
 	t.Cleanup(func() { cancel(); following.Wait() })
 	following.Go(func() {
 		kube.Follower[*unstructured.Unstructured]{Resource: event.Resource{GroupKind: kind}, Namespace: namespace, Typed: typed,
-			Keep: (*unstructured.Unstructured).DeepCopy,
+			Keep: kube.Object.DeepCopy,
 			Listed: func(_ *kube.API, objects []*unstructured.Unstructured) {
 				c.listed = map[event.Key]*unstructured.Unstructured{}
 				for _, object := range objects {
@@ -63,7 +63,7 @@ func follow(t *testing.T, client *kube.Client, kind event.GroupKind, namespace s
 				}
 				c.told <- "listed"
 			},
-			Changed: func(key event.Key, _ *unstructured.Unstructured, _ bool) { c.told <- "changed " + key.Name },
+			Changed: func(key event.Key, _ kube.Object, _ bool) { c.told <- "changed " + key.Name },
 			Lost:    func(cause error) { c.told <- cause.Error() },
 		}.Run(ctx, client)
 	})

@@ -35,7 +35,7 @@ type reader struct {
 	api                 *API
 	namespace, selector string
 	typed               bool
-	narrow              func(any) any
+	narrow              func(any) []byte
 }
 
 func (r *reader) request(options *metav1.ListOptions) *rest.Request {
@@ -95,15 +95,21 @@ func eachListed(ctx context.Context, page func(context.Context, metav1.ListOptio
 	}
 }
 
-// unstructured returns an object as JSON would have brought it, but for the field sets in managedFields.
+// Object is an object as JSON would have brought it, but for the field sets in managedFields.
 // They are half of a Pod and seldom read, so each stays the text that protobuf brought.
-func (r *reader) unstructured(object runtime.Object) (*unstructured.Unstructured, error) {
+type Object struct {
+	*unstructured.Unstructured
+	// Trimmed is what [Follower.Narrow] returned for it.
+	Trimmed []byte
+}
+
+func (r *reader) convert(object runtime.Object) (Object, error) {
 	if plain, ok := object.(*unstructured.Unstructured); ok {
-		return plain, nil
+		return Object{Unstructured: plain}, nil
 	}
 	typed, err := meta.Accessor(object)
 	if err != nil {
-		return nil, err
+		return Object{}, err
 	}
 	var managers []any
 	for _, m := range typed.GetManagedFields() {
@@ -117,17 +123,14 @@ func (r *reader) unstructured(object runtime.Object) (*unstructured.Unstructured
 		managers = append(managers, entry)
 	}
 	typed.SetManagedFields(nil)
-	var spec any
+	var trimmed []byte
 	if r.narrow != nil {
-		spec = r.narrow(object)
+		trimmed = r.narrow(object)
 	}
 	object.GetObjectKind().SetGroupVersionKind(r.api.Resource.GroupVersion().WithKind(r.api.Kind.Kind))
 	fields, err := event.ToMap(object)
 	if metadata, ok := fields["metadata"].(map[string]any); ok {
 		metadata["managedFields"] = managers
 	}
-	if err == nil && spec != nil {
-		fields["spec"] = spec
-	}
-	return &unstructured.Unstructured{Object: fields}, err
+	return Object{&unstructured.Unstructured{Object: fields}, trimmed}, err
 }

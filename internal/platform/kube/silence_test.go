@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -56,8 +55,8 @@ func TestALossThatOnlyAPingShowsIsDatedFromBeforeIt(t *testing.T) {
 	var cutAt time.Time
 	ctx, stop := context.WithCancelCause(t.Context())
 	kube.Follower[bool]{Resource: event.Resource{GroupKind: configMaps}, Namespace: "default", Lost: stop,
-		Keep:    func(*unstructured.Unstructured) bool { return true },
-		Changed: func(event.Key, *unstructured.Unstructured, bool) {},
+		Keep:    func(kube.Object) bool { return true },
+		Changed: func(event.Key, kube.Object, bool) {},
 		Listed: func(*kube.API, []bool) {
 			cutAt = time.Now()
 			cut.Store(true)

@@ -124,9 +124,9 @@ func keep(kind event.GroupKind, item kube.Item, trimmer *trim.Trimmer) (*object,
 	if err != nil {
 		return nil, err
 	}
-	o.selector = selectorOf(kind, fields)
+	o.selector = selectorOf(kind, fields.Unstructured)
 	o.lastSeen, _ = fields.Object["lastTimestamp"].(string)
-	o.change = trimmer.Change(fields)
+	o.change = trimmer.Finish(fields.Unstructured, fields.Trimmed)
 	return o, nil
 }
 
