@@ -160,6 +160,38 @@ CROSS JOIN unnest(d.stretches) stretch
 WHERE k.role = 'state';
 COMMENT ON VIEW audit.dependencies IS 'One row per stretch when an object that has a state needed another. via is owns, routes, selects, uses, calls or runs-on. inferred marks a call that was read from an address. What a template needs is listed for its workload, not for each Pod.';
 
+-- An incident is seen if it, or one merged into it, degraded something that is seen.
+-- It is asked for each row of a limited reader, and one large statement takes twice as long to start.
+-- +goose StatementBegin
+CREATE OR REPLACE FUNCTION statusfold.sees_incident(scope text[], of_cluster text, incident text) RETURNS boolean
+LANGUAGE plpgsql STABLE PARALLEL SAFE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    merged text[];
+BEGIN
+    IF statusfold.sees(scope, of_cluster, '') THEN
+        RETURN true;
+    END IF;
+    PERFORM FROM statusfold.outputs i
+    WHERE i.role = 'impact' AND i.part = incident AND i.cluster = of_cluster AND statusfold.sees(scope, i.cluster, i.namespace) LIMIT 1;
+    IF FOUND THEN
+        RETURN true;
+    END IF;
+    merged := ARRAY(
+        SELECT json_array_elements_text((
+            SELECT (SELECT document -> 'merged' FROM statusfold.documents WHERE hash = v.body_hash AND cluster = of_cluster)
+            FROM statusfold.versions v WHERE v.output_id = o.id AND v.body_hash IS NOT NULL ORDER BY v.at DESC, v.seq DESC LIMIT 1))
+        FROM statusfold.outputs o WHERE (o.name, o.kind, o.cluster) = (incident, 'Incident', of_cluster) AND o.whole_id IS NULL);
+    IF merged = '{}' THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (
+        SELECT FROM unnest(merged) ids (id)
+        CROSS JOIN LATERAL (
+            SELECT FROM statusfold.outputs i
+            WHERE i.role = 'impact' AND i.part = ids.id AND i.cluster = of_cluster AND statusfold.sees(scope, i.cluster, i.namespace) LIMIT 1) seen);
+END $$;
+-- +goose StatementEnd
+
 -- A root now lists the objects on the way to it, and an incident names one that it degrades. Either may be in another namespace.
 -- +goose StatementBegin
 CREATE OR REPLACE FUNCTION statusfold.shown_roots(scope text[], of_cluster text, body jsonb) RETURNS jsonb
