@@ -220,7 +220,15 @@ func (r *round) faults() []fault {
 func (r *round) converge() {
 	r.t.Helper()
 	r.Settle()
-	testenv.Eventually(r.t, "Kubernetes to equal the fold of its own state", func() error { return r.kube.converged(r.t) })
+	testenv.Eventually(r.t, "Kubernetes to equal the fold of its own state", func() error {
+		difference := r.kube.converged(r.t)
+		if difference == nil {
+			return nil
+		}
+		// These tell a wrong fold from a writer that has not written it.
+		outputs, err := r.TryRows(`SELECT kind, name, projection, sync, changed_at, body::text FROM audit.current_status ORDER BY 1, 2, 3`)
+		return errors.Join(difference, err, errors.New("the outputs are:\n"+strings.Join(outputs, "\n")))
+	})
 }
 
 // meanwhile lets some changes happen.

@@ -18,10 +18,11 @@ import (
 
 // subject is one object, as a worker found it.
 type subject struct {
-	name   event.Key
-	kind   *liveKind
-	api    *kube.API
-	cached *liveObject
+	name    event.Key
+	kind    *liveKind
+	api     *kube.API
+	listing int
+	cached  *liveObject
 	// live is cached decoded, and after a write the server's reply. It is nil if there is no such object.
 	live *unstructured.Unstructured
 	// writing is set on the owner of a set whose projection is in write mode.
@@ -60,7 +61,7 @@ func (c *comparison) seq() int64 {
 }
 
 func (c *comparison) versions() versions {
-	return versions{seq: c.seq(), version: c.cached.resourceVersion()}
+	return versions{seq: c.seq(), listing: c.listing, version: c.cached.resourceVersion()}
 }
 
 // subjectOf returns nil while our copy cannot be trusted. The event that ends that queues the key again.
@@ -72,7 +73,7 @@ func (l *leader) subjectOf(key event.Key) *subject {
 	case k == nil || !k.listed || k.behind(key):
 		return nil
 	}
-	return &subject{name: key, kind: k, api: k.api, cached: k.objects[key]}
+	return &subject{name: key, kind: k, api: k.api, listing: k.listing, cached: k.objects[key]}
 }
 
 // comparisonOf returns nil if there is nothing to compare.

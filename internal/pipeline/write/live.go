@@ -27,6 +27,8 @@ type liveKind struct {
 	stop      context.CancelFunc
 
 	listed bool
+	// listing is the number of the list that its objects go on from.
+	listing int
 	// denied says why a kind that is not listed will not be.
 	denied  string
 	api     *kube.API
@@ -164,14 +166,7 @@ func (l *leader) follow(ctx context.Context, k *liveKind, resource event.Resourc
 	}
 	follower.Listed = func(api *kube.API, listed []listedObject) {
 		report(nil)
-		objects := make(map[event.Key]*liveObject, len(listed))
-		for _, object := range listed {
-			objects[object.key] = object.liveObject
-		}
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		k.listed, k.denied, k.api, k.objects, k.overtaken = true, "", api, objects, map[event.Key][]string{}
-		l.enqueueEverything()
+		l.takeList(k, api, listed)
 	}
 	follower.Lost = func(cause error) {
 		report(cause)
@@ -204,6 +199,19 @@ func (l *leader) follow(ctx context.Context, k *liveKind, resource event.Resourc
 		defer report(nil)
 		follower.Run(ctx, l.kube)
 	})
+}
+
+func (l *leader) takeList(k *liveKind, api *kube.API, listed []listedObject) {
+	objects := make(map[event.Key]*liveObject, len(listed))
+	for _, object := range listed {
+		objects[object.key] = object.liveObject
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.listings++
+	k.listed, k.listing, k.denied = true, l.listings, ""
+	k.api, k.objects, k.overtaken = api, objects, map[event.Key][]string{}
+	l.enqueueEverything()
 }
 
 // enqueueEverything is for when a kind comes or goes: its objects may be the owners of any other's.

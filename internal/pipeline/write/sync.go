@@ -26,7 +26,9 @@ type syncState struct {
 
 // versions are a version of an output, and one of its target.
 type versions struct {
-	seq     int64
+	seq int64
+	// A resourceVersion stands for one state only within a listing: a restored cluster gives it out again.
+	listing int
 	version string
 }
 
@@ -125,7 +127,7 @@ func (l *leader) decide(c *comparison) bool {
 func (l *leader) conclude(c *comparison, version string, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	m, written := l.syncStateOf(c.slot), versions{seq: c.seq(), version: version}
+	m, written := l.syncStateOf(c.slot), versions{seq: c.seq(), listing: c.listing, version: version}
 	if err == nil {
 		m.lastRepair = time.Now()
 	}

@@ -100,6 +100,31 @@ func TestShadowModeNeverWritesAndWaitsBeforeItRecordsDrift(t *testing.T) {
 	}
 }
 
+func TestAResourceVersionThatARestoreGivesOutAgainIsComparedAgain(t *testing.T) {
+	l, p := testLeader(t, "toy"), &fold.Projection{Name: "toy"}
+	key := event.GroupKind{Kind: "Widget"}.Key("", "a")
+	widgets := &liveKind{kind: key.GroupKind}
+	l.kinds[key.GroupKind] = widgets
+	l.desired = desired{head: store.Head{Current: []string{p.Name}}, trustedUntil: time.Now().Add(time.Hour),
+		outputs: map[slot]*output{{p.Name, fold.RoleStatus, key}: {seq: 1}}}
+	list := func() { l.takeList(widgets, nil, []listedObject{{key, &liveObject{version: "7"}}}) }
+	due := func() *comparison { return l.comparisonOf(p, fold.RoleStatus, l.subjectOf(key), key) }
+
+	for name, settle := range map[string]func(*comparison){
+		"found as wanted": func(c *comparison) { l.decide(c) },
+		"written":         func(c *comparison) { l.conclude(c, "7", nil) },
+	} {
+		list()
+		c := due()
+		if c == nil {
+			t.Fatal("the target is not compared after a new list")
+		}
+		if settle(c); due() != nil {
+			t.Errorf("a target that was %s is compared again, with no change", name)
+		}
+	}
+}
+
 func TestWhatWaitsForPostgresHasABound(t *testing.T) {
 	l := testLeader(t, "toy")
 	var err error

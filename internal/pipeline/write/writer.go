@@ -80,6 +80,8 @@ type leader struct {
 	desired    desired
 	kinds      map[event.GroupKind]*liveKind
 	syncStates map[slot]*syncState
+	// listings counts the lists of all kinds so far.
+	listings int
 	// leftovers counts, by kind, the targets that hold conditions which we may have to remove.
 	leftovers map[event.GroupKind]int
 	// members has the objects that may be in each owner's set, and owners the reverse.
