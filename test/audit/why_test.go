@@ -295,5 +295,8 @@ func TestWhatHasBeenReplacedIsNoRoot(t *testing.T) {
 		if marked := strings.Count(stdout, "(replaced)"); marked != 5 {
 			t.Errorf("%d objects are marked as replaced, want the 5 that why counts:\n%s", marked, stdout)
 		}
+		stdout, _ = noDatabase.run(t, 0, "get pods -n shop -f "+path)
+		expectInOrder(t, stdout, "monday-1", "(replaced)", "retried-1")
+		ensure.Same(t, "the Pods marked as replaced", 4, strings.Count(stdout, "(replaced)"))
 	}
 }

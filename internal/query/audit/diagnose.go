@@ -66,7 +66,7 @@ type Root struct {
 // evidence is what a diagnosis is made from: the database, or objects in memory.
 type evidence interface {
 	judgements
-	States(ctx context.Context, f StateFilter) ([]ObjectState, error)
+	StateLister
 	causesIn(ctx context.Context, scope Scope, at time.Time) (map[Object]state.Cause, error)
 	suspectsIn(ctx context.Context, scope Scope, at time.Time) ([]ObjectState, error)
 	// expectLookups says that the rest of the answer is lookups by key, most of them made several times.

@@ -56,11 +56,10 @@ type survey struct {
 
 // surveyAll reads every degraded object in a scope.
 func surveyAll(ctx context.Context, source evidence, scope Scope, at time.Time) (*survey, error) {
-	degraded, err := source.States(ctx, StateFilter{Scope: scope, At: at, Unhealthy: true})
+	degraded, err := MarkedStates(ctx, source, StateFilter{Scope: scope, At: at, Unhealthy: true})
 	if err != nil {
 		return nil, err
 	}
-	MarkLeftovers(degraded)
 	causes, err := source.causesIn(ctx, scope, at)
 	known := prefetch(source, degraded, causes)
 	current := slices.DeleteFunc(slices.Clone(degraded), func(s ObjectState) bool { return s.Detail.Leftover })
@@ -192,22 +191,6 @@ func (p prefetched) causeOf(ctx context.Context, o Object, at time.Time) (state.
 		return cause, nil
 	}
 	return p.evidence.causeOf(ctx, o, at)
-}
-
-// MarkLeftovers marks the finished Pods of each Job among the states that is a leftover.
-// Their rule does not, as they remain that Job's evidence.
-func MarkLeftovers(states []ObjectState) {
-	replaced := map[Object]bool{}
-	for _, s := range states {
-		if s.Detail.Leftover {
-			replaced[s.Object] = true
-		}
-	}
-	for i, s := range states {
-		if s.Detail.Finished && len(s.Owners) > 0 && replaced[ObjectOf(s.Cluster, s.Owners[0])] {
-			states[i].Detail.Leftover = true
-		}
-	}
 }
 
 // byRoot groups degraded objects, worst first.

@@ -21,9 +21,9 @@ import (
 
 // Source answers for states: a [Reader] from the database, or a [Saved] from files.
 type Source interface {
+	StateLister
 	Kinds(ctx context.Context, cluster string) (Kinds, error)
 	AllTargets(ctx context.Context, scope Scope, limit int) ([]Target, error)
-	States(ctx context.Context, f StateFilter) ([]ObjectState, error)
 	Diagnose(ctx context.Context, o Object, at time.Time) (*Diagnosis, error)
 	Roots(ctx context.Context, scope Scope, at time.Time, brief bool) (*Overview, error)
 }

@@ -53,12 +53,11 @@ type stateEntry struct {
 
 // entries returns those that a filter selects, with an object's state after its others.
 func (r *reading) entries(f audit.OutputFilter) ([]entry, error) {
-	states, err := r.source.States(r.cmd.Context(),
+	states, err := audit.MarkedStates(r.cmd.Context(), r.source,
 		audit.StateFilter{Scope: f.Scope, At: f.At, Selector: f.Selector, Unhealthy: f.Unhealthy, Limit: f.Limit})
 	if err != nil {
 		return nil, err
 	}
-	audit.MarkLeftovers(states)
 	return r.entriesBeside(states, f)
 }
 
