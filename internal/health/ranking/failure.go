@@ -317,7 +317,7 @@ func (f *Failure) lastWell(key event.Key, while time.Duration, edits []Edit) tim
 		})
 		// A workload also turns healthy by scaling down, which starts no Pod.
 		scaledDown := i+1 < len(turns) && slices.ContainsFunc(edits, func(e Edit) bool {
-			return e.At.Sub(turns[i+1].At).Abs() <= slack && e.scalesDown()
+			return e.scalesDown() && !e.At.After(turn.At) && e.At.Sub(turns[i+1].At).Abs() <= slack
 		})
 		if turn.At.Before(began) && !scaledDown && (ended.Sub(turn.At) >= while || replaced) {
 			return turn.At

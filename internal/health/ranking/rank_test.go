@@ -71,6 +71,10 @@ func TestRank(t *testing.T) {
 	scaledDown := failing(9*day, crash)
 	scaledDown.Objects[api].Turns = slices.Insert(scaledDown.Objects[api].Turns, 1,
 		ranking.Turn{At: began.Add(-day + second), Healthy: true}, ranking.Turn{At: began.Add(-day)})
+	soonScaledDown := failing(0, crash)
+	soonScaledDown.Objects[api].Turns = append(soonScaledDown.Objects[api].Turns,
+		ranking.Turn{At: began.Add(-second), Healthy: true}, ranking.Turn{At: began.Add(-2 * second)},
+		ranking.Turn{At: began.Add(-3 * second), Healthy: true}, ranking.Turn{At: began.Add(-4 * second)})
 	deadNode := failing(day, "NodeStatusUnknown: the kubelet stopped posting", node)
 	deadNode.Objects[node] = deadNode.Objects[service]
 	onPool := failing(day, "Unschedulable: no Node matches its selector")
@@ -126,6 +130,9 @@ func TestRank(t *testing.T) {
 		"scaling down starts no Pod": {failure: scaledDown, want: []int64{1}, trigger: 3,
 			edits: []ranking.Edit{set(7*day, settings, "data.mode", "b", "c"), set(day, api, "spec.replicas", 3.0, 2.0),
 				edit(second, event.Deleted, key("", "Pod", "api-5c-old"))}},
+		"nor does it undo a good start just before it": {failure: soonScaledDown, want: []int64{2}, trigger: 3,
+			edits: []ranking.Edit{edit(4*second, event.Created, api), set(2*second, settings, "data.mode", "b", "c"),
+				set(2*second, api, "spec.replicas", 3.0, 2.0)}},
 		"an optional ConfigMap": {failure: optional, want: []int64{1},
 			edits: []ranking.Edit{set(minute, key("", "ConfigMap", "extra"), "data.mode", "b", "c")}},
 		"what the message names goes ahead of what is newer": {failure: failing(day, "OOMKilled: container main exits with 137"),
