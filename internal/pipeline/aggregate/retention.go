@@ -132,11 +132,11 @@ func (s *session) deleteBefore(ctx context.Context, cutOff time.Time) error {
 	return err
 }
 
-// tidy keeps the tables of the present small. If it fails, autovacuum does the same later.
+// tidy keeps the tables quick to read. If it fails, autovacuum does the same later.
 func (s *session) tidy(ctx context.Context) error {
 	for service.Sleep(ctx, time.Second, nil) {
 		if err := s.lease.Tidy(ctx); err != nil && ctx.Err() == nil {
-			s.log.Warn("could not vacuum the current state", "error", err)
+			s.log.Warn("could not vacuum or analyze", "error", err)
 		}
 	}
 	return nil

@@ -103,6 +103,7 @@ func (l *Lease) commit(ctx context.Context, b *Batch, next func(time.Duration) *
 		}
 		written.queue(last, l.Cluster, seal.Written)
 		l.gone.Add(int64(queueLiveSubjects(last, l.Cluster, b.Records) + queueLiveOutputs(last, l.Cluster, b.Outputs)))
+		l.logged.Add(int64(len(b.Records)))
 		b.News.queue(last, l.Cluster)
 		var started time.Time
 		if len(b.Records) > 0 {

@@ -34,8 +34,8 @@ type Lease struct {
 	Checkpoint json.RawMessage
 
 	clock atomic.Pointer[reading]
-	// gone counts the live rows that were deleted since the last vacuum.
-	gone atomic.Int64
+	// gone counts the live rows that were deleted, and logged the records, since [Lease.Tidy] last saw to them.
+	gone, logged atomic.Int64
 
 	// turn guards the rest, and lets commits and retention alternate.
 	turn     sync.Mutex

@@ -134,3 +134,27 @@ func TestTheLiveTablesStaySmallAsObjectsComeAndGo(t *testing.T) {
 	}
 	ensure.Equal(t, "the size after the last round", pages[0], pages[3])
 }
+
+func TestThePlannerKnowsOfAFirstSyncBeforeAutovacuumComes(t *testing.T) {
+	t.Parallel()
+	const events = 10_000
+	url := testenv.Postgres(t)
+	s := newScript(t, url)
+	execute(t, url, `ALTER TABLE statusfold.log SET (autovacuum_enabled = false)`,
+		`ALTER TABLE statusfold.subjects SET (autovacuum_enabled = false)`)
+	for i := range events {
+		s.put(fmt.Sprint("pod-", i/5), fmt.Sprintf(`{"version":%d}`, i))
+	}
+	s.commit()
+	ensure.OK(t, s.lease.Tidy(t.Context()))
+	var plans []struct {
+		Plan struct {
+			Rows int `json:"Plan Rows"`
+		}
+	}
+	ensure.OK(t, s.db.Pool.QueryRow(t.Context(),
+		`EXPLAIN (FORMAT JSON) SELECT FROM audit.events WHERE kind = 'Pod'`).Scan(&plans))
+	if expected := plans[0].Plan.Rows; expected < events/2 {
+		t.Errorf("it expects %d of %d events", expected, events)
+	}
+}
