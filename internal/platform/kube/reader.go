@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/statusfold/statusfold/internal/event"
 )
@@ -70,29 +71,28 @@ func (r *reader) watch(ctx context.Context, options metav1.ListOptions) (watch.I
 }
 
 // eachListed reads a list in pages, which keep whole objects from piling up, and returns its resourceVersion.
-// With version "" it is a consistent read of the present.
-func eachListed(ctx context.Context, page func(context.Context, metav1.ListOptions) (runtime.Object, error),
-	version string, visit func(runtime.Object) error) (string, error) {
-	options := metav1.ListOptions{Limit: pageSize, ResourceVersion: version}
-	if version != "" {
-		options.ResourceVersionMatch = metav1.ResourceVersionMatchExact
-	}
-	for {
-		paging, cancel := context.WithTimeout(ctx, 2*requestTimeout)
-		list, err := page(paging, options)
-		cancel()
+// With version "" it is a consistent read of the present. The next page is fetched while one is visited.
+func eachListed(ctx context.Context, page pager.ListPageFunc, version string,
+	visit func(runtime.Object) error) (string, error) {
+	var listed string
+	pages := pager.ListPager{PageSize: pageSize}
+	pages.PageFn = func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		if version != "" && options.Continue == "" {
+			options.ResourceVersion, options.ResourceVersionMatch = version, metav1.ResourceVersionMatchExact
+		}
+		ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
+		defer cancel()
+		list, err := page(ctx, options)
 		if err != nil {
-			return "", err
+			return nil, err
 		}
-		about, err := meta.ListAccessor(list)
-		if err != nil {
-			return "", err
-		}
-		if err := meta.EachListItem(list, visit); err != nil || about.GetContinue() == "" {
-			return about.GetResourceVersion(), err
-		}
-		options = metav1.ListOptions{Limit: pageSize, Continue: about.GetContinue()}
+		listed, err = meta.NewAccessor().ResourceVersion(list)
+		return list, err
 	}
+	if err := pages.EachListItem(ctx, metav1.ListOptions{}, visit); err != nil {
+		return "", err
+	}
+	return listed, nil
 }
 
 // Object is an object as JSON would have brought it, but for the field sets in managedFields.
