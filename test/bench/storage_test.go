@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -104,6 +105,7 @@ func BenchmarkGone(b *testing.B) {
 	}
 	measure := func() (medians []time.Duration) {
 		for _, m := range measures {
+			runtime.GC() // the stand-in's heap grows to gigabytes, so each sample would otherwise fault in new pages
 			samples := make([]time.Duration, 15)
 			for i := range samples {
 				started := time.Now()
