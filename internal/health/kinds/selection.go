@@ -32,7 +32,8 @@ func narrowest(selector kind.Labels) string {
 // manyWorkloads is the number of workloads with one label from which it pays to look for a rarer label.
 const manyWorkloads = 8
 
-// rarest is narrowest for workloads. It finds the label that tells one release of a chart from hundreds of others.
+// rarest finds the label that tells one release of a chart from hundreds of others. It counts
+// workloads, as counting Pods would wake the fold whenever one of them came or went.
 func rarest(c kind.Cluster, namespace string, selector kind.Labels) string {
 	usual := narrowest(selector)
 	if len(selector.Values()) == 1 {
@@ -53,8 +54,7 @@ func selectPods(c kind.Cluster, namespace string, selector kind.Labels) []*kind.
 	if selector == "" {
 		return nil
 	}
-	// Counting each label's Pods would wake this fold whenever one of them came or went, so the choice is by name.
-	tag := labelTag(tagPodLabel, namespace, selector.Get(narrowest(selector)))
+	tag := labelTag(tagPodLabel, namespace, selector.Get(rarest(c, namespace, selector)))
 	return c.Find(tag, func(object *kind.Object) bool { return object.Value.Meta().Labels.Includes(selector) })
 }
 

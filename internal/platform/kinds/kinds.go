@@ -49,11 +49,11 @@ func Builtin(kind event.GroupKind) bool {
 
 // Miscased returns the built-in kind that differs from this one only in letter case, or "".
 func Miscased(kind event.GroupKind, version string) string {
-	known := scheme.Scheme.KnownTypes(schema.GroupVersion{Group: kind.Group, Version: version})
-	if known[kind.Kind] != nil {
+	asked := schema.GroupKind(kind).WithVersion(version)
+	if scheme.Scheme.Recognizes(asked) {
 		return ""
 	}
-	for name := range known {
+	for name := range scheme.Scheme.KnownTypes(asked.GroupVersion()) {
 		if strings.EqualFold(name, kind.Kind) {
 			return name
 		}

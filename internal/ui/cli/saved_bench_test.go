@@ -25,30 +25,32 @@ const oneRelease = `
 
 // BenchmarkAnswersOnManyReleases judges a namespace of 30 failing releases of one chart, and one of 300.
 func BenchmarkAnswersOnManyReleases(b *testing.B) {
-	var took []time.Duration
-	for _, releases := range []int{30, 300} {
-		var input strings.Builder
+	sizes := []int{30, 300}
+	inputs, samples := make([]strings.Builder, len(sizes)), make([][]time.Duration, len(sizes))
+	for size, releases := range sizes {
+		input := &inputs[size]
 		for i := range releases {
 			name := fmt.Sprint("cache-", i)
 			labels := `{"app.kubernetes.io/name": "cache", "app.kubernetes.io/instance": "` + name + `"}`
 			spec := `{"containers": [{"name": "main", "image": "Cache", "ports": [{"containerPort": 80}]}]}`
 			input.WriteString(strings.NewReplacer("NAME", name, "LABELS", labels, "SPEC", spec).Replace(oneRelease))
 		}
-		var samples []time.Duration
-		for range 7 {
+	}
+	for b.Loop() {
+		for size, releases := range sizes {
 			var answer strings.Builder
 			started := time.Now()
-			cli.Run(b.Context(), []string{"get", "-f", "-", "-A"}, strings.NewReader(input.String()), &answer, b.Output())
-			samples = append(samples, time.Since(started))
+			cli.Run(b.Context(), []string{"get", "-f", "-", "-A"}, strings.NewReader(inputs[size].String()), &answer, b.Output())
+			samples[size] = append(samples[size], time.Since(started))
 			if degraded := strings.Count(answer.String(), "degraded"); degraded < 2*releases {
 				b.Fatalf("only %d objects are degraded:\n%.2000s", degraded, &answer)
 			}
 		}
-		took = append(took, slices.Min(samples))
 	}
-	ratio := float64(took[1]) / float64(took[0])
+	few, many := slices.Min(samples[0]), slices.Min(samples[1])
+	ratio := float64(many) / float64(few)
 	b.ReportMetric(ratio, "times")
 	if ratio > 12 {
-		b.Errorf("get -f took %s and %s", took[0], took[1])
+		b.Errorf("get -f took %s and %s", few, many)
 	}
 }
