@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/trim"
 )
 
@@ -31,7 +31,7 @@ var identities = []string{"type", "clustername", "clusterName", "name", "order",
 // Fields compares decoded JSON. It leaves out lastTransitionTime, the order
 // of items that have an identity, and digests that were made with different keys.
 func Fields(path string, before, after any) []Change {
-	if reflect.DeepEqual(before, after) {
+	if event.Equal(before, after) {
 		return nil
 	}
 	if was, isText := before.(string); isText {
@@ -66,7 +66,7 @@ func join(path, field string) string {
 
 func diffObjects(path string, before, after map[string]any) []Change {
 	var changes []Change
-	for _, field := range Keys(before, after) {
+	for _, field := range unequalKeys(before, after) {
 		below := join(path, field)
 		if field != "lastTransitionTime" && below != trim.Derived {
 			changes = append(changes, Fields(below, before[field], after[field])...)
@@ -86,7 +86,7 @@ func diffLists(path string, before, after []any) []Change {
 		if !wasKeyed || !isKeyed {
 			continue
 		}
-		for _, id := range Keys(was, is) {
+		for _, id := range unequalKeys(was, is) {
 			changes = append(changes, Items(path+"["+id+"]", was[id], is[id])...)
 		}
 		return changes
@@ -140,6 +140,23 @@ func byIdentity(items []any, field string) (map[string]any, bool) {
 		}
 	}
 	return keyed, len(keyed) == len(items)
+}
+
+// unequalKeys lists, in order, the keys whose values differ. An absent one is null.
+func unequalKeys(before, after map[string]any) []string {
+	var keys []string
+	for key, was := range before {
+		if !event.Equal(was, after[key]) {
+			keys = append(keys, key)
+		}
+	}
+	for key, is := range after {
+		if _, compared := before[key]; !compared && is != nil {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys
 }
 
 // Keys lists, in order, the keys that either map has.

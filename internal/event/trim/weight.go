@@ -2,9 +2,10 @@ package trim
 
 import (
 	"encoding/json"
-	"reflect"
 	"regexp"
 	"strconv"
+
+	"github.com/statusfold/statusfold/internal/event"
 )
 
 // Weight is how much a change to a judged object can matter.
@@ -26,16 +27,16 @@ const crashLoop = 3
 // Weigh compares two trimmed versions of an object.
 func (t *Trimmer) Weigh(before, after []byte) Weight {
 	var was, is map[string]any
-	if t.digester == nil || json.Unmarshal(before, &was) != nil || json.Unmarshal(after, &is) != nil {
+	if t.digester == nil || event.Unmarshal(before, &was) != nil || event.Unmarshal(after, &is) != nil {
 		return Substance
 	}
-	if !reflect.DeepEqual(t.keep.pick(was), t.keep.pick(is)) {
+	if !event.Equal(t.keep.pick(was), t.keep.pick(is)) {
 		return Substance
 	}
 	for _, weight := range []Weight{Figures, Wording} {
 		blur(was["status"], weight)
 		blur(is["status"], weight)
-		if reflect.DeepEqual(was, is) {
+		if event.Equal(was, is) {
 			return weight
 		}
 	}

@@ -2,10 +2,10 @@ package watch
 
 import (
 	"hash/maphash"
-	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -68,8 +68,7 @@ func actorOf(managers []manager, known stamps, whole map[string]any, before, aft
 	if before == nil && len(managers) == 1 {
 		return managers[0].name // whoever alone has touched a new object made it, whichever of its fields are kept
 	}
-	change := sides{whole: whole}
-	_, _ = event.Unmarshal(before, &change.was), event.Unmarshal(after, &change.is) // a new object was nil
+	change := sides{was: fieldsUnlike(before, after), is: fieldsUnlike(after, before), whole: whole}
 	active := slices.DeleteFunc(slices.Clone(managers), func(m manager) bool { return slices.Contains(known, m.stamp) })
 	certain := len(active) > 0
 	if actor := change.scaler(managers); actor != "" && (actor != edit.Scale || !certain) {
@@ -105,7 +104,7 @@ func isApplier(m manager) bool {
 // none for zero, nor where nobody owned the field before.
 func (s sides) scaler(managers []manager) string {
 	replicas := s.member("f:spec").member("f:replicas")
-	if replicas.was == nil || replicas.is == nil || reflect.DeepEqual(replicas.was, replicas.is) {
+	if replicas.was == nil || replicas.is == nil || event.Equal(replicas.was, replicas.is) {
 		return ""
 	}
 	for _, m := range managers {
@@ -128,9 +127,21 @@ func (s sides) scaler(managers []manager) string {
 // sides are one field before and after a change, trimmed, and after it in whole.
 type sides struct{ was, is, whole any }
 
+// fieldsUnlike decodes the top fields of an object that another lacks or has otherwise. Mostly that is the status alone.
+func fieldsUnlike(object, other []byte) map[string]any {
+	fields, others := map[string]any{}, gjson.ParseBytes(other).Map()
+	for name, field := range gjson.ParseBytes(object).Map() {
+		var value any
+		if field.Raw != others[name].Raw && event.Unmarshal([]byte(field.Raw), &value) == nil {
+			fields[name] = value
+		}
+	}
+	return fields
+}
+
 // ownedBy walks a manager's field set beside the values.
 func (s sides) ownedBy(fields map[string]any, certain bool) bool {
-	if s.is == nil || reflect.DeepEqual(s.was, s.is) {
+	if s.is == nil || event.Equal(s.was, s.is) {
 		return false
 	}
 	if _, isDigest := s.is.(string); len(fields) == 0 || isDigest {
@@ -193,7 +204,7 @@ func gained(was, is any) bool {
 	case []any:
 		old, _ := was.([]any)
 		return slices.ContainsFunc(is, func(item any) bool {
-			return !slices.ContainsFunc(old, func(other any) bool { return reflect.DeepEqual(item, other) })
+			return !slices.ContainsFunc(old, func(other any) bool { return event.Equal(item, other) })
 		})
 	}
 	if number, isWhole := was.(int64); isWhole {

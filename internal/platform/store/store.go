@@ -4,12 +4,16 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgtype"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/statusfold/statusfold/internal/event"
 )
 
 // Store is a pool of connections to one database.
@@ -56,6 +60,8 @@ func Open(url string, options ...Option) (*Store, error) {
 	// An idle connection that the network has dropped would otherwise hang whoever takes it next.
 	config.PingTimeout = cmp.Or(config.PingTimeout, 3*time.Second)
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
+		conn.TypeMap().RegisterType(&pgtype.Type{Name: "jsonb", OID: pgtype.JSONBOID,
+			Codec: &pgtype.JSONBCodec{Marshal: json.Marshal, Unmarshal: event.Unmarshal}})
 		// The views' many subqueries look costly enough to compile, which takes far longer than running them.
 		_, err := conn.Exec(ctx, "SET jit = off")
 		return err

@@ -180,7 +180,7 @@ func describeChange(t Target, before, after *version, parts []partChange) Change
 // verdicts has, by type and as decoded JSON, the conditions that the body lacks.
 func (v *version) verdicts() map[string]any {
 	status, _ := v.body["status"].(map[string]any)
-	written, verdicts := slices.Sorted(slices.Values(target.ConditionTypes(status))), map[string]any{}
+	written, verdicts := target.ConditionTypes(status), map[string]any{}
 	for _, c := range v.notes.Conditions {
 		if _, found := slices.BinarySearch(written, c.Type); !found {
 			verdicts[c.Type] = map[string]any{"type": c.Type, "status": c.Status, "reason": c.Reason,

@@ -12,7 +12,7 @@ import (
 
 // A stream starts with a small page, so that its first rows come at once. Pages then grow while they stay light.
 const (
-	firstPage = 8
+	firstPage = 2
 	maxPage   = 512
 	pageBytes = 512 << 10
 )
