@@ -24,8 +24,8 @@ type cost struct {
 	watcherPeak, aggregatorPeak int
 	// These are CPU times. sync is that of both services and Postgres.
 	sync, load time.Duration
-	// foldEach and storeEach are the aggregator's and Postgres's, for each event of a backlog.
-	foldEach, storeEach time.Duration
+	// These are the watcher's, the aggregator's and Postgres's, for each event of a backlog.
+	watchEach, foldEach, storeEach time.Duration
 	// rate is that backlog's events a second, by the clock.
 	rate float64
 }
@@ -79,7 +79,11 @@ func measureCost(b *testing.B, kube *testenv.Cluster, folder string, pods int) c
 	conn := ensure.Value(bus.Config{URL: j.NATSURL}.Connect("bench", slog.Default()))(b)
 	defer conn.Close()
 	first := number(b, j.Pipeline, headSQL)
+	watched := cpuTime(j.Watcher.PID())
+	watcherProfiled := profile(b, j.Watcher, "profile?seconds=30", "churn")
 	j.backlog(conn, min(4*pods, 100_000))
+	watched = cpuTime(j.Watcher.PID()) - watched
+	watcherProfiled()
 	started = time.Now()
 	j.Aggregator.Start()
 	j.Aggregator.WaitReady()
@@ -87,6 +91,7 @@ func measureCost(b *testing.B, kube *testenv.Cluster, folder string, pods int) c
 	allocations := profile(b, j.Aggregator, "allocs?seconds=10", "backlog-allocs")
 	c.rate = j.drainRate(first)
 	events := time.Duration(number(b, j.Pipeline, headSQL) - first)
+	c.watchEach = watched / events
 	c.foldEach = (cpuTime(j.Aggregator.PID()) - loadFold) / events
 	c.storeEach = (j.databaseCPU(started) - loadStore) / events
 	profiled()
@@ -114,9 +119,9 @@ func BenchmarkCost(b *testing.B) {
 		func(c cost) string { return fmt.Sprintf("%d + %d MB", c.watcherPeak, c.aggregatorPeak) })
 	compare("CPU time of that sync", func(c cost) string { return brief(c.sync) })
 	compare("CPU time of loading for a takeover", func(c cost) string { return brief(c.load) })
-	compare("CPU time of aggregator and Postgres for each event of a backlog",
+	compare("CPU time of watcher, aggregator and Postgres for each event of a backlog",
 		func(c cost) string {
-			return fmt.Sprintf("%d + %d µs", c.foldEach.Microseconds(), c.storeEach.Microseconds())
+			return fmt.Sprintf("%d + %d + %d µs", c.watchEach.Microseconds(), c.foldEach.Microseconds(), c.storeEach.Microseconds())
 		})
 	compare("The rate of that backlog", func(c cost) string { return fmt.Sprintf("%.0f events/s", c.rate) })
 	if *released != "" {
