@@ -3,6 +3,7 @@
 package trim
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -79,7 +80,10 @@ func (t tree) add(fields []string) bool {
 func (t *Trimmer) Paths() []string { return t.paths }
 
 // Change returns the object as an upsert, or as a stub if it cannot be stored. It scrubs the object in place.
-func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
+func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change { return t.change(object, nil) }
+
+// change adds top fields that are trimmed already.
+func (t *Trimmer) change(object *unstructured.Unstructured, trimmed map[string]any) event.Change {
 	change := changeOf(object)
 	if t.digester != nil && IsEvent(change.GroupKind) {
 		return t.digester.warning(object.Object)
@@ -89,6 +93,7 @@ func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
 		scrub(object.Object)
 	}
 	kept := t.kept(change.Key, object.Object)
+	maps.Copy(kept, trimmed)
 	var err error
 	if change.Object, err = event.Marshal(kept); err != nil {
 		change.Error = err.Error()
@@ -109,7 +114,7 @@ func changeOf(object *unstructured.Unstructured) event.Change {
 	}
 }
 
-func (t *Trimmer) kept(key event.Key, object map[string]any) any {
+func (t *Trimmer) kept(key event.Key, object map[string]any) map[string]any {
 	paths := t.pathsFor(key.GroupKind)
 	picked := paths.pick(object).(map[string]any)
 	if t.digester == nil {
@@ -119,7 +124,7 @@ func (t *Trimmer) kept(key event.Key, object map[string]any) any {
 	d := t.digester.of(key, slices.Contains(t.keepValues, key.Namespace) && isSmall(objectAt(object, "data")))
 	judged := d.judged(key, object) // first, as masking what was picked changes the object
 	maskPicked(key.GroupKind, object, picked, d.hideText)
-	return paths.overlay(judged, picked)
+	return paths.overlay(judged, picked).(map[string]any)
 }
 
 // isSmall is false of a ConfigMap whose values, with their outlines, might not fit in a message.

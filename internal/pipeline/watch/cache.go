@@ -9,6 +9,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/pack"
+	"github.com/statusfold/statusfold/internal/event/trim"
 	"github.com/statusfold/statusfold/internal/fold"
 )
 
@@ -44,7 +45,9 @@ type cached struct {
 	uid, resourceVersion string
 	generation           int64
 	// body is the trimmed JSON.
-	body   pack.Text
+	body pack.Text
+	// spec is 0 for an object that has not changed since it was listed, which spares a list the hashing.
+	spec   trim.SpecHash
 	stamps stamps
 	// unusual is never nil.
 	*unusual

@@ -48,7 +48,7 @@ func (f *follower) start(ctx context.Context, discovered *kube.API) {
 		Narrow: f.trimmer.Narrow,
 		Keep: func(object kube.Object) *cached {
 			f.listing++
-			kept, _ := f.keep(object)
+			kept, _ := f.keep(object, nil)
 			return kept
 		}}
 	if len(f.Versions) == 0 {
@@ -69,14 +69,19 @@ func (f *follower) start(ctx context.Context, discovered *kube.API) {
 	}()
 }
 
-// keep also returns the trimmed JSON.
-func (f *follower) keep(object kube.Object) (*cached, []byte) {
+// keep also returns the trimmed JSON. sameSpec is that of an earlier version with the same spec, or nil.
+func (f *follower) keep(object kube.Object, sameSpec []byte) (*cached, []byte) {
 	if logs := f.planner.logs; logs != nil && f.Judged && f.GroupKind == podKind {
 		logs.notice(object.Unstructured, time.Now())
 	}
 	stamps := stampsOf(managersOf(object.Unstructured))
 	name := objectName{object.GetNamespace(), object.GetName()}
-	change := f.trimmer.Finish(object.Unstructured, object.Trimmed)
+	var change event.Change
+	if sameSpec != nil {
+		change = f.trimmer.WithSpecOf(object.Unstructured, sameSpec)
+	} else {
+		change = f.trimmer.Finish(object.Unstructured, object.Trimmed)
+	}
 	wants, err := f.Wants(change.Object)
 	if err != nil {
 		if before := f.cache.objects.Get(name); before != nil {
@@ -167,28 +172,45 @@ func (f *follower) changed(key event.Key, object kube.Object, deleted bool) {
 	}
 }
 
+// keepNext is keep for a version that follows another, which may be nil. was is that one's trimmed JSON.
+func (f *follower) keepNext(before *cached, was []byte, object kube.Object) (*cached, []byte) {
+	if object.Trimmed != nil {
+		return f.keep(object, nil)
+	}
+	spec := f.trimmer.SpecHash(object.Object)
+	if before == nil || spec == 0 || spec != before.spec {
+		was = nil
+	}
+	after, is := f.keep(object, was)
+	after.spec = spec
+	return after, is
+}
+
 // compare trims an object, and says how it differs from the version before, which may be nil.
 func (f *follower) compare(before *cached, object kube.Object) (*cached, news) {
 	managers := managersOf(object.Unstructured)
-	after, is := f.keep(object)
+	var was []byte
+	if before != nil {
+		was = before.body.Bytes()
+	}
+	after, is := f.keepNext(before, was, object)
 	if f.followsWarnings() {
 		// A repeat is sent too. The aggregator logs it only if it shows which of two Warnings goes on.
-		differs := before == nil || !bytes.Equal(before.body.Bytes(), is)
+		differs := before == nil || !bytes.Equal(was, is)
 		return after, news{differs: differs, weigh: func() trim.Weight { return trim.Wording }}
 	}
-	var was []byte
-	var known stamps
-	if before != nil && before.uid == after.uid {
-		was, known = before.body.Bytes(), before.stamps
-		same := bytes.Equal(was, is) && before.generation == after.generation ||
-			f.tickingGeneration && bytes.Equal(trim.WithGeneration(was, before.generation, after.generation), is)
-		if same && before.problem == after.problem {
-			return after, news{}
-		}
+	if before == nil || before.uid != after.uid {
+		return after, news{differs: true, actor: actorOf(managers, nil, object.Object, nil, is),
+			weigh: func() trim.Weight { return trim.Substance }}
+	}
+	same := bytes.Equal(was, is) && before.generation == after.generation ||
+		f.tickingGeneration && bytes.Equal(trim.WithGeneration(was, before.generation, after.generation), is)
+	if same && before.problem == after.problem {
+		return after, news{}
 	}
 	n := news{differs: true, weigh: func() trim.Weight { return f.trimmer.Weigh(was, is) }}
-	if was != nil || before == nil || before.uid != after.uid { // not after a stub
-		n.actor = actorOf(managers, known, object.Object, was, is)
+	if was != nil { // not after a stub
+		n.actor = actorOf(managers, before.stamps, object.Object, was, is)
 	}
 	return after, n
 }
