@@ -80,7 +80,9 @@ func (t tree) add(fields []string) bool {
 func (t *Trimmer) Paths() []string { return t.paths }
 
 // Change returns the object as an upsert, or as a stub if it cannot be stored. It scrubs the object in place.
-func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change { return t.change(object, nil) }
+func (t *Trimmer) Change(object *unstructured.Unstructured) event.Change {
+	return t.change(object, nil)
+}
 
 // change adds top fields that are trimmed already.
 func (t *Trimmer) change(object *unstructured.Unstructured, trimmed map[string]any) event.Change {
