@@ -127,7 +127,7 @@ func (s sides) scaler(managers []manager) string {
 // sides are one field before and after a change, trimmed, and after it in whole.
 type sides struct{ was, is, whole any }
 
-// fieldsUnlike decodes the top fields of an object that another lacks or has otherwise. Mostly that is the status alone.
+// fieldsUnlike decodes the top fields of an object that another lacks or has otherwise: mostly just its status.
 func fieldsUnlike(object, other []byte) map[string]any {
 	fields, others := map[string]any{}, gjson.ParseBytes(other).Map()
 	for name, field := range gjson.ParseBytes(object).Map() {
