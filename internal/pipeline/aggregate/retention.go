@@ -60,6 +60,8 @@ func (s *session) retainByAge(ctx context.Context) error {
 // sizeCheck is the last check of --retention-size, which all clusters share.
 type sizeCheck struct {
 	at, cutOff time.Time
+	// reached is true once any check has found the database at its limit.
+	reached bool
 }
 
 // retainBySize deletes the oldest history while the database is as large as --retention-size.
@@ -93,11 +95,17 @@ func (a *Aggregator) sizeCutOff(ctx context.Context, limit int64, maxAge time.Du
 	if time.Since(a.sizeCheck.at) < maxAge {
 		return a.sizeCheck.cutOff, nil
 	}
+	// The vacuum after a deletion misses what autovacuum held, or an open snapshot could still see.
+	if a.sizeCheck.reached {
+		if err := a.store.Vacuum(ctx); err != nil && ctx.Err() == nil {
+			a.log.Warn("could not vacuum", "error", err)
+		}
+	}
 	cutOff, err := a.store.SizeCutOff(ctx, limit)
 	if err != nil {
 		return time.Time{}, err
 	}
-	a.sizeCheck = sizeCheck{at: time.Now(), cutOff: cutOff}
+	a.sizeCheck = sizeCheck{at: time.Now(), cutOff: cutOff, reached: a.sizeCheck.reached || !cutOff.IsZero()}
 	if !cutOff.IsZero() {
 		a.log.Info("the database has reached --retention-size, so its oldest history goes", "before", cutOff)
 	}

@@ -30,6 +30,37 @@ func TestRetentionFlag(t *testing.T) {
 	}
 }
 
+// noisyNode neither compresses, nor repeats the version before.
+func noisyNode() event.Change {
+	var noise strings.Builder
+	for range 50 {
+		noise.WriteString(rand.Text())
+	}
+	return change(`{apiVersion: v1, kind: Node, metadata: {name: a, uid: a1}, status: {noise: x%s}}`, noise.String())
+}
+
+func TestATableThatAutovacuumHeldIsVacuumedLater(t *testing.T) {
+	h, w := newHub(t), oneNode()
+	h.start(nil, "--retention-size=8Mi")
+	h.publish("local", w)
+	h.await(`SELECT (checkpoint ->> 'counter')::bigint = $1 FROM statusfold.clusters`, w.counter)
+	autovacuum := ensure.Value(h.db.Pool.Begin(t.Context()))(t)
+	defer autovacuum.Rollback(t.Context())
+	ensure.Value(autovacuum.Exec(t.Context(), `LOCK statusfold.log IN SHARE UPDATE EXCLUSIVE MODE`))(t)
+	for range 4500 {
+		w.upsert(noisyNode())
+	}
+	h.publish("local", w)
+	h.await(`SELECT (checkpoint ->> 'counter')::bigint = $1 FROM statusfold.clusters`, w.counter)
+	const isVacuumed = `SELECT vacuum_count > 0 FROM pg_stat_user_tables WHERE relname = $1`
+	testenv.EventuallyEqual(t, "the cut-off that is due", time.Time{}, func() time.Time {
+		return ensure.Value(h.db.SizeCutOff(t.Context(), 8<<20))(t)
+	})
+	h.await(isVacuumed, "seals")
+	ensure.OK(t, autovacuum.Rollback(t.Context()))
+	h.await(isVacuumed, "log")
+}
+
 func TestTheDatabaseLevelsOffAtItsSizeLimit(t *testing.T) {
 	t.Parallel()
 	// On a server of its own: other tests' snapshots keep rows from being vacuumed.
@@ -41,11 +72,7 @@ func TestTheDatabaseLevelsOffAtItsSizeLimit(t *testing.T) {
 	const size = `SELECT sum(pg_total_relation_size(oid)) FROM pg_class WHERE relnamespace = 'statusfold'::regnamespace AND relkind = 'r'`
 	for range rounds {
 		for range changes {
-			var noise strings.Builder // which neither compresses, nor repeats the version before
-			for range 50 {
-				noise.WriteString(rand.Text())
-			}
-			w.upsert(change(`{apiVersion: v1, kind: Node, metadata: {name: a, uid: a1}, status: {noise: x%s}}`, noise.String()))
+			w.upsert(noisyNode())
 		}
 		h.publish("local", w)
 		h.await(`SELECT (checkpoint ->> 'counter')::bigint = $1 FROM statusfold.clusters`, w.counter)
