@@ -30,7 +30,7 @@ func changedKeys(path string, before, after any) (changes []Change) {
 	if !hadKeys || !hasKeys {
 		return nil
 	}
-	for _, key := range Keys(was, is) {
+	for _, key := range unequalKeys(was, is) {
 		changes = append(changes, Fields(path+"."+key, was[key], is[key])...)
 	}
 	return changes

@@ -68,7 +68,8 @@ func actorOf(managers []manager, known stamps, whole map[string]any, before, aft
 	if before == nil && len(managers) == 1 {
 		return managers[0].name // whoever alone has touched a new object made it, whichever of its fields are kept
 	}
-	change := sides{was: fieldsUnlike(before, after), is: fieldsUnlike(after, before), whole: whole}
+	was, is := gjson.ParseBytes(before).Map(), gjson.ParseBytes(after).Map()
+	change := sides{was: fieldsUnlike(was, is), is: fieldsUnlike(is, was), whole: whole}
 	active := slices.DeleteFunc(slices.Clone(managers), func(m manager) bool { return slices.Contains(known, m.stamp) })
 	certain := len(active) > 0
 	if actor := change.scaler(managers); actor != "" && (actor != edit.Scale || !certain) {
@@ -128,11 +129,11 @@ func (s sides) scaler(managers []manager) string {
 type sides struct{ was, is, whole any }
 
 // fieldsUnlike decodes the top fields of an object that another lacks or has otherwise: mostly just its status.
-func fieldsUnlike(object, other []byte) map[string]any {
-	fields, others := map[string]any{}, gjson.ParseBytes(other).Map()
-	for name, field := range gjson.ParseBytes(object).Map() {
+func fieldsUnlike(object, other map[string]gjson.Result) map[string]any {
+	fields := map[string]any{}
+	for name, field := range object {
 		var value any
-		if field.Raw != others[name].Raw && event.Unmarshal([]byte(field.Raw), &value) == nil {
+		if field.Raw != other[name].Raw && event.Unmarshal([]byte(field.Raw), &value) == nil {
 			fields[name] = value
 		}
 	}
