@@ -19,10 +19,12 @@ import (
 )
 
 const (
-	recordingFile     = "testdata/outages.jsonl.zst"
-	knownMissesFile   = "testdata/known-misses.txt"
-	shopRecordingFile = "testdata/shop.jsonl.zst"
-	shopMissesFile    = "testdata/shop-known-misses.txt"
+	recordingFile         = "testdata/outages.jsonl.zst"
+	knownMissesFile       = "testdata/known-misses.txt"
+	shopRecordingFile     = "testdata/shop.jsonl.zst"
+	shopMissesFile        = "testdata/shop-known-misses.txt"
+	platformRecordingFile = "testdata/platform.jsonl.zst"
+	platformMissesFile    = "testdata/platform-known-misses.txt"
 	// repairMark is the moment in a recording at which everything is still broken, and the repairs begin.
 	repairMark = "repair"
 )

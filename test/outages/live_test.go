@@ -67,6 +67,24 @@ func runOutages(t *testing.T, c *realcluster.Cluster) {
 	j.allowMisses(knownMissesFile)
 }
 
+// breakForGood records the outages, each followed by the same further steps, and repairs nothing.
+func breakForGood(t *testing.T, c *realcluster.Cluster, outages []outage, further []step, file string) recording.Recording {
+	recorder := recording.Record(t, c.Config())
+	time.Sleep(2 * calm)
+
+	timeIsUp := time.After(broken + time.Minute)
+	takeSteps(t, c, outages, "break", func(o outage) []step { return slices.Concat(o.steps, further) })
+	<-timeIsUp
+	recorder.Mark(repairMark)
+	time.Sleep(time.Second)
+	recorded := recorder.Stop()
+	if *record {
+		recorded.Save(t, file)
+	}
+	t.Log(c.Kubectl(t, "get", "pods", "--all-namespaces"))
+	return recorded
+}
+
 // allowMisses fails at a miss that a file does not list.
 // Timing differs from run to run, so only the replay holds a known miss to its exact faults.
 func (j *judge) allowMisses(file string) {

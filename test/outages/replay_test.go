@@ -36,18 +36,26 @@ func TestRecordedShop(t *testing.T) {
 	t.Parallel()
 	recorded := recording.Load(t, shopRecordingFile)
 	plantPassword(recorded, "'/var/spool/payments'")
-	j := judgeShop(t, recorded)
+	j := judgeUnrepaired(t, shopOutages, recorded)
 	j.checkAsAnAgent(j.repaired)
 	j.checkNoPassword("@postgres:5432/shop")
 	j.expectMisses(shopMissesFile)
 }
 
-// judgeShop folds a recording of the shop, which ends with everything still broken.
-func judgeShop(t *testing.T, recorded recording.Recording) *judge {
+func TestRecordedPlatform(t *testing.T) {
+	t.Parallel()
+	recorded := recording.Load(t, platformRecordingFile)
+	j := judgeUnrepaired(t, platformOutages, recorded)
+	j.checkOtherWays(recorded, j.repaired)
+	j.expectMisses(platformMissesFile)
+}
+
+// judgeUnrepaired folds a recording that ends with everything still broken.
+func judgeUnrepaired(t *testing.T, outages []outage, recorded recording.Recording) *judge {
 	end := recorded.Time(recording.End)
 	replay := recorded.Replay(t, end, watcherFlags...)
 	replay.FoldUntil(t, end)
-	return &judge{t: t, outages: shopOutages, postgresURL: replay.PostgresURL, repaired: recorded.Time(repairMark)}
+	return &judge{t: t, outages: outages, postgresURL: replay.PostgresURL, repaired: recorded.Time(repairMark)}
 }
 
 // expectMisses fails unless just the checks that a file lists fail.

@@ -7,15 +7,12 @@ import (
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"slices"
 	"testing"
-	"time"
 
 	"k8s.io/client-go/rest"
 
 	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/realcluster"
-	"github.com/statusfold/statusfold/test/testenv/recording"
 )
 
 const injectSidecar = `[{"op": "add", "path": "/spec/containers/-",
@@ -26,20 +23,8 @@ func TestShopOnRealKubelets(t *testing.T) {
 	realcluster.Run(t, len(shopPools), func(c *realcluster.Cluster) {
 		serveAPIWithoutTLS(t, c)
 		startApps(t, c, shopPools, shopOutages, serveWebhook(t, realcluster.ControlPlane, []byte(injectSidecar)))
-		recorder := recording.Record(t, c.Config())
-		time.Sleep(2 * calm)
-
-		timeIsUp := time.After(broken + time.Minute)
-		takeSteps(t, c, shopOutages, "break", func(o outage) []step { return slices.Concat(o.steps, harmlessEdits) })
-		<-timeIsUp
-		recorder.Mark(repairMark)
-		time.Sleep(time.Second)
-		recorded := recorder.Stop()
-		if *record {
-			recorded.Save(t, shopRecordingFile)
-		}
-		t.Log(c.Kubectl(t, "get", "pods", "--all-namespaces"))
-		judgeShop(t, recorded).allowMisses(shopMissesFile)
+		recorded := breakForGood(t, c, shopOutages, harmlessEdits, shopRecordingFile)
+		judgeUnrepaired(t, shopOutages, recorded).allowMisses(shopMissesFile)
 	})
 }
 

@@ -1,0 +1,17 @@
+//go:build e2e
+
+package outages_test
+
+import (
+	"testing"
+
+	"github.com/statusfold/statusfold/test/testenv/realcluster"
+)
+
+func TestPlatformOnRealKubelets(t *testing.T) {
+	realcluster.Run(t, len(platformPools), func(c *realcluster.Cluster) {
+		startApps(t, c, platformPools, platformOutages, serveWebhook(t, "policy.webhook-loses-its-authority.svc", nil))
+		recorded := breakForGood(t, c, platformOutages, nil, platformRecordingFile)
+		judgeUnrepaired(t, platformOutages, recorded).allowMisses(platformMissesFile)
+	})
+}
