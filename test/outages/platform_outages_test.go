@@ -6,7 +6,7 @@ import (
 )
 
 // platformPools are those of node-1, node-2 and so on.
-var platformPools = []string{"general", "general", "edge", "relabelled", "evacuated"}
+var platformPools = []string{"general", "general", "edge", "relabelled", "evacuated", "scrapped", "guarded", "small"}
 
 // webAlone is a served app that calls nothing.
 var webAlone = []string{alone("web").served()}
@@ -102,8 +102,7 @@ var platformOutages = []outage{{
 	name:    "webhook-loses-its-authority",
 	running: []string{webhook, alone("web").served()},
 	steps: []step{
-		kubectl("patch", "validatingwebhookconfiguration/pod-policy", "--type=json",
-			"--patch", `[{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}]`),
+		editJSON("validatingwebhookconfiguration/pod-policy", `{"op": "remove", "path": "/webhooks/0/clientConfig/caBundle"}`),
 		settle, deletePods("web"),
 	},
 	ask:   "service/web",
@@ -462,9 +461,8 @@ var platformOutages = []outage{{
 	edit:   "Job/export",
 	ending: "finished",
 }, {
-	name: "cronjob-waits-for-hung-run",
-	steps: []step{apply(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: sync, namespace: NAMESPACE}, spec: {
-		schedule: "* * * * *", concurrencyPolicy: Forbid, jobTemplate: {spec: {` + jobSpec("", `[sleep, "3600"]`) + `}}}}`)},
+	name:  "cronjob-waits-for-hung-run",
+	steps: []step{apply(cronJob("sync", "concurrencyPolicy: Forbid", jobSpec("", `[sleep, "3600"]`)))},
 	ask:   "cronjob/sync",
 	root:  "CronJob/sync|Job/sync-",
 	facts: []string{"Forbid|still running"},

@@ -17,7 +17,9 @@ import (
 )
 
 // needsHistory has the outages of which the present does not tell the root, and why.
-var needsHistory = map[string]string{}
+var needsHistory = map[string]string{
+	"service-port-moved": "with no history, the caller's address may be what is wrong, and the Pod's message says so",
+}
 
 // rootOf spells a root without the name of a Pod, as any of a workload's Pods may stand for the others.
 func rootOf(state string, root *link) string {
@@ -40,7 +42,7 @@ func (j *judge) checkAsAnAgent(moment time.Time) {
 		text, _ := client.Call(j.t, "why", map[string]any{"object": o.ask, "namespace": o.name, "at": moment.Format(time.RFC3339)})
 		size := len(ensure.Value(json.Marshal(text))(j.t))
 		largest = max(largest, size)
-		if size >= 4000 || o.root != "" && !strings.Contains(text, "← root") {
+		if size >= 4000 || j.ask(o, moment).Root != nil && !strings.Contains(text, "← root") {
 			j.t.Errorf("%s: an agent gets %d bytes:\n%s", o.name, size, text)
 		}
 	}

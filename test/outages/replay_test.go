@@ -45,7 +45,7 @@ func TestRecordedShop(t *testing.T) {
 func TestRecordedPlatform(t *testing.T) {
 	t.Parallel()
 	recorded := recording.Load(t, platformRecordingFile)
-	j := judgeUnrepaired(t, platformOutages, recorded)
+	j := judgeUnrepaired(t, allPlatformOutages, recorded)
 	j.checkOtherWays(recorded, j.repaired)
 	j.expectMisses(platformMissesFile)
 }

@@ -28,7 +28,7 @@ var (
 	ownedPod = treeOf(slices.Concat(
 		below("spec", `nodeName nodeSelector tolerations schedulerName schedulingGates priorityClassName runtimeClassName
 			serviceAccountName imagePullSecrets restartPolicy dnsPolicy hostNetwork resources.requests
-			topologySpreadConstraints.maxSkew topologySpreadConstraints.topologyKey`),
+			topologySpreadConstraints.maxSkew topologySpreadConstraints.topologyKey topologySpreadConstraints.whenUnsatisfiable`),
 		below("spec.affinity.nodeAffinity spec.affinity.podAffinity spec.affinity.podAntiAffinity",
 			"requiredDuringSchedulingIgnoredDuringExecution"),
 		below("spec.volumes",

@@ -73,6 +73,8 @@ type caller struct {
 	derived *derived
 	// running says that it has a Pod that is ready.
 	running bool
+	// revision is what a StatefulSet would make a Pod from, if it replaces none that is unready by itself.
+	revision string
 }
 
 func (t *podTemplate) caller(found *derived, running bool) caller {

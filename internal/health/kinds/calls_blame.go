@@ -184,7 +184,7 @@ func (f failingCaller) callsBack(key kind.Key, depth int) bool {
 	return false
 }
 
-// wrongAddress describes an address of a failing Pod that is a near miss or is denied, or returns "".
+// wrongAddress describes an address of a failing Pod that is a near miss, is denied, or is out of its reach, or returns "".
 func (p *pod) wrongAddress(s *kind.Subject) string {
 	owner, from, found := p.callerOf(s.Cluster, s.Object)
 	if !found {
@@ -199,6 +199,22 @@ func (p *pod) wrongAddress(s *kind.Subject) string {
 		if denied.policy != nil && denied.policy.Namespace == s.Namespace {
 			return "the NetworkPolicy " + denied.policy.Name + " " + denied.describe(cl, owner.Name)
 		}
+		if cl.staysOnOtherNodes(s, p.Spec.node) {
+			return "the Service " + cl.key.Name + " has internalTrafficPolicy Local, and no ready Pod on Node " + p.Spec.node
+		}
 	}
 	return ""
+}
+
+// staysOnOtherNodes reports whether the Service is served, but only for callers on other Nodes than this.
+func (cl call) staysOnOtherNodes(s *kind.Subject, node string) bool {
+	if cl.service == nil || cl.service.Spec.Traffic == "" || cl.service.Spec.Selector == "" || cl.unanswered(s.Cluster) {
+		return false
+	}
+	namespace, selector := cl.key.Namespace, cl.service.Spec.Selector
+	local := s.Dependents(nodeKind.Key("", node), func(object *kind.Object) bool {
+		p := kind.As[pod](object)
+		return p != nil && object.Namespace == namespace && p.ready() && p.Metadata.Labels.Includes(selector)
+	})
+	return len(local) == 0 && s.WouldSee(podKind.Key(namespace, ""), s.Namespace)
 }

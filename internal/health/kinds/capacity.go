@@ -65,7 +65,11 @@ func explainShortage(c kind.Cluster, nodes []*kind.Object, requests corev1.Resou
 			continue
 		}
 		explanation := fmt.Sprintf("it requests %s of %s", wanted.String(), name)
-		if len(nodes) <= maxSummedNodes && c.Observes(podKind) && !largest.IsZero() {
+		if largest.IsZero() {
+			explanations = append(explanations, explanation+", and no Node that it may use has any")
+			continue
+		}
+		if len(nodes) <= maxSummedNodes && c.Observes(podKind) {
 			explanation += ", the most that a Node has free is " + spell(name, mostFree(c, nodes, name))
 		}
 		explanations = append(explanations, explanation+", and the largest has "+spell(name, largest))

@@ -9,6 +9,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/health/excerpt"
 	"github.com/statusfold/statusfold/internal/health/kind"
 	"github.com/statusfold/statusfold/internal/health/state"
@@ -129,7 +130,7 @@ func (c container) judge(s *kind.Subject, p *pod) kind.Verdict {
 		return c.judgePull(s, p).Dated(since)
 	case c.cannotStart():
 		message := kind.Quoting(c.title()+" cannot start", c.State.Waiting.Message)
-		return kind.Degraded(c.waitingFor(), message).Dated(since)
+		return kind.Degraded(c.waitingFor(), kind.Sentences(message, p.Spec.container(c.Name).tinyMemory())).Dated(since)
 	}
 	return kind.Verdict{}
 }
@@ -185,12 +186,12 @@ func (c container) judgeCrashLoop(s *kind.Subject, p *pod) kind.Verdict {
 // describeEnd says how a run ended and what in the spec bears on that, and notes whose log tells more.
 func (c container) describeEnd(s *kind.Subject, p *pod, end *termination, verb, restarts string) string {
 	message := fmt.Sprintf("%s %s with %d (%s)%s", c.title(), verb, end.ExitCode, cmp.Or(end.Reason, "Error"), restarts)
+	spec := p.Spec.container(c.Name)
 	if end.neverRan() {
-		return kind.Quoting(message, end.Message)
+		return kind.Sentences(kind.Quoting(message, end.Message), spec.tinyMemory())
 	}
 	s.Now.Container = &state.Container{Name: c.Name, Previous: c.State.Terminated == nil}
 
-	spec := p.Spec.container(c.Name)
 	limit, limited := spec.Resources.Limits[corev1.ResourceMemory]
 	switch {
 	case end.Reason == "OOMKilled" && limited:
@@ -201,13 +202,32 @@ func (c container) describeEnd(s *kind.Subject, p *pod, end *termination, verb, 
 	case end.ExitCode == 126:
 		message = kind.Sentences(message, "that is the shell's code for a command that may not be run")
 	default:
-		message = c.withKillingProbe(s, spec, end, message)
+		message = c.withKiller(s, p, end, message)
 		message = kind.Sentences(message, p.wrongAddress(s), p.Spec.unusualDNS())
 	}
 	if last := lastLine(end.Message); last != "" {
 		message = strings.TrimSuffix(message, ".") + state.LastWords + last
 	}
 	return message
+}
+
+// withKiller adds what had the kubelet stop a run, if anything did.
+func (c container) withKiller(s *kind.Subject, p *pod, end *termination, message string) string {
+	hook := s.WarningOf(s.Object, func(w *event.Warning) bool { return w.Reason == "FailedPostStartHook" && c.isIn(w) })
+	// A container whose hook fails is stopped at once, and is never ready.
+	if hook.Reason != "" && !s.Now.Past.Served {
+		return kind.Sentences(message, "its postStart hook fails, so the kubelet stops it")
+	}
+	if probed := c.withKillingProbe(s, p.Spec.container(c.Name), end, message); probed != message || end.ExitCode != 0 {
+		return probed
+	}
+	return kind.Sentences(message, "its program ends, and is restarted as it is meant to keep running")
+}
+
+// isIn reports whether a Warning of the Pod may be about this container.
+func (c container) isIn(w *event.Warning) bool {
+	path := w.InvolvedObject.FieldPath
+	return path == "" || strings.HasSuffix(path, "{"+c.Name+"}")
 }
 
 // lastLine picks from a termination message, which may be a whole log, the last line that tells.

@@ -28,6 +28,7 @@ func blameOnlyParts[T any](*T, *kind.Blame) {}
 
 type jobSpec struct {
 	Suspend  bool        `json:"suspend"`
+	Deadline int         `json:"activeDeadlineSeconds"`
 	Template podTemplate `json:"template"`
 }
 
@@ -159,6 +160,9 @@ func (j *job) judgeFailed(s *kind.Subject, end kind.Condition) kind.Verdict {
 		listCalls(s, j.caller(s.Key))
 	}
 	result := kind.Degraded(cmp.Or(end.Reason, "Failed"), cmp.Or(end.Message, "it failed")).Dated(end.Since)
+	if end.Reason == "DeadlineExceeded" && j.Spec.Deadline > 0 {
+		result.Message = kind.Sentences(result.Message, fmt.Sprint("its activeDeadlineSeconds is ", j.Spec.Deadline))
+	}
 	if p := kind.Worst(s.FailingParts(s.Key)); p != nil {
 		result.Message += "; " + kind.Describe(p)
 	}

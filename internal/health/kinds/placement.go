@@ -24,6 +24,8 @@ type placement struct {
 	closed []closedNode
 	// rival is the workload that has just taken the room, if that is in the same namespace.
 	rival kind.Key
+	// companions are the workloads whose Pods it must be beside, and of which none has a Node.
+	companions []kind.Key
 }
 
 type closedNode struct {
@@ -47,23 +49,27 @@ func (p *pod) findPlacement(c kind.Cluster, key kind.Key) any {
 	if len(nodes) == 0 {
 		return placement{}
 	}
-	var affinity *corev1.NodeSelector
-	if p.Spec.Affinity != nil && p.Spec.Affinity.NodeAffinity != nil {
-		affinity = p.Spec.Affinity.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
-	}
+	affinity := cmp.Or(p.Spec.affinity().NodeAffinity, &corev1.NodeAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution
 	selected := matching(nodes, selectorOf(p.Spec.NodeSelector))
 	if len(selected) == 0 {
-		return placement{explanation: explainMismatch(nodes, selectorOf(p.Spec.NodeSelector), "its nodeSelector")}
+		return placement{explanation: explainMismatch(nodes, selectorOf(p.Spec.NodeSelector), "its nodeSelector", "")}
+	}
+	which := ""
+	if len(selected) < len(nodes) {
+		which = " with " + p.Spec.NodeSelector.String()
 	}
 	allowed := matching(selected, affinity)
 	if len(allowed) == 0 {
-		return placement{explanation: explainMismatch(selected, affinity, "its node affinity")}
+		return placement{explanation: explainMismatch(selected, affinity, "its node affinity", which)}
+	}
+	if len(allowed) < len(selected) {
+		which += " that its node affinity allows"
 	}
 	for _, claimKey := range p.Spec.claims(key.Namespace, key.Name) {
 		name, nearVolume := volumeAffinity(c, claimKey)
 		reachable := matching(allowed, nearVolume)
 		if len(reachable) == 0 {
-			return placement{explanation: explainMismatch(allowed, nearVolume, "its volume "+name)}
+			return placement{explanation: explainMismatch(allowed, nearVolume, "its volume "+name, which)}
 		}
 		allowed = reachable
 	}
@@ -93,7 +99,13 @@ func (p *pod) placeAmong(c kind.Cluster, key kind.Key, allowed []*kind.Object) p
 
 	said := p.schedulerSays()
 	if len(open) > 0 {
-		found := placement{explanation: cmp.Or(explainShortage(c, open, requests, said), p.Spec.explainRivals(said))}
+		others := neighbours{Cluster: c, key: key, pod: p, open: open}
+		var found placement
+		if shortage := explainShortage(c, open, requests, said); shortage != "" {
+			found.explanation = kind.Sentences(shortage, others.explainRoom(requests))
+		} else {
+			found = others.explain(said)
+		}
 		rival, took := p.findRival(c, key, open)
 		if took != "" {
 			found.rival, found.explanation = rival, kind.Sentences(found.explanation, took)
@@ -174,23 +186,24 @@ func matching(nodes []*kind.Object, selector *corev1.NodeSelector) []*kind.Objec
 }
 
 // explainMismatch names the requirement that leaves no Node, and what the Nodes have in its place.
-func explainMismatch(nodes []*kind.Object, selector *corev1.NodeSelector, whose string) string {
+// which says how the Nodes were narrowed down before, if they were.
+func explainMismatch(nodes []*kind.Object, selector *corev1.NodeSelector, whose, which string) string {
 	var explanations []string
 	for _, term := range selector.NodeSelectorTerms {
-		left := nodes
-		for i, required := range term.MatchExpressions {
+		left, which := nodes, which
+		for _, required := range term.MatchExpressions {
 			one := corev1.NodeSelectorTerm{MatchExpressions: []corev1.NodeSelectorRequirement{required}}
 			next := matching(left, &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{one}})
 			if len(next) == 0 {
 				explanations = append(explanations,
-					describeRequirement(required)+", "+describeValues(left, required.Key, i > 0))
+					describeRequirement(required)+", "+describeValues(left, required.Key, which))
 				break
 			}
-			left = next
+			left, which = next, " with the other labels"
 		}
 	}
 	if len(explanations) == 0 {
-		return "no Node matches " + whose
+		return "no Node" + which + " matches " + whose
 	}
 	return whose + " asks for " + strings.Join(explanations, ", or for ")
 }
@@ -202,40 +215,15 @@ func describeRequirement(required corev1.NodeSelectorRequirement) string {
 	return strings.TrimSpace(fmt.Sprint(required.Key, " ", required.Operator, " ", strings.Join(required.Values, ",")))
 }
 
-func describeValues(nodes []*kind.Object, key string, narrowed bool) string {
+func describeValues(nodes []*kind.Object, key, which string) string {
 	values := map[string]bool{}
 	for _, object := range nodes {
 		if value, has := object.Value.Meta().Labels.Lookup(key); has {
 			values[key+"="+value] = true
 		}
 	}
-	which := ""
-	if narrowed {
-		which = " with the other labels"
-	}
 	if len(values) == 0 {
 		return "and no Node" + which + " has that label"
 	}
 	return "and the Nodes" + which + " have " + words.FirstFew(slices.Sorted(maps.Keys(values)), 3)
-}
-
-// explainRivals names the rule about other Pods that the scheduler's message hints at.
-func (p *podSpec) explainRivals(said string) string {
-	affinity := cmp.Or(p.Affinity, &corev1.Affinity{})
-	together := cmp.Or(affinity.PodAffinity, &corev1.PodAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution
-	apart := cmp.Or(affinity.PodAntiAffinity, &corev1.PodAntiAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution
-	ports := slices.DeleteFunc(p.ports(), func(port containerPort) bool { return port.HostPort == 0 })
-	switch {
-	case strings.Contains(said, "anti-affinity") && len(apart) > 0:
-		return fmt.Sprintf("its anti-affinity allows no Pod with %s in the same %s",
-			metav1.FormatLabelSelector(apart[0].LabelSelector), apart[0].TopologyKey)
-	case strings.Contains(said, "pod affinity") && len(together) > 0:
-		return fmt.Sprintf("its affinity needs a Pod with %s in the same %s",
-			metav1.FormatLabelSelector(together[0].LabelSelector), together[0].TopologyKey)
-	case strings.Contains(said, "topology spread") && len(p.Spread) > 0:
-		return fmt.Sprintf("its spread over %s allows a skew of %d", p.Spread[0].TopologyKey, p.Spread[0].MaxSkew)
-	case strings.Contains(said, "free ports") && len(ports) > 0:
-		return fmt.Sprintf("it needs the host port %d, which is taken", ports[0].HostPort)
-	}
-	return ""
 }

@@ -31,6 +31,7 @@ func init() {
 const (
 	reasonNodeNotReady = "NodeNotReady"
 	reasonNodeLeaving  = "NodeLeaving"
+	reasonNoSuchNode   = "NoSuchNode"
 	reasonStarting     = "Starting"
 	reasonCompleting   = "Completing"
 )
@@ -175,6 +176,9 @@ func (p *pod) judge(s *kind.Subject) kind.Verdict {
 		result = p.judgeUnfinished(s)
 	}
 	result.HoldsItsName = p.Metadata.OwnedBy(statefulSetKind)
+	if result.HoldsItsName && p.live() && (result.State == state.Degraded || result.Blocked) {
+		result.Message = p.withStaleRevision(s, result.Message)
+	}
 	if !isCopy(podKind, &p.Metadata) {
 		trackCalls(s, p.caller(s.Key), p.ready() && result.State == state.Healthy)
 	}
@@ -215,6 +219,10 @@ func (p *pod) judgeByNode(s *kind.Subject) kind.Verdict {
 	// The Pod outlasts its Node's deletion by up to a minute, until it is collected.
 	case n == nil && s.Was.Reason == reasonNodeLeaving:
 		return kind.Progressing(reasonNodeLeaving, "its Node "+p.Spec.node+" has been removed")
+	// Neither a scheduler nor a kubelet has taken this one up.
+	case n == nil && len(p.Status.Conditions)+len(p.containers()) == 0:
+		message := "its nodeName is " + p.Spec.node + ", and there is no such Node"
+		return kind.Waiting(p.Metadata.Created, reasonNoSuchNode, message).BlockedIf(true)
 	case n == nil || !n.down():
 		return kind.Verdict{}
 	case (n.beingRemoved() || n.Spec.Unschedulable) && !p.evictable():
@@ -291,7 +299,8 @@ func (p *pod) judgeUnready(s *kind.Subject, scheduled time.Time) kind.Verdict {
 	case at >= 0 || p.Status.Phase != "Running":
 		warned := s.Warned(startFailures...)
 		result.Reason = cmp.Or(warned.Reason, "ContainerCreating")
-		result.Message = kind.Quoting("its containers have not started", warned.Message)
+		result.Message = kind.Sentences(kind.Quoting("its containers have not started", warned.Message),
+			p.explainStartFailure(s, warned.Message))
 		result.Blocked = warned.Reason != "" && !kind.IsVague(warned)
 	}
 	switch {

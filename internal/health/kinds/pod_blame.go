@@ -12,6 +12,8 @@ func (p *pod) blame(b *kind.Blame) {
 	case p.unscheduled():
 		p.blameScheduling(b)
 	case p.failsByNode(b) && b.Follow(nodeKind.Key("", p.Spec.node), kind.RunsOn):
+	case b.State.Reason == reasonNoSuchNode, b.State.Reason == reasonCollected:
+		b.FollowOrMiss(nodeKind.Key("", p.Spec.node), kind.RunsOn)
 	case p.Metadata.Deleting():
 	case p.pullFailure().Name != "":
 		p.blamePull(b)

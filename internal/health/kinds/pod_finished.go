@@ -11,6 +11,8 @@ import (
 const (
 	reasonEvicted      = "Evicted"
 	reasonSessionEnded = "SessionEnded"
+	// reasonCollected is that of a Pod which the control plane ended because its Node is gone.
+	reasonCollected = "DeletionByPodGC"
 )
 
 // shutdownReasons are those of a Pod that its Node ended, or turned away, while shutting down.
@@ -38,8 +40,18 @@ func (p *pod) judgeFinished(s *kind.Subject) kind.Verdict {
 		end := c.State.Terminated
 		result.Reason = cmp.Or(end.Reason, "Error")
 		result.Message = c.describeEnd(s, p, end, "exited", "")
+	} else if disruption := p.disruption(); reason == "" && disruption.Reason != "" {
+		result.Reason, result.Message = disruption.Reason, kind.Quoting("it was ended", disruption.Message)
 	}
 	return result
+}
+
+// disruption returns the condition that says why the cluster ends the Pod, or the zero value.
+func (p *pod) disruption() kind.Condition {
+	if c := p.Status.Conditions.Of("DisruptionTarget"); c.IsTrue() {
+		return c
+	}
+	return kind.Condition{}
 }
 
 // failedContainer prefers any other to a sidecar, which is stopped by a signal once the Pod is done.

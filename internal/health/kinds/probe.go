@@ -19,10 +19,8 @@ const undeclaredProbePort = "but the container declares"
 // probeFailure returns the Event of one of this container's probes, whose message starts with one of those names.
 func (c container) probeFailure(s *kind.Subject, probes ...string) event.Warning {
 	return s.WarningOf(s.Object, func(w *event.Warning) bool {
-		path := w.InvolvedObject.FieldPath
 		name, _, _ := strings.Cut(w.Message, " ")
-		own := path == "" || strings.HasSuffix(path, "{"+c.Name+"}")
-		return w.Reason == "Unhealthy" && own && slices.Contains(probes, name)
+		return w.Reason == "Unhealthy" && c.isIn(w) && slices.Contains(probes, name)
 	})
 }
 

@@ -82,6 +82,12 @@ func (p *pod) blameScheduling(b *kind.Blame) {
 		return
 	}
 	found, _ := b.Summary().(placement)
+	for _, companion := range found.companions {
+		b.Need(companion, kind.Uses)
+	}
+	if b.Leads() > 0 {
+		return
+	}
 	for _, closed := range found.closed {
 		key := nodeKind.Key("", closed.name)
 		switch {

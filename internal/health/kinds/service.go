@@ -32,6 +32,7 @@ type service struct {
 		Type      string                       `json:"type"`
 		ClusterIP string                       `json:"clusterIP"`
 		External  string                       `json:"externalName"`
+		Traffic   string                       `json:"internalTrafficPolicy"`
 		Selector  kind.Labels                  `json:"selector"`
 		Ports     kind.SharedList[servicePort] `json:"ports"`
 	} `json:"spec"`
@@ -42,6 +43,9 @@ func (sv *service) compact() {
 	sv.Metadata.DropLabels()
 	if !sv.headless() {
 		sv.Spec.ClusterIP = ""
+	}
+	if sv.Spec.Traffic != "Local" || sv.headless() {
+		sv.Spec.Traffic = ""
 	}
 }
 

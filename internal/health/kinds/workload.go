@@ -56,9 +56,10 @@ type workload struct {
 		Selector struct {
 			Labels kind.Labels `json:"matchLabels"`
 		} `json:"selector"`
-		ServiceName string      `json:"serviceName"`
-		Template    podTemplate `json:"template"`
-		Update      struct {
+		ServiceName   string      `json:"serviceName"`
+		PodManagement string      `json:"podManagementPolicy"`
+		Template      podTemplate `json:"template"`
+		Update        struct {
 			Type    string `json:"type"`
 			Rolling struct {
 				Partition int `json:"partition"`
@@ -132,7 +133,12 @@ func (w *workload) tags(key kind.Key) []string {
 const tagGoverned = "governed"
 
 func (w *workload) caller(key kind.Key) caller {
-	return w.Spec.Template.caller(w.Derived, w.count(key).ready > 0)
+	from := w.Spec.Template.caller(w.Derived, w.count(key).ready > 0)
+	waitsForPods := w.Spec.PodManagement != "Parallel" || w.Spec.Update.Type == "OnDelete"
+	if waitsForPods && w.Spec.Update.Rolling.Partition == 0 {
+		from.revision = w.Status.UpdateRevision
+	}
+	return from
 }
 
 // replicas counts a workload's Pods. outdated are those that a rollout has yet to replace.

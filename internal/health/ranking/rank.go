@@ -185,6 +185,9 @@ func (r *ranker) concerns(s suspect) bool {
 			return r.couldUse(s.Edit)
 		case s.Kind == "Node":
 			return s.naming != unnamed
+		case g.onlyRefuses && r.refuses(r.root()):
+			// Another has refused, so this one counts only as a part of it, as a policy's binding does.
+			return s.Kind == r.root().Kind+"Binding" && hasWord(r.said(), s.Name)
 		}
 		return r.isGovernedBy(g) && (!g.needsSign || s.naming != unnamed)
 	}

@@ -62,6 +62,8 @@ type governor struct {
 	needsSign bool
 	// mutates marks a kind that can stop a Pod at any stage, if what fails is not what the template says.
 	mutates bool
+	// onlyRefuses marks a kind that changes no Pod, and that the API server names when it refuses one.
+	onlyRefuses bool
 }
 
 const (
@@ -73,8 +75,10 @@ var clusterRights = governor{stages: []stage{running}, clusterScoped: true, gran
 
 var mutator = governor{stages: []stage{admission}, clusterScoped: true, mutates: true}
 
+var validator = governor{stages: []stage{admission}, clusterScoped: true, onlyRefuses: true}
+
 var governors = map[event.GroupKind]governor{
-	{Kind: "ResourceQuota"}: {stages: []stage{admission}},
+	{Kind: "ResourceQuota"}: {stages: []stage{admission}, onlyRefuses: true},
 	{Kind: "LimitRange"}:    {stages: []stage{admission, scheduling, running}},
 	{Kind: "Node"}:          {stages: []stage{scheduling}, clusterScoped: true, grants: true},
 
@@ -85,9 +89,9 @@ var governors = map[event.GroupKind]governor{
 	{Group: rbac, Kind: "ClusterRole"}:        clusterRights,
 	{Group: rbac, Kind: "ClusterRoleBinding"}: clusterRights,
 
-	{Group: admitting, Kind: "ValidatingWebhookConfiguration"}:   {stages: []stage{admission}, clusterScoped: true},
-	{Group: admitting, Kind: "ValidatingAdmissionPolicy"}:        {stages: []stage{admission}, clusterScoped: true},
-	{Group: admitting, Kind: "ValidatingAdmissionPolicyBinding"}: {stages: []stage{admission}, clusterScoped: true},
+	{Group: admitting, Kind: "ValidatingWebhookConfiguration"}:   validator,
+	{Group: admitting, Kind: "ValidatingAdmissionPolicy"}:        validator,
+	{Group: admitting, Kind: "ValidatingAdmissionPolicyBinding"}: validator,
 
 	{Group: admitting, Kind: "MutatingWebhookConfiguration"}:   mutator,
 	{Group: admitting, Kind: "MutatingAdmissionPolicy"}:        mutator,
@@ -187,6 +191,8 @@ func (f *Failure) reaches(key event.Key, path string, at stage) bool {
 
 func (f *Failure) reachesThroughWorkload(key event.Key, path string, at stage) bool {
 	switch {
+	case strings.HasPrefix(path, "spec.strategy") && strings.Contains(f.Message, "maxUnavailable"):
+		return true
 	case isMetadata(path), housekeeping.MatchString(path), restartMark.MatchString(path):
 		return false
 	case path == "spec.replicas":
