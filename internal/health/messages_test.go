@@ -26,6 +26,8 @@ func TestAMessageSaysWhich(t *testing.T) {
 		return manifest("ReplicaSet/r", "status: {conditions: ["+condition("ReplicaFailure", "True", "FailedCreate", message)+"]}")
 	}
 	webhook := manifest("ValidatingWebhookConfiguration/v", "webhooks: [{name: a.example, clientConfig: {service: {namespace: shop, name: hook}}}]")
+	rollout := all(deployment("web", 1, 1), manifest("ReplicaSet/next"+ownedBy("Deployment/web"), counts("web", 1, 0)))
+	const mounting = "volumes: [{name: data, persistentVolumeClaim: {claimName: c}}]"
 	budget := manifest("PodDisruptionBudget/b", "spec: {selector: {matchLabels: {app: web}}}, status: {expectedPods: 1, currentHealthy: 1, desiredHealthy: 1}")
 
 	for _, c := range []struct {
@@ -44,6 +46,22 @@ func TestAMessageSaysWhich(t *testing.T) {
 		{"Pod/p", "requests 9 of cpu", all(roomy("a", "unschedulable: true"), pending(requesting("9"), "were unschedulable"))},
 		{"Pod/p", "allows no Pod with app=web in the same zone", all(roomy("a", ""), pending(`affinity: {podAntiAffinity: {
 			requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {matchLabels: {app: web}}}]}}`, "didn't match pod anti-affinity rules"))},
+		{"Pod/p", "kept away by the anti-affinity of Pod q", all(roomy("a", ""), podWith("q", `affinity: {podAntiAffinity: {
+			requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: zone, labelSelector: {}}]}}`, ready),
+			pending("", "didn't satisfy existing pods anti-affinity rules"))},
+		{"Pod/p", "host port 443 is taken by a Pod of another namespace", all(roomy("a", ""),
+			strings.Replace(probed("ports: [{hostPort: 443}]", ready), `"shop"`, "ingress", 1),
+			pending("containers: [{ports: [{hostPort: 80}, {hostPort: 443}]}]", "didn't have free ports"))},
+		{"Pod/p", "spread over rack allows a skew of 2", all(roomy("a, labels: {rack: one}", ""), pending(`topologySpreadConstraints: [
+			{topologyKey: zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}, {topologyKey: rack, maxSkew: 2}]`, "topology spread constraints"))},
+		{"Pod/web-2", "would fit in the place of Pod web-1, which the rollout's maxUnavailable keeps", all(roomy("a", ""), rollout,
+			manifest("Pod/web-1"+ownedBy("ReplicaSet/web"), "spec: {nodeName: a, "+requesting("3")+"}, status: {"+ready+"}"),
+			manifest("Pod/web-2"+ownedBy("ReplicaSet/next"), "spec: {"+requesting("3")+"}, status: {"+refused("1 Insufficient cpu")+"}"))},
+		{"Pod/web-2", "claim c is ReadWriteOnce, and is held by Pod web-1, which the rollout's", all(rollout,
+			manifest("PersistentVolumeClaim/c", "spec: {accessModes: [ReadWriteOnce]}, status: {phase: Bound}"),
+			strings.Replace(podWith("web-1"+ownedBy("ReplicaSet/web"), mounting, ready), "nodeName: a", "nodeName: b", 1),
+			podWith("web-2"+ownedBy("ReplicaSet/next"), mounting, creating), warning("Pod/web-2", "FailedAttachVolume", "Multi-Attach error"))},
+		{"Pod/p", "limit of container main is 128, which is 128 bytes", all(probed("resources: {limits: {memory: 128}}", creating))},
 		{"Pod/p", "no scheduler has looked at it. It asks for batch", all(manifest("Pod/p", "spec: {schedulerName: batch}, status: {phase: Pending}"))},
 
 		{"Pod/p", "goes to port 8081, but the container declares 8080 (http)", all(

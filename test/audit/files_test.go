@@ -1,6 +1,7 @@
 package audit_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/health/state"
 	"github.com/statusfold/statusfold/internal/query/audit"
+	"github.com/statusfold/statusfold/test/testenv/ensure"
 	"github.com/statusfold/statusfold/test/testenv/repo"
 )
 
@@ -108,5 +110,16 @@ func TestWhatASavedNamespaceLeavesOutIsNotMissing(t *testing.T) {
 	}
 	if root := decoded[audit.Diagnosis](t, noDatabase, 0, "why rs/web -n shop -f "+path)[0].Root; root.Missing {
 		t.Errorf("the root is %+v", root)
+	}
+}
+
+func TestACheckDoesNotPassASavedWorkloadThatServesNothing(t *testing.T) {
+	t.Parallel()
+	const manifest = "{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: db, generation: 3}, spec: {replicas: 1}, status: {%s}}"
+	for status, exit := range map[string]int{"observedGeneration: 3, replicas: 1, availableReplicas: 0": 2, "": 0} {
+		path := filepath.Join(t.TempDir(), "db.yaml")
+		ensure.OK(t, os.WriteFile(path, fmt.Appendf(nil, manifest, status), 0o600))
+		_, notes := noDatabase.run(t, exit, "get -A --check -f "+path)
+		expectInOrder(t, notes, "nothing is serving")
 	}
 }

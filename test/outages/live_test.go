@@ -136,8 +136,11 @@ func awaitApps(t *testing.T, c *realcluster.Cluster) {
 // takeSteps takes those of all outages side by side.
 func takeSteps(t *testing.T, c *realcluster.Cluster, outages []outage, phase string, stepsOf func(outage) []step) {
 	var taking sync.WaitGroup
-	for _, o := range outages {
+	for i, o := range outages {
 		taking.Go(func() {
+			// With more at once, the controllers fall behind the steps, and the API server drops watches.
+			const atOnce, interval = 50, 20 * time.Second
+			time.Sleep(time.Duration(i/atOnce) * interval)
 			steps := stepsOf(o)
 			if len(steps) == 0 {
 				return

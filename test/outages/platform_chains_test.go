@@ -352,8 +352,10 @@ var platformChains = []outage{{
 }, {
 	name:    "bad-release-undone-at-once",
 	running: webAlone,
-	steps:   []step{setImage("deployment/web", "registry.example/apps/web:2.0"), settle, undo("deployment/web")},
-	ask:     "service/web",
+	steps: []step{
+		settle, setImage("deployment/web", "registry.example/apps/web:2.0"), settle, setImage("deployment/web", "registry.example/apps/web:1.0"),
+	},
+	ask: "service/web",
 }, {
 	name:    "workload-made-again",
 	running: webAlone,

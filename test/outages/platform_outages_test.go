@@ -168,7 +168,7 @@ var platformOutages = []outage{{
 	running: []string{alone("cache").served(), app{name: "web", pod: `affinity: {podAffinity: {
 		requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cache}}}]}}`,
 	}.served()},
-	steps: []step{kubectl("scale", "deployment/cache", "--replicas=0"), settle, deletePods("web")},
+	steps: []step{kubectl("scale", "deployment/cache", "--replicas=0"), kubectl("delete", "pods", "-l", "app=cache"), settle, deletePods("web")},
 	ask:   "service/web",
 	root:  "Deployment/cache",
 	facts: []string{"scaled to (zero|0)"},

@@ -27,8 +27,8 @@ var (
 
 	ownedPod = treeOf(slices.Concat(
 		below("spec", `nodeName nodeSelector tolerations schedulerName schedulingGates priorityClassName runtimeClassName
-			serviceAccountName imagePullSecrets restartPolicy dnsPolicy hostNetwork resources.requests
-			topologySpreadConstraints.maxSkew topologySpreadConstraints.topologyKey topologySpreadConstraints.whenUnsatisfiable`),
+			resourceClaims serviceAccountName imagePullSecrets restartPolicy dnsPolicy hostNetwork resources.requests`),
+		below("spec.topologySpreadConstraints", "maxSkew topologyKey whenUnsatisfiable"),
 		below("spec.affinity.nodeAffinity spec.affinity.podAffinity spec.affinity.podAntiAffinity",
 			"requiredDuringSchedulingIgnoredDuringExecution"),
 		below("spec.volumes",

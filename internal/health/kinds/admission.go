@@ -2,10 +2,12 @@ package kinds
 
 import (
 	"regexp"
+	"slices"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/health/kind"
+	"github.com/statusfold/statusfold/internal/health/state"
 )
 
 const admissionGroup = "admissionregistration.k8s.io"
@@ -105,6 +107,16 @@ func blameAdmission(b *kind.Blame, message string) {
 	}
 }
 
+// isBehind reports whether the failing object is to make the Pods of a Service that has none serving.
+func isBehind(b *kind.Blame, service kind.Key) bool {
+	judged := b.StateOf(service)
+	if judged == nil || judged.Value.Available == nil || *judged.Value.Available {
+		return false
+	}
+	own := append(b.WorkloadsAbove(b.Object), b.Key)
+	return slices.ContainsFunc(judged.Value.Uses, func(used state.Dependency) bool { return slices.Contains(own, used.Key) })
+}
+
 // blameWebhook leads through a webhook's configuration to its Service, and reports whether there is such a webhook.
 func blameWebhook(b *kind.Blame, name, failure string) bool {
 	configurations := b.Find(webhookTag(name), nil)
@@ -113,8 +125,14 @@ func blameWebhook(b *kind.Blame, name, failure string) bool {
 	}
 	key, leads := configurations[0].Key, b.Leads()
 	for _, webhook := range kind.As[webhookConfiguration](configurations[0]).Webhooks {
-		if webhook.Name == name && webhook.Client.Service.Name != "" {
-			b.Through(key, kind.AdmittedBy).Need(webhook.Client.Service.key(), kind.Calls)
+		service := webhook.Client.Service.key()
+		switch {
+		case webhook.Name != name || service.Name == "":
+		case isBehind(b, service):
+			b.Root(key, kind.AdmittedBy, "RefusesItsOwnPods", "its webhook "+name+" must admit its own Pods, "+
+				"and none of them is there to answer for the Service "+service.Name)
+		default:
+			b.Through(key, kind.AdmittedBy).Need(service, kind.Calls)
 		}
 	}
 	// With its Service in order, what is left is its certificate, its path or the network,

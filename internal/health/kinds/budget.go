@@ -61,7 +61,7 @@ func (b *budget) judge(s *kind.Subject) kind.Verdict {
 		}
 		message := kind.Sentences(result.Message,
 			fmt.Sprintf("so Pod %s cannot be drained from the cordoned Node %s", object.Name, key.Name))
-		blocks := kind.Waiting(time.Time{}, "BlocksDrain", message)
+		blocks := kind.Waiting(s.WaitingSince("", n.cordonedAt()), "BlocksDrain", message)
 		// A Node that still has other Pods was perhaps only cordoned.
 		others := podsOn(s.Cluster, key, func(other *pod) bool { return other.live() && other.evictable() })
 		uncovered := func(other *kind.Object) bool { return !other.Value.Meta().Labels.Includes(selector) }

@@ -109,6 +109,8 @@ type call struct {
 	edge state.Edge
 	// service is nil if there is none such.
 	service *service
+	// alias is the ExternalName Service through which it is named, if any.
+	alias kind.Key
 	// policed says that the caller's namespace, or the Service's, has a NetworkPolicy.
 	policed bool
 }
@@ -137,23 +139,34 @@ func callsOf(c kind.Cluster, namespace string, from caller) []call {
 		return nil
 	}
 	var calls []call
-	for i := 0; i < len(named) && len(calls) < maxCalls; i++ {
-		resolved := resolve(c, namespace, named[i])
+	add := func(named address.Address, alias kind.Key) {
+		resolved := resolve(c, namespace, named)
+		resolved.alias = alias
 		repeats := func(other call) bool { return other.key == resolved.key && other.port == resolved.port }
 		if !slices.ContainsFunc(calls, repeats) {
 			calls = append(calls, resolved)
-			named = append(named, resolved.beyondAlias()...)
+		}
+	}
+	for i := 0; i < len(named) && len(calls) < maxCalls; i++ {
+		add(named[i], kind.Key{})
+	}
+	for i := 0; i < len(calls) && len(calls) < maxCalls; i++ {
+		for _, target := range calls[i].beyondAlias() {
+			add(target, calls[i].key)
 		}
 	}
 	// Whoever uses a name needs the cluster's DNS.
 	dns := kind.As[service](c.Get(clusterDNS))
-	onHostDNS := from.spec.HostNetwork && from.spec.DNSPolicy != "ClusterFirstWithHostNet"
-	if dns != nil && from.spec.unusualDNS() == "" && !onHostDNS {
+	if dns != nil && from.spec.unusualDNS() == "" && !from.spec.usesHostDNS() {
 		edge := state.Edge{Via: state.Calls, Inferred: true, Source: "its need to look up names"}
 		calls = append(calls, call{key: clusterDNS, edge: edge, service: dns})
 	}
 	markPoliced(c, namespace, calls)
 	return calls
+}
+
+func (p *podSpec) usesHostDNS() bool {
+	return p.HostNetwork && p.DNSPolicy != "ClusterFirstWithHostNet" && p.DNSPolicy != "None"
 }
 
 var clusterDNS = serviceKind.Key("kube-system", "kube-dns")

@@ -14,6 +14,8 @@ const (
 	noticeLag = 90 * time.Second
 	// switchLag is the same for a Service that was edited, deleted or scaled to zero, which shows at once.
 	switchLag = 10 * time.Second
+	// sameMoment is how far apart a workload and its Service may be seen to stop serving.
+	sameMoment = 500 * time.Millisecond
 	// maxCallDepth bounds the search for a call that leads back.
 	maxCallDepth = 4
 )
@@ -65,6 +67,8 @@ func blameCalls(b *kind.Blame, p *pod) {
 		switch undeclared := cl.undeclaredPort(b.Cluster); {
 		case cl.lacksPort():
 			b.Root(cl.key, cl.edge, "PortRemoved", cl.nearMiss(b.Cluster))
+		case cl.alias != (kind.Key{}) && cl.service == nil && cl.nearMiss(b.Cluster) != "":
+			b.Root(cl.alias, cl.edge, "NearMiss", cl.nearMiss(b.Cluster))
 		case undeclared != "" && b.Degraded(cl.key) == nil:
 			b.Root(cl.key, cl.edge, reasonUndeclaredPort, undeclared)
 		default:
@@ -110,6 +114,8 @@ func (f failingCaller) needs(cl call) bool {
 		return false // where a cloud answers for DNS, the cluster's own is scaled to zero for good
 	case cl.lacksPort():
 		return past.Worked // otherwise the address is what is wrong
+	case cl.service == nil && cl.alias != (kind.Key{}) && cl.nearMiss(f.Cluster) != "":
+		return recall(f.past, call{key: cl.alias, port: cl.port}).Worked || !f.running
 	case cl.service == nil && !past.Worked:
 		return f.lacksService(cl)
 	}
@@ -125,10 +131,18 @@ func (f failingCaller) needs(cl call) bool {
 	if stopped.After(f.began.Add(lag)) {
 		return false
 	}
-	if stopped.After(f.began.Add(kind.StampSlack)) && f.callsBack(cl.key, maxCallDepth) {
-		return false // that Service failed second, and for the lack of this Pod
+	if !stopped.Add(sameMoment).Before(f.stoppedServing()) && f.callsBack(cl.key, maxCallDepth) {
+		return false // that Service did not fail first, and may have failed for the lack of this Pod
 	}
 	return past.Worked || !f.ranWellSince(stopped)
+}
+
+// stoppedServing is earlier than the Pod's failure if the workload stopped its old Pods first.
+func (f failingCaller) stoppedServing() time.Time {
+	if owner := f.StateOf(f.owner); owner != nil {
+		return kind.Earlier(f.began, owner.Value.Past.Down)
+	}
+	return f.began
 }
 
 // ranWellSince reads from timestamps whether the workload was well for long after that time.
@@ -199,6 +213,9 @@ func (p *pod) wrongAddress(s *kind.Subject) string {
 		if denied.policy != nil && denied.policy.Namespace == s.Namespace {
 			return "the NetworkPolicy " + denied.policy.Name + " " + denied.describe(cl, owner.Name)
 		}
+		if p.Spec.usesHostDNS() && cl.service != nil {
+			return "with hostNetwork, it can look up the Service " + cl.key.Name + " only under dnsPolicy ClusterFirstWithHostNet"
+		}
 		if cl.staysOnOtherNodes(s, p.Spec.node) {
 			return "the Service " + cl.key.Name + " has internalTrafficPolicy Local, and no ready Pod on Node " + p.Spec.node
 		}
@@ -216,5 +233,6 @@ func (cl call) staysOnOtherNodes(s *kind.Subject, node string) bool {
 		p := kind.As[pod](object)
 		return p != nil && object.Namespace == namespace && p.ready() && p.Metadata.Labels.Includes(selector)
 	})
-	return len(local) == 0 && s.WouldSee(podKind.Key(namespace, ""), s.Namespace)
+	// A saved cluster may have the Service, and none of its Pods.
+	return len(local) == 0 && s.Count(labelTag(tagPodLabel, namespace, selector.Get(narrowest(selector)))) > 0
 }

@@ -30,8 +30,12 @@ func (cl call) nearMiss(c kind.Cluster) string {
 	if len(alike) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("the address in %s names the Service %s, which does not exist, but %s does",
-		cl.edge.Source, cl.key.Name, slices.MinFunc(alike, kind.Key.Compare).Name)
+	source := "the address in " + cl.edge.Source
+	if cl.alias != (kind.Key{}) {
+		source = "the externalName of Service " + cl.alias.Name
+	}
+	return fmt.Sprintf("%s names the Service %s, which does not exist, but %s does",
+		source, cl.key.Name, slices.MinFunc(alike, kind.Key.Compare).Name)
 }
 
 const tagNameSlip = "name slip"

@@ -135,7 +135,7 @@ func (c *claim) judgeByConsumers(s *kind.Subject, pending kind.Verdict) kind.Ver
 	heldBack := func(object *kind.Object) bool {
 		p := kind.As[pod](object)
 		reason := p.Status.Conditions.Of("PodScheduled").Reason
-		return reason == "SchedulingGated" || reason == "Unschedulable" && (!pending.Blocked || !p.lacksVolume())
+		return reason == reasonGated || reason == "Unschedulable" && (!pending.Blocked || !p.lacksVolume())
 	}
 	switch {
 	case len(consumers) == 0:

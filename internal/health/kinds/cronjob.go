@@ -50,6 +50,8 @@ func (c *cronJob) caller(kind.Key) caller {
 func (c *cronJob) judge(s *kind.Subject) kind.Verdict {
 	listCalls(s, c.caller(s.Key))
 	edited := c.lastEdit(s)
+	s.Now.Past.LastRun = s.Was.Past.LastRun
+	s.Now.Past.Served = s.Now.Past.Served || !c.Status.Succeeded.IsZero()
 	if c.Spec.Suspend {
 		return kind.Suspended("Suspended", "it is suspended")
 	}
@@ -125,26 +127,59 @@ func (c *cronJob) judgeLastRun(s *kind.Subject) (kind.Verdict, time.Time) {
 		if failed == nil || !j.Value.Finished {
 			return result, endOfTime // a Job that is stuck stays so, whatever becomes of its CronJob
 		}
+		s.Now.Past.LastRun = &state.Run{Started: failed.Metadata.Created.UTC(), Reason: result.Reason,
+			Message: "its Job " + j.Name + " failed, and has been deleted; " + kind.Describe(j)}
 		return result, failed.Metadata.Created
 	}
 
 	// The Job may be gone, or not observed.
 	latest := latestFinishedJob(s.Cluster, s.Key)
-	unaccounted := latest == nil || latest.Value.Meta().Created.Before(status.Scheduled)
-	if len(status.Active) > 0 || !status.Succeeded.Before(status.Scheduled) || !unaccounted {
-		return kind.Healthy("Scheduled", ""), status.Scheduled
+	last := c.lastRun(s, kind.As[job](latest))
+	if last != nil && last.Reason != "" {
+		return kind.Degraded(last.Reason, last.Message).Dated(last.Started), last.Started
 	}
+	accounted := latest != nil && !latest.Value.Meta().Created.Before(status.Scheduled) ||
+		last != nil && !last.Started.Before(status.Scheduled) || !status.Succeeded.Before(status.Scheduled)
 	run := status.Scheduled.UTC().Format(time.RFC3339)
+	switch {
+	case len(status.Active) > 0 && s.Was.Reason == reasonNeverSucceeded && !s.Now.Past.Served:
+		return kind.Unknown(reasonNeverSucceeded, s.Was.Text()), status.Scheduled
+	case len(status.Active) > 0 || accounted:
+		return kind.Healthy("Scheduled", ""), status.Scheduled
 	// A Job that is deleted the moment that it ends may succeed unnoticed.
-	if status.Succeeded.IsZero() && s.Was.State != state.Degraded {
+	case status.Succeeded.IsZero() && s.Was.State != state.Degraded:
 		if !c.ranMoreThanOnce() {
 			return kind.Healthy("Scheduled", ""), status.Scheduled
 		}
 		message := "it last ran at " + run + ", and no run is known to have succeeded"
-		return kind.Unknown("NeverSucceeded", message), status.Scheduled
+		return kind.Unknown(reasonNeverSucceeded, message), status.Scheduled
 	}
-	return kind.Degraded("LastRunFailed", "its run of "+run+" did not succeed").Dated(status.Scheduled),
-		status.Scheduled
+	last = &state.Run{Started: status.Scheduled.UTC(), Reason: "LastRunFailed",
+		Message: "its run of " + run + " did not succeed"}
+	s.Now.Past.LastRun = last
+	return kind.Degraded(last.Reason, last.Message).Dated(last.Started), last.Started
+}
+
+const reasonNeverSucceeded = "NeverSucceeded"
+
+// briefLife is a Job's time to live after which its controller may not have counted its success, in seconds.
+const briefLife = 60
+
+// lastRun brings up to date what is remembered of the last run that the status does not tell of. latest may be nil.
+func (c *cronJob) lastRun(s *kind.Subject, latest *job) *state.Run {
+	past := &s.Now.Past
+	if latest != nil && latest.succeeded() && (past.LastRun == nil || !latest.Metadata.Created.Before(past.LastRun.Started)) {
+		past.Served, past.LastRun = true, nil
+		if ttl := latest.Spec.TTL; ttl != nil && *ttl < briefLife {
+			past.LastRun = &state.Run{Started: latest.Metadata.Created.UTC()}
+		}
+	}
+	// If the last scheduled run succeeded, one that failed since was started by hand, and counts no longer than it lasts.
+	if past.LastRun != nil && !c.Status.Succeeded.Before(kind.Earlier(past.LastRun.Started, c.Status.Scheduled)) ||
+		c.Status.Scheduled.IsZero() {
+		past.LastRun = nil
+	}
+	return past.LastRun
 }
 
 func (c *cronJob) schedule() (cron.Schedule, error) {

@@ -28,6 +28,7 @@ func blameOnlyParts[T any](*T, *kind.Blame) {}
 
 type jobSpec struct {
 	Suspend  bool        `json:"suspend"`
+	TTL      *int        `json:"ttlSecondsAfterFinished"`
 	Deadline int         `json:"activeDeadlineSeconds"`
 	Template podTemplate `json:"template"`
 }
@@ -90,7 +91,9 @@ func (j *job) judge(s *kind.Subject) kind.Verdict {
 		return kind.Suspended("Suspended", "it is suspended")
 	}
 
-	stuck := slices.DeleteFunc(s.FailingParts(s.Key), func(p *kind.Judged) bool { return !j.waitsFor(s, p) })
+	failing := s.FailingParts(s.Key)
+	rememberTry(s, failing)
+	stuck := slices.DeleteFunc(failing, func(p *kind.Judged) bool { return !j.waitsFor(s, p) })
 	if s.Sees(podKind) && len(stuck) > 0 {
 		p := kind.Worst(stuck)
 		return kind.Degraded(p.Value.Reason, "it cannot run; "+kind.Describe(p)).CausedBy(p)
@@ -110,6 +113,19 @@ func (j *job) judge(s *kind.Subject) kind.Verdict {
 	}
 	patience := stallFactor*s.Patience() + longestBackOff
 	return kind.Waiting(s.WaitingSince(counts, guess), "Running", counts).Within(patience, state.Unknown)
+}
+
+// rememberTry keeps the trouble of a Pod that has not ended, as the controller deletes it when it gives up.
+func rememberTry(s *kind.Subject, failing []*kind.Judged) {
+	s.Now.Past.LastRun = s.Was.Past.LastRun
+	unfinished := slices.DeleteFunc(slices.Clone(failing), func(p *kind.Judged) bool {
+		return p.Value.Finished || p.Value.Reason == kind.ReasonTerminating
+	})
+	if p := kind.Worst(unfinished); p != nil {
+		s.Now.Past.LastRun = &state.Run{Reason: p.Value.Reason, Message: kind.Describe(p)}
+	} else if s.Now.Past.LastRun != nil && len(ownedBy(s.Cluster, s.Key, (*pod).ready)) > 0 {
+		s.Now.Past.LastRun = nil // that trouble has passed
+	}
 }
 
 // waitsFor reports whether a Pod holds the Job up for ever, as one that cannot start does. One that fails is retried.
@@ -165,7 +181,10 @@ func (j *job) judgeFailed(s *kind.Subject, end kind.Condition) kind.Verdict {
 	}
 	if p := kind.Worst(s.FailingParts(s.Key)); p != nil {
 		result.Message += "; " + kind.Describe(p)
+	} else if try := s.Was.Past.LastRun; try != nil {
+		result.Message += "; " + try.Message
 	}
+	s.Now.Past.LastRun = s.Was.Past.LastRun
 	return result
 }
 

@@ -34,6 +34,7 @@ func (n neighbours) explain(said string) placement {
 		{"pod anti-affinity", n.explainAntiAffinity},
 		{"existing pods anti-affinity", n.explainRepulsion},
 		{"topology spread", n.explainSpread},
+		{"persistent volumes to bind", n.explainUnbound},
 		{"free ports", n.explainHostPort},
 		{"ReadWriteOncePod", func() string { return n.explainClaim(corev1.ReadWriteOncePod) }},
 	} {
@@ -207,6 +208,15 @@ func (n neighbours) explainClaim(mode corev1.PersistentVolumeAccessMode) string 
 		if len(holders) > 0 {
 			holder := slices.MinFunc(holders, byCreation)
 			return fmt.Sprintf("its claim %s is %s, and is held by %s", key.Name, mode, n.describe(holder))
+		}
+	}
+	return ""
+}
+
+func (n neighbours) explainUnbound() string {
+	for _, key := range n.pod.Spec.claims(n.key.Namespace, n.key.Name) {
+		if c := kind.As[claim](n.Get(key)); c != nil && c.Spec.Volume == "" {
+			return "no free volume on the Nodes that it may use fits its claim " + key.Name
 		}
 	}
 	return ""

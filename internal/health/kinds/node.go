@@ -74,6 +74,16 @@ func podsOn(c kind.Cluster, node kind.Key, match func(*pod) bool) []*kind.Object
 	return c.Dependents(node, where(match))
 }
 
+// cordonedAt is zero if no taint tells.
+func (n *node) cordonedAt() time.Time {
+	for _, taint := range n.Spec.Taints {
+		if taint.Key == corev1.TaintNodeUnschedulable && taint.TimeAdded != nil {
+			return taint.TimeAdded.Time
+		}
+	}
+	return time.Time{}
+}
+
 // problem returns the condition that is wrong, with a reason and a message, or the zero value.
 func (n *node) problem(negative []string) kind.Condition {
 	if ready := n.Status.Conditions.Of("Ready"); !ready.IsTrue() {

@@ -23,6 +23,7 @@ var missable = []struct {
 }{
 	{configMapKind, true}, {secretKind, true}, {serviceAccountKind, true}, {claimKind, true}, {serviceKind, true},
 	{volumeKind, false}, {storageClassKind, false}, {priorityClassKind, false}, {runtimeClassKind, false},
+	{event.GroupKind{Group: "resource.k8s.io", Kind: "ResourceClaimTemplate"}, true},
 }
 
 const maxMissing = 10

@@ -24,6 +24,8 @@ type placement struct {
 	closed []closedNode
 	// rival is the workload that has just taken the room, if that is in the same namespace.
 	rival kind.Key
+	// lostNode is the one that had its local volume, and that no longer exists.
+	lostNode string
 	// companions are the workloads whose Pods it must be beside, and of which none has a Node.
 	companions []kind.Key
 }
@@ -49,7 +51,14 @@ func (p *pod) findPlacement(c kind.Cluster, key kind.Key) any {
 	if len(nodes) == 0 {
 		return placement{}
 	}
-	affinity := cmp.Or(p.Spec.affinity().NodeAffinity, &corev1.NodeAffinity{}).RequiredDuringSchedulingIgnoredDuringExecution
+	for _, claimKey := range p.Spec.claims(key.Namespace, key.Name) {
+		name, nearVolume := volumeAffinity(c, claimKey)
+		if host := soleHost(nearVolume); host != "" && len(matching(nodes, nearVolume)) == 0 {
+			return placement{explanation: "its volume " + name + " is on Node " + host + ", which is gone", lostNode: host}
+		}
+	}
+	nodeAffinity := cmp.Or(p.Spec.affinity().NodeAffinity, &corev1.NodeAffinity{})
+	affinity := nodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution
 	selected := matching(nodes, selectorOf(p.Spec.NodeSelector))
 	if len(selected) == 0 {
 		return placement{explanation: explainMismatch(nodes, selectorOf(p.Spec.NodeSelector), "its nodeSelector", "")}
@@ -74,6 +83,19 @@ func (p *pod) findPlacement(c kind.Cluster, key kind.Key) any {
 		allowed = reachable
 	}
 	return p.placeAmong(c, key, allowed)
+}
+
+// soleHost returns the host name to which a selector is confined, or "".
+func soleHost(selector *corev1.NodeSelector) string {
+	if selector == nil || len(selector.NodeSelectorTerms) != 1 {
+		return ""
+	}
+	for _, required := range selector.NodeSelectorTerms[0].MatchExpressions {
+		if required.Key == corev1.LabelHostname && required.Operator == corev1.NodeSelectorOpIn && len(required.Values) == 1 {
+			return required.Values[0]
+		}
+	}
+	return ""
 }
 
 // placeAmong looks at the Nodes that the Pod's selectors and volumes allow.

@@ -31,6 +31,7 @@ func init() {
 const (
 	reasonNodeNotReady = "NodeNotReady"
 	reasonNodeLeaving  = "NodeLeaving"
+	reasonGated        = "SchedulingGated"
 	reasonNoSuchNode   = "NoSuchNode"
 	reasonStarting     = "Starting"
 	reasonCompleting   = "Completing"
@@ -201,8 +202,8 @@ func (p *pod) judgeUnfinished(s *kind.Subject) kind.Verdict {
 	switch {
 	case ready.IsTrue():
 		return p.judgeReady()
-	case scheduled.Reason == "SchedulingGated":
-		return kind.Suspended(scheduled.Reason, "a scheduling gate holds it back")
+	case scheduled.Reason == reasonGated:
+		return kind.Suspended(reasonGated, kind.Quoting("a scheduling gate holds it back", namesOf(p.Spec.Gates)))
 	case p.unscheduled():
 		return p.judgeUnscheduled(s)
 	}

@@ -64,6 +64,9 @@ func (p *pod) unmade() bool {
 func (p *pod) blameNeeds(b *kind.Blame) {
 	for _, claim := range p.Spec.claims(b.Namespace, b.Name) {
 		b.FollowOrMiss(claim, kind.Uses)
+		if b.State.Reason == "FailedAttachVolume" {
+			blameAttachments(b, claim)
+		}
 	}
 	for _, read := range p.Spec.configurations(b.Namespace) {
 		if !read.optional {

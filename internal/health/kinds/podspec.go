@@ -3,6 +3,7 @@ package kinds
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -49,6 +50,8 @@ type podSpec struct {
 		Requests resourceList `json:"requests"`
 	} `json:"resources"`
 
+	Gates            []reference                    `json:"schedulingGates"`
+	DeviceClaims     []reference                    `json:"resourceClaims"`
 	ImagePullSecrets []reference                    `json:"imagePullSecrets"`
 	InitContainers   kind.SharedList[containerSpec] `json:"initContainers"`
 	Containers       kind.SharedList[containerSpec] `json:"containers"`
@@ -143,6 +146,14 @@ type reference struct {
 	// Key is set if only one entry is read.
 	Key      string `json:"key"`
 	Optional bool   `json:"optional"`
+}
+
+func namesOf(references []reference) string {
+	var names []string
+	for _, one := range references {
+		names = append(names, one.Name)
+	}
+	return strings.Join(names, ", ")
 }
 
 // configuration is a ConfigMap or a Secret that a spec reads.

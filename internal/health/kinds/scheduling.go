@@ -57,6 +57,12 @@ func (p *pod) judgeUnscheduled(s *kind.Subject) kind.Verdict {
 		if !s.LastedUntil(created.Add(schedulingTime)) {
 			return kind.Waiting(created, "Pending", "it has no Node")
 		}
+		// The scheduler passes over a Pod in silence until those claims exist.
+		if len(p.Spec.DeviceClaims) > 0 {
+			message := "it has no Node, and waits for its resource claims " + namesOf(p.Spec.DeviceClaims)
+			refusal := s.Warned("FailedResourceClaimCreation")
+			return kind.Waiting(created, "ResourceClaimPending", kind.Quoting(message, refusal.Message)).BlockedIf(true)
+		}
 		message := "it has no Node: no scheduler has looked at it. It asks for " + p.scheduler()
 		return kind.Waiting(created, reasonNotScheduled, message).BlockedIf(true)
 	}
@@ -82,6 +88,9 @@ func (p *pod) blameScheduling(b *kind.Blame) {
 		return
 	}
 	found, _ := b.Summary().(placement)
+	if found.lostNode != "" {
+		b.FollowOrMiss(nodeKind.Key("", found.lostNode), kind.RunsOn)
+	}
 	for _, companion := range found.companions {
 		b.Need(companion, kind.Uses)
 	}

@@ -104,9 +104,7 @@ func (sv *service) judge(s *kind.Subject) kind.Verdict {
 		s.Sees(podKind)
 	}
 	workloads := selectWorkloads(s.Cluster, s.Namespace, sv.Spec.Selector)
-	for _, w := range workloads {
-		s.DependOn(w.Key, kind.Selects)
-	}
+	sv.noteBackends(s, workloads)
 	served, known := sv.hasEndpoint(s.Cluster, s.Key)
 	switch {
 	case !known:
@@ -124,6 +122,33 @@ func (sv *service) judge(s *kind.Subject) kind.Verdict {
 		suspectIfCalled(s, reasonUndeclaredPort, mismatch)
 	}
 	return result.Serving(true)
+}
+
+// noteBackends makes dependencies of what gives the Service its endpoints.
+func (sv *service) noteBackends(s *kind.Subject, workloads []*kind.Object) {
+	for _, w := range workloads {
+		s.DependOn(w.Key, kind.Selects)
+	}
+	if sv.Spec.Selector == "" && s.Key != apiServer {
+		handMade := func(slice *kind.Object) bool { return len(slice.Value.Meta().Owners) == 0 }
+		for _, slice := range s.Find(servingTag(s.Key), handMade) {
+			s.DependOn(slice.Key, kind.Uses)
+		}
+	}
+	if len(workloads) > 0 || sv.Spec.Selector == "" {
+		return
+	}
+	// The Pods of a deleted workload serve on for a while. It stays a dependency, unless others take their place.
+	deleted := slices.DeleteFunc(slices.Clone(s.Was.Uses), func(was state.Dependency) bool { return s.Exists(was.Key) })
+	isLasting := func(p *kind.Object) bool {
+		isGone := func(owner kind.Key) bool { return !s.Exists(owner) }
+		return !p.Value.Meta().Deleting() && !slices.ContainsFunc(s.WorkloadsAbove(p), isGone)
+	}
+	if len(deleted) > 0 && !slices.ContainsFunc(selectPods(s.Cluster, s.Namespace, sv.Spec.Selector), isLasting) {
+		for _, was := range deleted {
+			s.DependOn(was.Key, was.Edge)
+		}
+	}
 }
 
 func (sv *service) judgeAddress(s *kind.Subject) kind.Verdict {
@@ -180,6 +205,9 @@ func (sv *service) judgeUnserved(s *kind.Subject, workloads []*kind.Object) kind
 
 func judgeSwitchedOff(s *kind.Subject, workload *kind.Object) kind.Verdict {
 	message := "all that it selects is scaled to zero"
+	if workload.GroupKind == daemonSetKind {
+		message = "all that it selects runs on no Node"
+	}
 	suspectIfCalled(s, reasonScaledToZero, message+": "+workload.Kind+" "+workload.Name)
 	return kind.Suspended(reasonScaledToZero, message)
 }
@@ -227,6 +255,12 @@ func (sv *service) blame(b *kind.Blame) {
 	if served, _ := sv.hasEndpoint(b.Cluster, b.Key); served || followSelected(b, b.Namespace, sv.Spec.Selector) {
 		return
 	}
+	for _, p := range selectPods(b.Cluster, b.Namespace, sv.Spec.Selector) {
+		if judged := b.StateOf(p.Key); judged != nil && judged.Value.Reason == reasonGated {
+			b.Root(p.Key, kind.Selects, reasonGated, judged.Value.Text())
+			return
+		}
+	}
 	for _, was := range b.State.Uses {
 		if b.Get(was.Key) == nil {
 			b.FollowOrMiss(was.Key, was.Edge)
@@ -247,7 +281,7 @@ func (sv *service) lacking(b *kind.Blame, key kind.Key) {
 		}
 	case followSelected(b, key.Namespace, sv.Spec.Selector):
 	case judged.Value.State == state.Suspended && len(workloads) > 0:
-		b.Root(workloads[0].Key, kind.Selects, reasonScaledToZero, "it is scaled to zero")
+		b.Root(workloads[0].Key, kind.Selects, reasonScaledToZero, whyNoPods(workloads[0]))
 	case slices.ContainsFunc(workloads, wantsPods):
 		starting := workloads[slices.IndexFunc(workloads, wantsPods)]
 		b.TentativeRoot(starting.Key, kind.Selects, "NothingServing", "none of its Pods is ready yet")

@@ -76,6 +76,9 @@ func (sv *service) servesNamed(c kind.Cluster, key kind.Key, port servicePort) b
 func (sv *service) judgeUnservedPort(s *kind.Subject, port servicePort, workloads []*kind.Object) kind.Verdict {
 	message := fmt.Sprintf("nothing serves its port %d: no Pod has a port named %s", port.Number, port.Target.StrVal)
 	declared := declaredBy(workloads)
+	if declares(declared, port.Target) && !port.declaredIn(declared) {
+		message += " for " + cmp.Or(port.Protocol, "TCP")
+	}
 	switch {
 	case port.declaredIn(declared):
 		// The rollout that brings the port is under way.

@@ -174,6 +174,18 @@ func wantsPods(object *kind.Object) bool {
 	return w != nil && w.count(object.Key).wanted > 0
 }
 
+// whyNoPods is for a workload that wants none.
+func whyNoPods(object *kind.Object) string {
+	selector := kind.As[workload](object).Spec.Template.spec().NodeSelector
+	switch {
+	case object.GroupKind != daemonSetKind:
+		return "it is scaled to zero"
+	case selector == "":
+		return "it runs on no Node, as its affinity and tolerations allow none"
+	}
+	return "it runs on no Node: none that it may use has " + selector.String()
+}
+
 func hasReadyPods(object *kind.Object) bool {
 	w := kind.As[workload](object)
 	return w.Status.Ready+w.count(object.Key).ready > 0

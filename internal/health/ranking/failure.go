@@ -75,6 +75,12 @@ func (f *Failure) complainedOf() []event.Key {
 	return nil
 }
 
+func (f *Failure) callsIntoChain(key event.Key) bool {
+	return slices.ContainsFunc(f.object(key).Uses, func(used state.Dependency) bool {
+		return used.Inferred && slices.Contains(f.Chain, used.Key)
+	})
+}
+
 var hostName = regexp.MustCompile(`[a-z0-9-]+`)
 
 func (o *Object) usedVia(via state.Via) []event.Key {
@@ -301,6 +307,10 @@ const (
 // lastWell is when an object last turned healthy before a failure and stayed so for a while, or
 // until one of its own edits replaced its Pods. It is zero if it never did. The edits have the newest first.
 func (f *Failure) lastWell(key event.Key, while time.Duration, edits []Edit) time.Time {
+	// A CronJob is healthy before its first run, which proves nothing.
+	if key.Kind == "CronJob" && !f.object(key).Past.Served {
+		return time.Time{}
+	}
 	turns, began := f.object(key).Turns, f.Began()
 	edits = slices.DeleteFunc(slices.Clone(edits), func(e Edit) bool { return e.Key != key })
 	ended := began

@@ -154,7 +154,8 @@ func (r *ranker) removesRoot(e Edit) bool {
 		return false
 	}
 	last := slices.IndexFunc(r.candidates, func(c Edit) bool {
-		return c.Key == e.Key && (c.Action != event.Updated || c.changes(IsSwitch))
+		switches := c.changes(IsSwitch) || c.Kind == "DaemonSet" && c.changes(choosesNodes.MatchString)
+		return c.Key == e.Key && (c.Action != event.Updated || switches)
 	})
 	return last >= 0 && isSame(r.candidates[last], e) && e.Action != event.Created
 }
@@ -165,7 +166,9 @@ func (r *ranker) concerns(s suspect) bool {
 	case isAbove:
 		// A symptom's edit cannot break the root. It can only have led there, as a new selector or address does.
 		rootIsClosedNode := r.root().Kind == "Node" && !r.object(r.root()).Degraded
-		return s.naming == byValue || s.naming == byField && rootIsClosedNode
+		// A call is only inferred, so a caller's release that has never run well may be at fault all the same.
+		isCallersRelease := s.changesTemplate() && r.callsIntoChain(s.Key)
+		return s.naming == byValue || s.naming == byField && rootIsClosedNode || isCallersRelease
 	case holds:
 		return !s.Reconstructed || s.naming != unnamed
 	case isNeeded:

@@ -176,6 +176,13 @@ func TestRank(t *testing.T) {
 		"the release that an old Pod Security level refuses": {failure: secured, want: []int64{3},
 			edits: []ranking.Edit{set(9*day, namespace, "metadata.labels[pod-security.kubernetes.io/enforce]", nil, "restricted"),
 				set(minute, namespace, "metadata.labels.team", "a", "b"), set(second, api, container+".securityContext.privileged", nil, true)}},
+		"not another validator than the one that refused": {failure: secured, edits: []ranking.Edit{
+			edit(minute, event.Created, key("", "ResourceQuota", "pods")),
+			set(minute, key("admissionregistration.k8s.io", "ValidatingWebhookConfiguration", "policy"), "webhooks[a].rules", nil, "all")}},
+		"the strategy, if that keeps the Pod which is in the way": {
+			failure: failing(day, "Unschedulable: its port is taken by a Pod which the rollout's maxUnavailable keeps"),
+			want:    []int64{1}, trigger: 2, edits: []ranking.Edit{set(time.Hour, api, "spec.strategy.type", "Recreate", "RollingUpdate"),
+				set(second, api, container+".image", "api:1", "api:2")}},
 		"a rollback names the bad image, and is no suspect": {failure: failing(day, "ImagePullBackOff: cannot pull api:bad"),
 			want: []int64{1}, later: []int64{2},
 			edits: []ranking.Edit{set(0, api, container+".image", "api:1", "api:bad"), set(-minute, api, container+".image", "api:bad", "api:1")}},

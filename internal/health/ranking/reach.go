@@ -147,7 +147,7 @@ var (
 	// restartMark is set only to have the Pods replaced.
 	restartMark = regexp.MustCompile(`(?i)annotations.*(restartedAt|checksum|hash|reloader|rollme|redeploy)`)
 	// housekeeping is the fields of a workload that say how to roll it out, and not what runs.
-	housekeeping = regexp.MustCompile(`^spec\.(\w*HistoryLimit|progressDeadline|minReady|strategy|updateStrategy|ttl)`)
+	housekeeping = regexp.MustCompile(`^spec\.(\w*HistoryLimit|progressDeadline|minReady|strategy|updateStrategy|ttl|paused)`)
 	// namespaceRule is the labels and annotations of a Namespace that act on its Pods.
 	namespaceRule = regexp.MustCompile(`pod-security|inject|istio\.io|node-selector|scc\.|[tT]olerations`)
 	injectionRule = regexp.MustCompile(`inject|istio\.io`)
@@ -155,6 +155,9 @@ var (
 	switchField = regexp.MustCompile(`(?i)replicas|instances|suspend|pause|unschedulable|disable|enabled|hibernat|` +
 		`stop|^spec$`)
 )
+
+// choosesNodes matches the fields that switch a DaemonSet off, by leaving it no Node.
+var choosesNodes = regexp.MustCompile(`\.(nodeSelector|affinity|tolerations)`)
 
 // IsSwitch reports whether a field can turn its object off.
 func IsSwitch(path string) bool { return !isMetadata(path) && switchField.MatchString(path) }

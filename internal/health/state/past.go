@@ -23,6 +23,7 @@ type Past struct {
 	Relapse *Relapse `json:"relapse,omitempty"`
 	Skew    *Skew    `json:"skew,omitempty"`
 	Losses  *Losses  `json:"losses,omitempty"`
+	LastRun *Run     `json:"last_run,omitempty"`
 	Calls   []Call   `json:"calls,omitempty"`
 }
 
@@ -47,6 +48,15 @@ type Losses struct {
 	Pod     string `json:"pod"`
 	Reason  string `json:"reason"`
 	Message string `json:"message"`
+}
+
+// Run is how a CronJob's Job, or a Job's Pod, last fared. It is kept because that object may be deleted at once.
+type Run struct {
+	// Started is zero for a Pod.
+	Started time.Time `json:"started,omitzero"`
+	// Reason is empty if it succeeded.
+	Reason  string `json:"reason,omitempty"`
+	Message string `json:"message,omitempty"`
 }
 
 // Call is how a workload has fared with one address that it names.

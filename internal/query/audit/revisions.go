@@ -111,6 +111,16 @@ func (s *Saved) index() manifestIndex {
 
 func (s *Saved) manifestOf(key event.Key) *unstructured.Unstructured { return s.index().objects[key] }
 
+// IsUnapplied reports whether an object is a manifest that shows no sign of having been in a cluster.
+func (s *Saved) IsUnapplied(key event.Key) bool {
+	object := s.manifestOf(key)
+	if object == nil {
+		return false
+	}
+	status, _ := object.Object["status"].(map[string]any)
+	return object.GetUID() == "" && len(status) == 0
+}
+
 // lastEdit returns the time and the changes of an object's last edit, and its field manager, or nil if it shows none.
 func (s *Saved) lastEdit(key event.Key, began time.Time) (*ranking.Edit, string) {
 	object := s.manifestOf(key)

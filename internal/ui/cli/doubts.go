@@ -14,7 +14,9 @@ type unsettled struct {
 	outages []entry
 	// notServing may be outages or first starts. Only a history tells those apart.
 	notServing []string
-	unknown    []string
+	// mayBeOutage is false if those are all manifests that were never applied.
+	mayBeOutage bool
+	unknown     []string
 	// forbidden says what the objects depend on that cannot be seen.
 	forbidden []audit.Caveat
 }
@@ -32,6 +34,8 @@ func (r *reading) addUnsettled(u *unsettled, filter audit.StateFilter) error {
 			u.unknown = append(u.unknown, own.Key().String())
 		case r.Reader == nil && own.Available != nil && !*own.Available && own.Kind != "ReplicaSet":
 			u.notServing = append(u.notServing, own.Key().String())
+			saved, isSaved := r.source.(*audit.Saved)
+			u.mayBeOutage = u.mayBeOutage || !isSaved || !saved.IsUnapplied(own.Key())
 		}
 	}
 	return err

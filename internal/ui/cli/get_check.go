@@ -33,8 +33,7 @@ func (g *getCommand) verdict(entries []entry, u *unsettled, caveats []audit.Cave
 	if err := cannotKnow(caveats); err != nil {
 		return err
 	}
-	// Files may be manifests that were never applied, where nothing is meant to be serving yet.
-	if len(u.notServing) > 0 && !g.cmd.Flags().Changed("filename") {
+	if u.mayBeOutage {
 		return errors.New("cannot tell: " + u.notServingNote())
 	}
 	if chosen && len(u.unknown) > 0 {

@@ -198,7 +198,9 @@ items:
           state: progressing
           afterPatience: degraded
           reason: Attaching
-          message: '"it is not yet attached"'
+          message: >-
+            "the driver " + self.?spec.attacher.orValue("") + " has yet to attach the volume " +
+            self.?spec.source.persistentVolumeName.orValue("") + " to Node " + self.?spec.nodeName.orValue("")
           since: 'self.metadata.creationTimestamp'
   - <<: *rule
     metadata: {name: validatingadmissionpolicy.admissionregistration.k8s.io}
