@@ -70,7 +70,7 @@ func TestAServiceRemembersItsDeletedWorkloadWhileThatOnesPodsGo(t *testing.T) {
 		want      string
 	}{
 		"pruned":                {want: "Service/db > Deployment/db (missing)"},
-		"another Pod took over": {meanwhile: all(pod("other, labels: {app: db}", ready)), want: "Service/db"},
+		"another Pod took over": {meanwhile: all(database("db", "True"), pod("other, labels: {app: db}"+ownedBy("Database/db"), ready)), want: "Service/db"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := newWorld(t)

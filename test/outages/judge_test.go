@@ -25,6 +25,8 @@ const (
 	shopMissesFile        = "testdata/shop-known-misses.txt"
 	platformRecordingFile = "testdata/platform.jsonl.zst"
 	platformMissesFile    = "testdata/platform-known-misses.txt"
+	chainsRecordingFile   = "testdata/chains.jsonl.zst"
+	chainsMissesFile      = "testdata/chains-known-misses.txt"
 	// repairMark is the moment in a recording at which everything is still broken, and the repairs begin.
 	repairMark = "repair"
 )

@@ -6,7 +6,7 @@ import (
 )
 
 // platformPools are those of node-1, node-2 and so on.
-var platformPools = []string{"general", "general", "edge", "relabelled", "evacuated", "scrapped", "guarded", "small"}
+var platformPools = []string{"general", "general", "edge", "relabelled", "evacuated"}
 
 // webAlone is a served app that calls nothing.
 var webAlone = []string{alone("web").served()}

@@ -18,10 +18,15 @@ import (
 
 // needsHistory has the outages of which the present does not tell the root, and why.
 var needsHistory = map[string]string{
-	"service-port-moved":          "with no history, the caller's address may be what is wrong, and the Pod's message says so",
-	"workload-pruned":             "nothing is left of the Deployment, and the Service's message says that it selects no Pod",
-	"hand-made-endpoints-deleted": "nothing shows that the Service ever had endpoints",
-	"cronjob-keeps-no-failures":   "no Job is left, and one that is deleted at once may have succeeded",
+	"service-port-moved":             "with no history, the caller's address may be what is wrong, and the Pod's message says so",
+	"workload-pruned":                "nothing is left of the Deployment, and the Service's message says that it selects no Pod",
+	"workload-renamed":               "as for workload-pruned",
+	"database-deleted-in-foreground": "as for workload-pruned",
+	"stopped-and-then-deleted":       "as for workload-pruned",
+	"bare-pod-deleted":               "as for workload-pruned",
+	"release-uninstalled":            "nothing shows that the address ever had a Service",
+	"hand-made-endpoints-deleted":    "nothing shows that the Service ever had endpoints",
+	"cronjob-keeps-no-failures":      "no Job is left, and one that is deleted at once may have succeeded",
 }
 
 // rootOf spells a root without the name of a Pod, as any of a workload's Pods may stand for the others.

@@ -45,9 +45,17 @@ func TestRecordedShop(t *testing.T) {
 func TestRecordedPlatform(t *testing.T) {
 	t.Parallel()
 	recorded := recording.Load(t, platformRecordingFile)
-	j := judgeUnrepaired(t, allPlatformOutages, recorded)
+	j := judgeUnrepaired(t, platformOutages, recorded)
 	j.checkOtherWays(recorded, j.repaired)
 	j.expectMisses(platformMissesFile)
+}
+
+func TestRecordedChains(t *testing.T) {
+	t.Parallel()
+	recorded := recording.Load(t, chainsRecordingFile)
+	j := judgeUnrepaired(t, chainsAndLifecycles, recorded)
+	j.checkOtherWays(recorded, j.repaired)
+	j.expectMisses(chainsMissesFile)
 }
 
 // judgeUnrepaired folds a recording that ends with everything still broken.

@@ -1,6 +1,7 @@
 package kinds
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -80,7 +81,27 @@ type limitRange struct {
 
 var limitRefusal = regexp.MustCompile(`(?:(?:minimum|maximum) (\S+) usage|(\S+) max limit to request ratio) per (\w+) is .*`)
 
+// overDefault can only be about a default: a template whose own limit is below its request is never stored.
+var overDefault = regexp.MustCompile(`resources\.requests.*must be less than or equal to (\S+) limit( of \w+)?`)
+
+func blameDefaultLimit(b *kind.Blame, message string) {
+	groups := overDefault.FindStringSubmatch(message)
+	if groups == nil {
+		return
+	}
+	name := corev1.ResourceName(groups[1])
+	for _, object := range b.Find(kind.EveryTag(limitRangeKind, b.Namespace), nil) {
+		for _, item := range cmp.Or(kind.As[limitRange](object), &limitRange{}).Spec.Limits {
+			if limit, isSet := item.Default[name]; isSet {
+				b.Root(object.Key, kind.AdmittedBy, "DefaultBelowRequest",
+					fmt.Sprintf("its default limit of %s is %s: %s", name, limit.String(), groups[0]))
+			}
+		}
+	}
+}
+
 func blameLimitRange(b *kind.Blame, message string) {
+	blameDefaultLimit(b, message)
 	groups := limitRefusal.FindStringSubmatch(message)
 	if groups == nil {
 		return

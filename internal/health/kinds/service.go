@@ -124,33 +124,6 @@ func (sv *service) judge(s *kind.Subject) kind.Verdict {
 	return result.Serving(true)
 }
 
-// noteBackends makes dependencies of what gives the Service its endpoints.
-func (sv *service) noteBackends(s *kind.Subject, workloads []*kind.Object) {
-	for _, w := range workloads {
-		s.DependOn(w.Key, kind.Selects)
-	}
-	if sv.Spec.Selector == "" && s.Key != apiServer {
-		handMade := func(slice *kind.Object) bool { return len(slice.Value.Meta().Owners) == 0 }
-		for _, slice := range s.Find(servingTag(s.Key), handMade) {
-			s.DependOn(slice.Key, kind.Uses)
-		}
-	}
-	if len(workloads) > 0 || sv.Spec.Selector == "" {
-		return
-	}
-	// The Pods of a deleted workload serve on for a while. It stays a dependency, unless others take their place.
-	deleted := slices.DeleteFunc(slices.Clone(s.Was.Uses), func(was state.Dependency) bool { return s.Exists(was.Key) })
-	isLasting := func(p *kind.Object) bool {
-		isGone := func(owner kind.Key) bool { return !s.Exists(owner) }
-		return !p.Value.Meta().Deleting() && !slices.ContainsFunc(s.WorkloadsAbove(p), isGone)
-	}
-	if len(deleted) > 0 && !slices.ContainsFunc(selectPods(s.Cluster, s.Namespace, sv.Spec.Selector), isLasting) {
-		for _, was := range deleted {
-			s.DependOn(was.Key, was.Edge)
-		}
-	}
-}
-
 func (sv *service) judgeAddress(s *kind.Subject) kind.Verdict {
 	if sv.Spec.Type == "LoadBalancer" && !sv.Status.hasAddress() {
 		return awaitAddress(s)
@@ -241,6 +214,8 @@ func (sv *service) judgeEmpty(s *kind.Subject, began time.Time) kind.Verdict {
 		return kind.Degraded(reasonNoEndpoints, message)
 	case near || neededByAnother(s):
 		return kind.Waiting(s.WaitingSince("", began), reasonNoEndpoints, message)
+	case s.Count(kind.Tag(tagCalls, s.Key)) > 0:
+		return kind.Unknown(reasonNoEndpoints, message)
 	}
 	return kind.Unknown(reasonNoEndpoints, message+", and nothing points at it")
 }
@@ -261,11 +236,7 @@ func (sv *service) blame(b *kind.Blame) {
 			return
 		}
 	}
-	for _, was := range b.State.Uses {
-		if b.Get(was.Key) == nil {
-			b.FollowOrMiss(was.Key, was.Edge)
-		}
-	}
+	blameDeletedBackends(b, b.State)
 }
 
 // lacking says why a Service that is not degraded does not answer.
@@ -285,6 +256,7 @@ func (sv *service) lacking(b *kind.Blame, key kind.Key) {
 	case slices.ContainsFunc(workloads, wantsPods):
 		starting := workloads[slices.IndexFunc(workloads, wantsPods)]
 		b.TentativeRoot(starting.Key, kind.Selects, "NothingServing", "none of its Pods is ready yet")
+	case blameDeletedBackends(b, &judged.Value):
 	default:
 		b.Root(key, kind.Calls, judged.Value.Reason, judged.Value.Text())
 	}

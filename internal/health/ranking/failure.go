@@ -31,12 +31,25 @@ type Object struct {
 	state.Detail
 	// Turns are its changes of state, newest first. Without a history there are none.
 	Turns []Turn
+	// dropped are the dependencies that it had when it was last well, and has no longer.
+	dropped []event.Key
 	// NodeSelector and NodeLabels, which has each label that its selector or affinity reads,
 	// are set by [Object.AddSpec].
 	NodeSelector map[string]string
 	NodeLabels   []string
 	// Images has each container's, by its name. [Object.AddSpec] sets it too.
 	Images map[string]string
+}
+
+// AddPast adds the owners and dependencies that the object had when it was last well.
+func (o *Object) AddPast(well *state.Detail) {
+	for _, was := range well.Uses {
+		if !slices.ContainsFunc(o.Uses, func(used state.Dependency) bool { return used.Key == was.Key }) {
+			o.dropped = append(o.dropped, was.Key)
+		}
+	}
+	o.Owners = append(o.Owners, well.Owners...)
+	o.Uses = append(o.Uses, well.Uses...)
 }
 
 // Turn is the start of a time in one state.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/diff"
+	"github.com/statusfold/statusfold/internal/health/state"
 )
 
 // Edit is a candidate.
@@ -133,7 +134,8 @@ func (r *ranker) relationOf(key event.Key) relation {
 
 func (r *ranker) fit(e Edit) (suspect, bool) {
 	s := suspect{Edit: e, relation: r.relationOf(e.Key)}
-	if isPod(e.Key) && (s.relation != isRoot || e.Action == event.Deleted) {
+	isMissed := e.Key == r.root() && r.Reason == state.Missing
+	if isPod(e.Key) && !isMissed && (s.relation != isRoot || e.Action == event.Deleted) {
 		return s, false
 	}
 	reaches := len(e.Changes) == 0
@@ -188,9 +190,11 @@ func (r *ranker) concerns(s suspect) bool {
 			return r.couldUse(s.Edit)
 		case s.Kind == "Node":
 			return s.naming != unnamed
-		case g.onlyRefuses && r.refuses(r.root()):
+		case g.refusesAs != "" && r.refuses(r.root()):
 			// Another has refused, so this one counts only as a part of it, as a policy's binding does.
 			return s.Kind == r.root().Kind+"Binding" && hasWord(r.said(), s.Name)
+		case g.refusesAs != "" && !strings.Contains(r.said(), g.refusesAs):
+			return false
 		}
 		return r.isGovernedBy(g) && (!g.needsSign || s.naming != unnamed)
 	}
@@ -256,12 +260,17 @@ func (r *ranker) likelierFirst(a, b suspect) int {
 	isBirth := func(s suspect) bool { return s.Action == event.Created && !isGovernor(s.GroupKind) }
 	// A template that a Pod was made from is one cause among its ConfigMaps, and does not go ahead of them.
 	isToRoot := func(s suspect) bool { return s.Key == r.root() }
+	// A release that names a new ConfigMap prunes the old one, which the failing Pod does not read.
+	isDropped := func(s suspect) bool {
+		return s.relation == isNeeded && slices.Contains(r.object(r.Template()).dropped, s.Key)
+	}
 	births := 0
 	if isBirth(a) && isBirth(b) {
 		births = cmp.Compare(a.relation, b.relation)
 	}
 	return cmp.Or(
 		TrueFirst(a.removesRoot, b.removesRoot),
+		TrueFirst(!isDropped(a), !isDropped(b)),
 		TrueFirst(!isBirth(a), !isBirth(b)),
 		births,
 		TrueFirst(isToRoot(a), isToRoot(b)),
@@ -282,7 +291,7 @@ func TrueFirst(a, b bool) int {
 	return 1
 }
 
-// trigger finds what last had Pods replaced or added before the failure, unless the likeliest edit did that itself.
+// trigger finds what last had Pods replaced or added before the failure, unless a ranked edit did that itself.
 func (r *ranker) trigger(likeliest []Edit) *Edit {
 	workload, ranked := r.Workload(), Ranking{Likeliest: likeliest}
 	for _, e := range r.candidates {
@@ -297,7 +306,10 @@ func (r *ranker) trigger(likeliest []Edit) *Edit {
 		deletesPod := isPod(e.Key) && e.Action == event.Deleted
 		scales := e.changes(func(path string) bool { return path == "spec.replicas" })
 		startsPods := e.Key == workload && (e.changesTemplate() || scales)
-		if (deletesPod || startsPods) && !ranked.has(e) {
+		switch {
+		case startsPods && ranked.has(e):
+			return nil
+		case (deletesPod || startsPods) && !ranked.has(e):
 			return &e
 		}
 	}

@@ -62,8 +62,8 @@ type governor struct {
 	needsSign bool
 	// mutates marks a kind that can stop a Pod at any stage, if what fails is not what the template says.
 	mutates bool
-	// onlyRefuses marks a kind that changes no Pod, and that the API server names when it refuses one.
-	onlyRefuses bool
+	// refusesAs is the API server's word for a kind that changes no Pod, and can only refuse one.
+	refusesAs string
 }
 
 const (
@@ -75,10 +75,12 @@ var clusterRights = governor{stages: []stage{running}, clusterScoped: true, gran
 
 var mutator = governor{stages: []stage{admission}, clusterScoped: true, mutates: true}
 
-var validator = governor{stages: []stage{admission}, clusterScoped: true, onlyRefuses: true}
+func validator(word string) governor {
+	return governor{stages: []stage{admission}, clusterScoped: true, refusesAs: word}
+}
 
 var governors = map[event.GroupKind]governor{
-	{Kind: "ResourceQuota"}: {stages: []stage{admission}, onlyRefuses: true},
+	{Kind: "ResourceQuota"}: {stages: []stage{admission}, refusesAs: "quota"},
 	{Kind: "LimitRange"}:    {stages: []stage{admission, scheduling, running}},
 	{Kind: "Node"}:          {stages: []stage{scheduling}, clusterScoped: true, grants: true},
 
@@ -89,9 +91,9 @@ var governors = map[event.GroupKind]governor{
 	{Group: rbac, Kind: "ClusterRole"}:        clusterRights,
 	{Group: rbac, Kind: "ClusterRoleBinding"}: clusterRights,
 
-	{Group: admitting, Kind: "ValidatingWebhookConfiguration"}:   validator,
-	{Group: admitting, Kind: "ValidatingAdmissionPolicy"}:        validator,
-	{Group: admitting, Kind: "ValidatingAdmissionPolicyBinding"}: validator,
+	{Group: admitting, Kind: "ValidatingWebhookConfiguration"}:   validator("webhook"),
+	{Group: admitting, Kind: "ValidatingAdmissionPolicy"}:        validator("validatingadmissionpolicy"),
+	{Group: admitting, Kind: "ValidatingAdmissionPolicyBinding"}: validator("validatingadmissionpolicy"),
 
 	{Group: admitting, Kind: "MutatingWebhookConfiguration"}:   mutator,
 	{Group: admitting, Kind: "MutatingAdmissionPolicy"}:        mutator,

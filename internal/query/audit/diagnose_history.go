@@ -189,7 +189,13 @@ func (r *Reader) addLostPod(ctx context.Context, d *Diagnosis, f *ranking.Failur
 	const before, shutdown = 2 * time.Minute, 45 * time.Second
 	c := where(Scope{Cluster: d.Cluster, Kinds: []event.GroupKind{{Kind: "Pod"}}, Namespace: workload.Namespace})
 	c.args["workload"], c.args["pods"] = workload.Name, f.PodNames()
-	c.args["edited"], c.args["at"] = d.Changes[0].At, OrForever(at)
+	edited := d.Changes[0].At
+	for _, e := range d.Changes {
+		if e.Key() == workload && e.At.After(edited) {
+			edited = e.At // the failing Pod is of this edit, so no earlier deletion made it
+		}
+	}
+	c.args["edited"], c.args["at"] = edited, OrForever(at)
 	c.args["since"], c.args["until"] = f.Began().Add(-before), f.Began().Add(shutdown)
 	d.Trigger, err = r.lastDeletion(ctx, c, `
 		name > @workload AND name < @workload || 'zzzzzzzzzz' AND name ~ @pods AND op = 'delete'

@@ -120,15 +120,17 @@ const stateKey = `
 		LIMIT 1) k`
 
 const selectObjects = `
-	SELECT w.*, turns.times, turns.healths,
+	SELECT w.*, turns.times, turns.healths, turns.reasons,
 		(SELECT notes FROM audit.health_versions v WHERE v.output_id = k.output_id AND v.at <= @at AND NOT v.ended
 			ORDER BY v.at DESC, v.seq DESC LIMIT 1),
 		(SELECT notes FROM audit.health_versions v WHERE v.output_id = k.output_id AND v.at <= @at AND v.health = 'good'
 			ORDER BY v.at DESC, v.seq DESC LIMIT 1)
 	FROM ` + wantedKeys + stateKey + `
 	CROSS JOIN LATERAL (
-		SELECT array_agg(at) AS times, array_agg(coalesce(health, '')) AS healths FROM (
-			SELECT at, health FROM audit.health_versions v WHERE v.output_id = k.output_id AND v.changed AND v.at <= @at
+		SELECT array_agg(at) AS times, array_agg(coalesce(health, '')) AS healths,
+			array_agg(coalesce(reason, '')) AS reasons FROM (
+			SELECT at, health, CASE WHEN health IS NULL THEN body ->> 'reason' END AS reason
+			FROM audit.health_versions v WHERE v.output_id = k.output_id AND v.changed AND v.at <= @at
 			ORDER BY v.at DESC, v.seq DESC LIMIT 200) newest) turns`
 
 func (h History) addObjects(ctx context.Context, f *ranking.Failure, keys []event.Key, at time.Time) error {
@@ -140,28 +142,42 @@ func (h History) addObjects(ctx context.Context, f *ranking.Failure, keys []even
 	var key event.Key
 	var times []time.Time
 	var healths []fold.Health
+	var reasons []string
 	var now, well *state.Detail
 	rows, _ := h.DB.Query(ctx, selectObjects, args) // ForEachRow reports it
-	columns := []any{&key.Group, &key.Kind, &key.Namespace, &key.Name, &times, &healths, &now, &well}
+	columns := []any{&key.Group, &key.Kind, &key.Namespace, &key.Name, &times, &healths, &reasons, &now, &well}
 	_, err := pgx.ForEachRow(rows, columns, func() error {
 		object := f.Objects[key]
 		object.Detail = *cmp.Or(now, &state.Detail{})
 		// What an object stopped depending on as it failed is as telling as what it depends on since.
 		if well != nil {
-			object.Owners, object.Uses = append(object.Owners, well.Owners...), append(object.Uses, well.Uses...)
+			object.AddPast(well)
 		}
-		for i, at := range times {
-			// A change of reason alone is no turn.
-			if i+1 == len(times) || healths[i+1] != healths[i] {
-				turn := ranking.Turn{At: at, Healthy: healths[i] == fold.Good, Degraded: healths[i] == fold.Bad}
-				object.Turns = append(object.Turns, turn)
-			}
-		}
+		object.Turns = turnsOf(times, healths, reasons)
 		object.Degraded = len(object.Turns) > 0 && object.Turns[0].Degraded
 		now, well = nil, nil
 		return nil
 	})
 	return err
+}
+
+// turnsOf takes an object's changes of state, newest first.
+func turnsOf(times []time.Time, healths []fold.Health, reasons []string) []ranking.Turn {
+	var turns []ranking.Turn
+	for i, at := range times {
+		// A workload that was well again as soon as its controller saw an edit has started no Pod.
+		isBetweenGood := i > 0 && i+1 < len(times) && healths[i-1] == fold.Good && healths[i+1] == fold.Good
+		if isBetweenGood && reasons[i] == "Pending" {
+			continue
+		}
+		turn := ranking.Turn{At: at, Healthy: healths[i] == fold.Good, Degraded: healths[i] == fold.Bad}
+		// A change of reason alone is no turn.
+		if last := len(turns) - 1; last >= 0 && turns[last].Healthy == turn.Healthy && turns[last].Degraded == turn.Degraded {
+			turns = turns[:last]
+		}
+		turns = append(turns, turn)
+	}
+	return turns
 }
 
 func (h History) addSpec(ctx context.Context, f *ranking.Failure, at time.Time) error {

@@ -7,7 +7,11 @@ import (
 	"time"
 )
 
-var allPlatformOutages = slices.Concat(platformOutages, platformChains)
+// chainPools are those of node-1, node-2 and so on.
+var chainPools = []string{"general", "general", "edge", "scrapped", "guarded", "small"}
+
+// chainsAndLifecycles are recorded together.
+var chainsAndLifecycles = slices.Concat(chainOutages, lifecycleOutages)
 
 func cronJob(name, spec, jobSpec string) string {
 	return fmt.Sprintf(`{apiVersion: batch/v1, kind: CronJob, metadata: {name: %s, namespace: NAMESPACE},
@@ -64,9 +68,9 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: web}}}`
 
 var billing = app{name: "billing", program: "billing", env: "{name: CURRENCY, value: EUR}"}
 
-// platformChains have several steps between the edit and the symptom, several faults at once, or no fault.
+// chainOutages have several steps between the edit and the symptom, several faults at once, or no fault.
 // They too were written down, with their answers, before they first ran.
-var platformChains = []outage{{
+var chainOutages = []outage{{
 	name:    "webhook-refuses-its-own-pod",
 	running: []string{alone("guard").served(), alone("web").served()},
 	steps:   []step{apply(selfGuard), settle, deletePods("guard"), {pause: 30 * time.Second}, deletePods("web")},
@@ -97,18 +101,18 @@ var platformChains = []outage{{
 }, {
 	name:    "node-scrapped-with-its-disk",
 	running: []string{db.onPool("scrapped").withVolume("1Gi").served(), api.served()},
-	steps:   []step{{cutPower: "node-6"}, kubectl("delete", "node", "node-6")},
+	steps:   []step{{cutPower: "node-4"}, kubectl("delete", "node", "node-4")},
 	ask:     "service/api",
-	root:    "Node/node-6",
+	root:    "Node/node-4",
 	facts:   []string{absent},
-	edit:    "Node/node-6",
+	edit:    "Node/node-4",
 }, {
 	name:    "budget-blocks-drain",
 	running: []string{alone("web").onPool("guarded").served(), strictBudget},
-	steps:   []step{kubectl("cordon", "node-7")},
+	steps:   []step{kubectl("cordon", "node-5")},
 	ask:     "pdb/web",
 	root:    "PodDisruptionBudget/web",
-	facts:   []string{"node-7"},
+	facts:   []string{"node-5"},
 }, {
 	name:    "daemons-select-no-node",
 	running: []string{app{name: "api", kind: "DaemonSet"}.served(), web.served()},
@@ -243,7 +247,7 @@ var platformChains = []outage{{
 	edit:  "Deployment/billing .*CURRENCY",
 }, {
 	name:    "paused-and-then-broken",
-	running: []string{theme, app{name: "web", container: "envFrom: [{configMapRef: {name: theme}}]"}.served()},
+	running: []string{theme, webWithTheme.served()},
 	steps:   []step{kubectl("rollout", "pause", "deployment/web"), kubectl("delete", "configmap/theme"), settle, deletePods("web")},
 	ask:     "service/web",
 	root:    "ConfigMap/theme",
@@ -372,7 +376,7 @@ var platformChains = []outage{{
 	ask:   "cronjob/sync",
 }, {
 	name:  "config-comes-after-workload",
-	steps: []step{apply(app{name: "web", container: "envFrom: [{configMapRef: {name: theme}}]"}.served()), {pause: 8 * time.Second}, apply(theme)},
+	steps: []step{apply(webWithTheme.served()), {pause: 8 * time.Second}, apply(theme)},
 	ask:   "service/web",
 }, {
 	name:    "resized-in-place",
