@@ -114,7 +114,8 @@ func isBehind(b *kind.Blame, service kind.Key) bool {
 		return false
 	}
 	own := append(b.WorkloadsAbove(b.Object), b.Key)
-	return slices.ContainsFunc(judged.Value.Uses, func(used state.Dependency) bool { return slices.Contains(own, used.Key) })
+	isOwn := func(used state.Dependency) bool { return slices.Contains(own, used.Key) }
+	return slices.ContainsFunc(judged.Value.Uses, isOwn)
 }
 
 // blameWebhook leads through a webhook's configuration to its Service, and reports whether there is such a webhook.

@@ -52,7 +52,8 @@ func (b *budget) judge(s *kind.Subject) kind.Verdict {
 		return result
 	}
 	selector := b.Spec.Selector.Labels
-	for _, object := range selectPods(s.Cluster, s.Namespace, selector) {
+	pods := selectPods(s.Cluster, s.Namespace, selector)
+	for _, object := range pods {
 		p := kind.As[pod](object)
 		key := nodeKind.Key("", p.Spec.node)
 		n := kind.As[node](s.Get(key))
@@ -61,7 +62,12 @@ func (b *budget) judge(s *kind.Subject) kind.Verdict {
 		}
 		message := kind.Sentences(result.Message,
 			fmt.Sprintf("so Pod %s cannot be drained from the cordoned Node %s", object.Name, key.Name))
-		blocks := kind.Waiting(s.WaitingSince("", n.cordonedAt()), "BlocksDrain", message)
+		since := n.cordonedAt()
+		if !since.IsZero() {
+			// A drain that has just had a Pod replaced is still getting on.
+			since = kind.Later(since, slices.MaxFunc(pods, byCreation).Value.Meta().Created)
+		}
+		blocks := kind.Waiting(s.WaitingSince("", since), "BlocksDrain", message)
 		// A Node that still has other Pods was perhaps only cordoned.
 		others := podsOn(s.Cluster, key, func(other *pod) bool { return other.live() && other.evictable() })
 		uncovered := func(other *kind.Object) bool { return !other.Value.Meta().Labels.Includes(selector) }

@@ -67,7 +67,7 @@ func blameCalls(b *kind.Blame, p *pod) {
 		switch undeclared := cl.undeclaredPort(b.Cluster); {
 		case cl.lacksPort():
 			b.Root(cl.key, cl.edge, "PortRemoved", cl.nearMiss(b.Cluster))
-		case cl.alias != (kind.Key{}) && cl.service == nil && cl.nearMiss(b.Cluster) != "":
+		case cl.hasMistypedAlias(b.Cluster):
 			b.Root(cl.alias, cl.edge, "NearMiss", cl.nearMiss(b.Cluster))
 		case undeclared != "" && b.Degraded(cl.key) == nil:
 			b.Root(cl.key, cl.edge, reasonUndeclaredPort, undeclared)
@@ -114,7 +114,7 @@ func (f failingCaller) needs(cl call) bool {
 		return false // where a cloud answers for DNS, the cluster's own is scaled to zero for good
 	case cl.lacksPort():
 		return past.Worked // otherwise the address is what is wrong
-	case cl.service == nil && cl.alias != (kind.Key{}) && cl.nearMiss(f.Cluster) != "":
+	case cl.hasMistypedAlias(f.Cluster):
 		return recall(f.past, call{key: cl.alias, port: cl.port}).Worked || !f.running
 	case cl.service == nil && !past.Worked:
 		return f.lacksService(cl)
@@ -198,7 +198,7 @@ func (f failingCaller) callsBack(key kind.Key, depth int) bool {
 	return false
 }
 
-// wrongAddress describes an address of a failing Pod that is a near miss, is denied, or is out of its reach, or returns "".
+// wrongAddress describes an address of a failing Pod that is a near miss or out of its reach, or returns "".
 func (p *pod) wrongAddress(s *kind.Subject) string {
 	owner, from, found := p.callerOf(s.Cluster, s.Object)
 	if !found {
@@ -214,10 +214,11 @@ func (p *pod) wrongAddress(s *kind.Subject) string {
 			return "the NetworkPolicy " + denied.policy.Name + " " + denied.describe(cl, owner.Name)
 		}
 		if p.Spec.usesHostDNS() && cl.service != nil {
-			return "with hostNetwork, it can look up the Service " + cl.key.Name + " only under dnsPolicy ClusterFirstWithHostNet"
+			return "with hostNetwork, and no dnsPolicy ClusterFirstWithHostNet, it asks its Node's DNS for " + cl.key.Name
 		}
 		if cl.staysOnOtherNodes(s, p.Spec.node) {
-			return "the Service " + cl.key.Name + " has internalTrafficPolicy Local, and no ready Pod on Node " + p.Spec.node
+			return "the Service " + cl.key.Name + " has internalTrafficPolicy Local, and no ready Pod on Node " +
+				p.Spec.node
 		}
 	}
 	return ""

@@ -38,6 +38,10 @@ func (cl call) nearMiss(c kind.Cluster) string {
 		source, cl.key.Name, slices.MinFunc(alike, kind.Key.Compare).Name)
 }
 
+func (cl call) hasMistypedAlias(c kind.Cluster) bool {
+	return cl.alias != (kind.Key{}) && cl.service == nil && cl.nearMiss(c) != ""
+}
+
 const tagNameSlip = "name slip"
 
 // nameTags let a name find the Services that resemble it, with no look at the namespace's others.

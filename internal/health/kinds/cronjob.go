@@ -168,15 +168,16 @@ const briefLife = 60
 // lastRun brings up to date what is remembered of the last run that the status does not tell of. latest may be nil.
 func (c *cronJob) lastRun(s *kind.Subject, latest *job) *state.Run {
 	past := &s.Now.Past
-	if latest != nil && latest.succeeded() && (past.LastRun == nil || !latest.Metadata.Created.Before(past.LastRun.Started)) {
+	isNewer := latest != nil && (past.LastRun == nil || !latest.Metadata.Created.Before(past.LastRun.Started))
+	if isNewer && latest.succeeded() {
 		past.Served, past.LastRun = true, nil
 		if ttl := latest.Spec.TTL; ttl != nil && *ttl < briefLife {
 			past.LastRun = &state.Run{Started: latest.Metadata.Created.UTC()}
 		}
 	}
-	// If the last scheduled run succeeded, one that failed since was started by hand, and counts no longer than it lasts.
-	if past.LastRun != nil && !c.Status.Succeeded.Before(kind.Earlier(past.LastRun.Started, c.Status.Scheduled)) ||
-		c.Status.Scheduled.IsZero() {
+	// With no scheduled run left to account for, a failed one was started by hand, and counts only while it exists.
+	isAccounted := !c.Status.Succeeded.Before(c.Status.Scheduled)
+	if past.LastRun != nil && (isAccounted || !c.Status.Succeeded.Before(past.LastRun.Started)) {
 		past.LastRun = nil
 	}
 	return past.LastRun

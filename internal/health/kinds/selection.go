@@ -55,12 +55,16 @@ func selectPods(c kind.Cluster, namespace string, selector kind.Labels) []*kind.
 }
 
 // selectPodsThat is for a fold that changes to the other Pods should not disturb.
-func selectPodsThat(c kind.Cluster, namespace string, selector kind.Labels, match func(*kind.Object) bool) []*kind.Object {
+func selectPodsThat(
+	c kind.Cluster, namespace string, selector kind.Labels, match func(*kind.Object) bool,
+) []*kind.Object {
 	if selector == "" {
 		return nil
 	}
 	tag := labelTag(tagPodLabel, namespace, selector.Get(rarest(c, namespace, selector)))
-	return c.Find(tag, func(object *kind.Object) bool { return object.Value.Meta().Labels.Includes(selector) && match(object) })
+	return c.Find(tag, func(object *kind.Object) bool {
+		return object.Value.Meta().Labels.Includes(selector) && match(object)
+	})
 }
 
 // selectWorkloads returns the workloads whose Pods would have all of those labels. An empty selector finds none.
