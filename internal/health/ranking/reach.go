@@ -149,7 +149,7 @@ var (
 	// restartMark is set only to have the Pods replaced.
 	restartMark = regexp.MustCompile(`(?i)annotations.*(restartedAt|checksum|hash|reloader|rollme|redeploy)`)
 	// housekeeping is the fields of a workload that say how to roll it out, and not what runs.
-	housekeeping = regexp.MustCompile(`^spec\.(\w*HistoryLimit|progressDeadline|minReady|strategy|updateStrategy|ttl|paused)`)
+	housekeeping = regexp.MustCompile(`^spec\.(\w*HistoryLimit|progressDeadline|minReady|strategy|updateStrategy|ttl)`)
 	// namespaceRule is the labels and annotations of a Namespace that act on its Pods.
 	namespaceRule = regexp.MustCompile(`pod-security|inject|istio\.io|node-selector|scc\.|[tT]olerations`)
 	injectionRule = regexp.MustCompile(`inject|istio\.io`)
