@@ -119,3 +119,32 @@ func liveBytes() float64 {
 	runtime.ReadMemStats(&stats)
 	return float64(stats.HeapAlloc)
 }
+
+// A workload's new count must not send each of its failing Pods to look for its cause again.
+func BenchmarkCountingFailingCallers(b *testing.B) {
+	for _, pods := range []int{50, 500} {
+		b.Run(fmt.Sprint(pods), func(b *testing.B) {
+			log := foldtest.New(b, projection)
+			w := &world{t: b, log: log}
+			apply := func(manifests ...string) {
+				for _, manifest := range manifests {
+					manifest = strings.ReplaceAll(manifest, "NOW", log.Now().Format(time.RFC3339))
+					change := trim.New(nil).Judging(nil).Change(foldtest.Parse(b, manifest))
+					log.Append(event.Record{Op: event.OpUpsert, Change: change})
+				}
+			}
+			for kind := range apiVersions {
+				log.SetKindState(keyOf(kind).GroupKind, event.KindState{Status: event.Served, Judged: true})
+			}
+			log.SetSettings(event.Settings{Observe: []string{"all"}, Patience: patience})
+			apply(all(serving("db", ""), serving("api", "db:80"), failing("db", "", unpullable))...)
+			for i := range pods {
+				apply(replica(fmt.Sprint("api-", i), crashing))
+			}
+			w.equal("Pod/api-0 > Service/db > Deployment/db > ReplicaSet/db > Pod/db-1", w.chain("Pod/api-0"))
+			for i := 0; b.Loop(); i++ {
+				apply(strings.ReplaceAll(calling("api", "db:80", 0)[1], "eplicas: 1", fmt.Sprint("eplicas: ", pods+i%2)))
+			}
+		})
+	}
+}

@@ -1,6 +1,8 @@
 package kind
 
 import (
+	"time"
+
 	"strconv"
 
 	"github.com/statusfold/statusfold/internal/event"
@@ -28,6 +30,7 @@ type Tables struct {
 	outlines       fold.Aspect[any]
 	failing        fold.Aspect[bool]
 	calls          fold.Aspect[[]state.Call]
+	down           fold.Aspect[time.Time]
 }
 
 // Declare adds the tables to a projection.
@@ -57,6 +60,7 @@ func Declare(p *fold.Projection) *Tables {
 
 	t.States = fold.Store("states", t.objects, stateForm, t.judge, t.Summaries)
 	t.calls = fold.AspectOf(t.States.Table, func(row *Judged) []state.Call { return row.Value.Past.Calls })
+	t.down = fold.AspectOf(t.States.Table, func(row *Judged) time.Time { return row.Value.Past.Down })
 	t.failing = fold.AspectOf(t.States.Table, func(row *Judged) bool { return row.Value.Failing() })
 	t.failingByOwner = t.States.Index(func(row *Judged) []string {
 		if !row.Value.Failing() || row.Value.Leftover {
@@ -130,6 +134,9 @@ func (c Cluster) Outline(key Key) any { return c.tables.outlines.Get(c.View, key
 
 // PastCalls returns how a workload has fared with the addresses that it names.
 func (c Cluster) PastCalls(key Key) []state.Call { return c.tables.calls.Get(c.View, key) }
+
+// DownSince is when a workload stopped serving, or zero. Unlike StateOf, it is not disturbed by a new count.
+func (c Cluster) DownSince(key Key) time.Time { return c.tables.down.Get(c.View, key) }
 
 // Failing reports whether an object is degraded or blocked. Unlike StateOf, it is not disturbed by a new message.
 func (c Cluster) Failing(key Key) bool { return c.tables.failing.Get(c.View, key) }

@@ -131,18 +131,12 @@ func (f failingCaller) needs(cl call) bool {
 	if stopped.After(f.began.Add(lag)) {
 		return false
 	}
-	if !stopped.Add(sameMoment).Before(f.stoppedServing()) && f.callsBack(cl.key, maxCallDepth) {
+	// A workload that stops its old Pods first is down before the new one fails.
+	callerStopped := kind.Earlier(f.began, f.DownSince(f.owner))
+	if !stopped.Add(sameMoment).Before(callerStopped) && f.callsBack(cl.key, maxCallDepth) {
 		return false // that Service did not fail first, and may have failed for the lack of this Pod
 	}
 	return past.Worked || !f.ranWellSince(stopped)
-}
-
-// stoppedServing is earlier than the Pod's failure if the workload stopped its old Pods first.
-func (f failingCaller) stoppedServing() time.Time {
-	if owner := f.StateOf(f.owner); owner != nil {
-		return kind.Earlier(f.began, owner.Value.Past.Down)
-	}
-	return f.began
 }
 
 // ranWellSince reads from timestamps whether the workload was well for long after that time.
