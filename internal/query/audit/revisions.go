@@ -112,7 +112,7 @@ func (s *Saved) index() manifestIndex {
 // manifestOf also finds a manifest that names no namespace, and was judged in the default one.
 func (s *Saved) manifestOf(key event.Key) *unstructured.Unstructured {
 	objects := s.index().objects
-	return cmp.Or(objects[key], objects[key.GroupKind.Key("", key.Name)])
+	return cmp.Or(objects[key], objects[key.Key("", key.Name)])
 }
 
 // IsUnapplied reports whether an object is a manifest that shows no sign of having been in a cluster.
