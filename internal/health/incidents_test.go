@@ -128,11 +128,16 @@ func TestSharedCauses(t *testing.T) {
 		return node(name+", labels: {topology.kubernetes.io/zone: "+zone+"}", ready)
 	}
 	unseen := func(name string) string { return manifest("Pod/"+name, "status: {phase: Pending}") }
+	claiming := func(name, claim string) string {
+		return manifest("Pod/"+name, "spec: {resourceClaims: [{name: gpu, "+claim+"}]}, status: {phase: Pending}")
+	}
+	const fromTemplate, byName = "resourceClaimTemplateName: gpu", "resourceClaimName: gpu"
 	for want, manifests := range map[string][]string{
 		"Registry/docker.io Unresolvable":                   pulling("dial tcp: lookup registry-1.docker.io: no such host", "a", "b"),
 		"Pod/a-1 ImagePullBackOff":                          pulling("401 Unauthorized", "a"),
 		"Pod/a-1 ImagePullBackOff,Pod/b-1 ImagePullBackOff": pulling("docker.io/library/web:1: not found", "a", "b"),
-		"Scheduler/default-scheduler NotScheduling":         all(unseen("a"), unseen("b")),
+		"Scheduler/default-scheduler NotScheduling":         all(unseen("a"), claiming("b", fromTemplate)),
+		"ResourceClaim/gpu Missing":                         all(claiming("a", byName), claiming("b", byName)),
 		"Zone/east NodesDown":                               all(inZone("c", "west", nodeReady), inZone("a", "east", nodeDead), inZone("b", "east", nodeDead)),
 	} {
 		t.Run(want, func(t *testing.T) {

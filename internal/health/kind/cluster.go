@@ -1,9 +1,8 @@
 package kind
 
 import (
-	"time"
-
 	"strconv"
+	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/fold"

@@ -27,6 +27,7 @@ func (t *Tables) judge(v *fold.View, object *Object) []fold.Item[Judgement] {
 		s.Was = *was
 	}
 	s.Now.Past.Served = s.Was.Past.Served
+	s.Now.Past.LastRun = s.Was.Past.LastRun
 
 	result := s.withPatience(s.decide())
 	// A namespace is emptied in no order, so what is in it fails for want of the rest.

@@ -50,7 +50,6 @@ func (c *cronJob) caller(kind.Key) caller {
 func (c *cronJob) judge(s *kind.Subject) kind.Verdict {
 	listCalls(s, c.caller(s.Key))
 	edited := c.lastEdit(s)
-	s.Now.Past.LastRun = s.Was.Past.LastRun
 	s.Now.Past.Served = s.Now.Past.Served || !c.Status.Succeeded.IsZero()
 	if c.Spec.Suspend {
 		return kind.Suspended("Suspended", "it is suspended")

@@ -86,6 +86,7 @@ func (j *job) judge(s *kind.Subject) kind.Verdict {
 	case failed:
 		return j.judgeFailed(s, end)
 	case end.IsTrue():
+		s.Now.Past.LastRun = nil
 		return kind.Healthy("Completed", "")
 	case j.Spec.Suspend:
 		return kind.Suspended("Suspended", "it is suspended")
@@ -117,7 +118,6 @@ func (j *job) judge(s *kind.Subject) kind.Verdict {
 
 // rememberTry keeps the trouble of a Pod that has not ended, as the controller deletes it when it gives up.
 func rememberTry(s *kind.Subject, failing []*kind.Judged) {
-	s.Now.Past.LastRun = s.Was.Past.LastRun
 	unfinished := slices.DeleteFunc(slices.Clone(failing), func(p *kind.Judged) bool {
 		return p.Value.Finished || p.Value.Reason == kind.ReasonTerminating
 	})
@@ -184,7 +184,6 @@ func (j *job) judgeFailed(s *kind.Subject, end kind.Condition) kind.Verdict {
 	} else if try := s.Was.Past.LastRun; try != nil {
 		result.Message += "; " + try.Message
 	}
-	s.Now.Past.LastRun = s.Was.Past.LastRun
 	return result
 }
 

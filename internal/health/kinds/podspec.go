@@ -51,11 +51,16 @@ type podSpec struct {
 	} `json:"resources"`
 
 	Gates            []reference                    `json:"schedulingGates"`
-	DeviceClaims     []reference                    `json:"resourceClaims"`
+	DeviceClaims     []deviceClaim                  `json:"resourceClaims"`
 	ImagePullSecrets []reference                    `json:"imagePullSecrets"`
 	InitContainers   kind.SharedList[containerSpec] `json:"initContainers"`
 	Containers       kind.SharedList[containerSpec] `json:"containers"`
 	Volumes          kind.SharedList[podVolume]     `json:"volumes"`
+}
+
+type deviceClaim struct {
+	// Name is empty for a claim that is made from a template.
+	Name string `json:"resourceClaimName"`
 }
 
 type podVolume struct {
@@ -236,6 +241,9 @@ func (p *podSpec) dependsOn(d *kind.Dependencies) {
 	}
 	for _, claim := range p.claims(d.Namespace, "") {
 		d.Add(claim, kind.Uses)
+	}
+	for _, claim := range p.DeviceClaims {
+		d.Named(deviceClaimKind, claim.Name, kind.Uses)
 	}
 	for _, secret := range p.ImagePullSecrets {
 		d.Named(secretKind, secret.Name, kind.Uses)

@@ -13,6 +13,8 @@ import (
 // schedulerKind is that of a root which is a scheduler. Its name is the Pods' schedulerName.
 var schedulerKind = event.GroupKind{Kind: "Scheduler"}
 
+var deviceClaimKind = event.GroupKind{Group: "resource.k8s.io", Kind: "ResourceClaim"}
+
 const (
 	reasonNotScheduled = "NotScheduled"
 	// schedulingTime is how long a scheduler that runs takes to look at a Pod, at the most.
@@ -57,14 +59,7 @@ func (p *pod) judgeUnscheduled(s *kind.Subject) kind.Verdict {
 		if !s.LastedUntil(created.Add(schedulingTime)) {
 			return kind.Waiting(created, "Pending", "it has no Node")
 		}
-		// The scheduler passes over a Pod in silence until those claims exist.
-		if len(p.Spec.DeviceClaims) > 0 {
-			message := "it has no Node, and waits for its resource claims " + namesOf(p.Spec.DeviceClaims)
-			refusal := s.Warned("FailedResourceClaimCreation")
-			return kind.Waiting(created, "ResourceClaimPending", kind.Quoting(message, refusal.Message)).BlockedIf(true)
-		}
-		message := "it has no Node: no scheduler has looked at it. It asks for " + p.scheduler()
-		return kind.Waiting(created, reasonNotScheduled, message).BlockedIf(true)
+		return p.judgePassedOver(s).BlockedIf(true)
 	}
 	found, _ := s.Summary().(placement)
 	if found.rival != (kind.Key{}) {
@@ -74,10 +69,34 @@ func (p *pod) judgeUnscheduled(s *kind.Subject) kind.Verdict {
 	return kind.Waiting(created, cmp.Or(reason, "Pending"), message).BlockedIf(true)
 }
 
-func (p *pod) blameScheduling(b *kind.Blame) {
-	if b.State.Reason == reasonNotScheduled {
+// judgePassedOver is for a Pod of which no scheduler has said a word, as none does until its resource claims exist.
+func (p *pod) judgePassedOver(s *kind.Subject) kind.Verdict {
+	if refusal := s.Warned("FailedResourceClaimCreation"); refusal.Reason != "" {
+		message := "it has no Node, and waits for its resource claims: " + refusal.Message
+		return kind.Waiting(p.Metadata.Created, "ResourceClaimPending", message)
+	}
+	message := "it has no Node: no scheduler has looked at it. It asks for " + p.scheduler()
+	if len(p.Spec.DeviceClaims) > 0 {
+		message += ", which waits until its resource claims exist"
+	}
+	return kind.Waiting(p.Metadata.Created, reasonNotScheduled, message)
+}
+
+func (p *pod) blamePassedOver(b *kind.Blame) {
+	for _, claim := range p.Spec.DeviceClaims {
+		if claim.Name != "" {
+			b.FollowOrMiss(deviceClaimKind.Key(b.Namespace, claim.Name), kind.Uses)
+		}
+	}
+	if b.Leads() == 0 {
 		b.Shared(schedulerKind.Key("", p.scheduler()), 2, "NotScheduling",
 			"it has not looked at the Pods of several workloads")
+	}
+}
+
+func (p *pod) blameScheduling(b *kind.Blame) {
+	if b.State.Reason == reasonNotScheduled {
+		p.blamePassedOver(b)
 		return
 	}
 	// An unscheduled Pod has not yet asked for anything but its claims.

@@ -331,7 +331,7 @@ func (w *workload) judgeUnseenEdit(s *kind.Subject) kind.Verdict {
 		then = state.Unknown // the edit was made before statusfold looked, perhaps a moment before
 	}
 	message := fmt.Sprintf("its controller has yet to see generation %d", s.Generation)
-	return kind.Waiting(since, "Pending", message).Within(stallFactor*s.Patience(), then)
+	return kind.Waiting(since, state.Pending, message).Within(stallFactor*s.Patience(), then)
 }
 
 // judgeProgress waits for a workload that is short for no known reason, for as long as its counts keep changing.

@@ -31,6 +31,9 @@ const (
 // Missing is the reason of an object that something needs, and that does not exist.
 const Missing = "Missing"
 
+// Pending is the reason of a workload whose controller has yet to see an edit.
+const Pending = "Pending"
+
 // Verdict is what a rule says of an object. It is the body of a state, so a stretch lasts while it stays the same.
 type Verdict struct {
 	State  State  `json:"state"`

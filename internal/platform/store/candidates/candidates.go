@@ -167,7 +167,7 @@ func turnsOf(times []time.Time, healths []fold.Health, reasons []string) []ranki
 	for i, at := range times {
 		// A workload that was well again as soon as its controller saw an edit has started no Pod.
 		isBetweenGood := i > 0 && i+1 < len(times) && healths[i-1] == fold.Good && healths[i+1] == fold.Good
-		if isBetweenGood && reasons[i] == "Pending" {
+		if isBetweenGood && reasons[i] == state.Pending {
 			continue
 		}
 		turn := ranking.Turn{At: at, Healthy: healths[i] == fold.Good, Degraded: healths[i] == fold.Bad}
