@@ -18,18 +18,8 @@ import (
 	"github.com/statusfold/statusfold/test/testenv/ensure"
 )
 
-const (
-	recordingFile         = "testdata/outages.jsonl.zst"
-	knownMissesFile       = "testdata/known-misses.txt"
-	shopRecordingFile     = "testdata/shop.jsonl.zst"
-	shopMissesFile        = "testdata/shop-known-misses.txt"
-	platformRecordingFile = "testdata/platform.jsonl.zst"
-	platformMissesFile    = "testdata/platform-known-misses.txt"
-	chainsRecordingFile   = "testdata/chains.jsonl.zst"
-	chainsMissesFile      = "testdata/chains-known-misses.txt"
-	// repairMark is the moment in a recording at which everything is still broken, and the repairs begin.
-	repairMark = "repair"
-)
+// repairMark is the moment in a recording at which everything is still broken, and the repairs begin.
+const repairMark = "repair"
 
 var watcherFlags = []string{"--observe=all", "--logs"}
 
@@ -167,10 +157,23 @@ type answer struct {
 	Chain             []link
 	Root              *link
 	Trigger           *link
-	Changes           []struct {
-		Kind, Name string
-		Fields     []string
+	Changes           edits
+	Surroundings      struct {
+		Doubts  []link
+		Changes edits
 	}
+}
+
+type edits []struct {
+	Kind, Name string
+	Fields     []string
+}
+
+func (e edits) first() string {
+	if len(e) == 0 {
+		return noEdit
+	}
+	return e[0].Kind + "/" + e[0].Name + " " + strings.Join(e[0].Fields, " ")
 }
 
 type link struct {
@@ -211,12 +214,18 @@ func (j *judge) ask(o outage, at time.Time) answer {
 
 func (o outage) faultsIn(a answer) map[string]string {
 	switch {
+	case o.root == "" && len(a.Surroundings.Doubts) > 0:
+		return map[string]string{"state": fmt.Sprintf("want nothing in doubt, got %+v", a.Surroundings.Doubts)}
 	case o.root == "" && a.State == "healthy":
 		return nil
 	case o.root == "":
 		return map[string]string{"state": "want healthy, got " + a.State}
 	case a.State != "degraded" || a.Root == nil:
-		return map[string]string{"state": "want degraded, with a root; got " + a.State}
+		faults := map[string]string{"state": "want degraded, with a root; got " + a.State}
+		if a.State == "healthy" {
+			o.checkEdit(a.Surroundings.Changes, faults)
+		}
+		return faults
 	}
 
 	faults := map[string]string{}
@@ -234,18 +243,17 @@ func (o outage) faultsIn(a answer) map[string]string {
 		faults["fact"] = fmt.Sprintf("nothing matches %q", unsaid)
 	}
 
-	edit := noEdit
-	if len(a.Changes) > 0 {
-		first := a.Changes[0]
-		edit = first.Kind + "/" + first.Name + " " + strings.Join(first.Fields, " ")
-	}
 	if o.trigger != "" && (a.Trigger == nil || !startsWith(a.Trigger.Kind+"/"+a.Trigger.Name, o.trigger)) {
 		faults["edit"] = fmt.Sprintf("want the trigger %s, got %+v", o.trigger, a.Trigger)
 	}
-	if !startsWith(edit, o.edit) {
-		faults["edit"] = fmt.Sprintf("want %s, got %s", o.edit, edit)
-	}
+	o.checkEdit(a.Changes, faults)
 	return faults
+}
+
+func (o outage) checkEdit(listed edits, faults map[string]string) {
+	if !startsWith(listed.first(), o.edit) {
+		faults["edit"] = fmt.Sprintf("want %s, got %s", o.edit, listed.first())
+	}
 }
 
 func startsWith(text, pattern string) bool {

@@ -42,7 +42,7 @@ func TestOutagesOnRealKubelets(t *testing.T) {
 
 // runOutages has all the outages happen at once, as the answers must also keep them apart.
 func runOutages(t *testing.T, c *realcluster.Cluster) {
-	startApps(t, c, pools, outages, serveWebhook(t, "policy.webhook-scaled-to-zero.svc", nil))
+	startApps(t, c, repairedSet, serveWebhook(t, "policy.webhook-scaled-to-zero.svc", nil))
 	recorder := recording.Record(t, c.Config())
 	p := pipeline.New(t, pipeline.Options{Kube: c.Cluster, Watcher: watcherFlags})
 	p.Aggregator.Start()
@@ -59,30 +59,33 @@ func runOutages(t *testing.T, c *realcluster.Cluster) {
 	time.Sleep(calm)
 	recorded := recorder.Stop()
 	if *record {
-		recorded.Save(t, recordingFile)
+		recorded.Save(t, repairedSet.recordingFile())
 	}
 	p.Folded()
 
 	j := &judge{t: t, outages: outages, postgresURL: p.PostgresURL, repaired: recorded.Time(repairMark)}
-	j.allowMisses(knownMissesFile)
+	j.allowMisses(repairedSet.missesFile())
 }
 
-// breakForGood records the outages, each followed by the same further steps, and repairs nothing.
-func breakForGood(t *testing.T, c *realcluster.Cluster, outages []outage, further []step, file string) recording.Recording {
+// breakForGood records and judges the outages, each followed by the same further steps, and repairs nothing.
+func breakForGood(t *testing.T, c *realcluster.Cluster, set outageSet, further []step) {
 	recorder := recording.Record(t, c.Config())
 	time.Sleep(2 * calm)
 
 	timeIsUp := time.After(broken + time.Minute)
-	takeSteps(t, c, outages, "break", func(o outage) []step { return slices.Concat(o.steps, further) })
+	takeSteps(t, c, set.outages, "break", func(o outage) []step { return slices.Concat(o.steps, further) })
 	<-timeIsUp
+	recorder.KeepEveryLog()
+	// Questions are asked for a whole second.
+	time.Sleep(time.Second)
 	recorder.Mark(repairMark)
 	time.Sleep(time.Second)
 	recorded := recorder.Stop()
 	if *record {
-		recorded.Save(t, file)
+		recorded.Save(t, set.recordingFile())
 	}
 	t.Log(c.Kubectl(t, "get", "pods", "--all-namespaces"))
-	return recorded
+	judgeUnrepaired(t, set.outages, recorded).allowMisses(set.missesFile())
 }
 
 // allowMisses fails at a miss that a file does not list.
@@ -96,12 +99,12 @@ func (j *judge) allowMisses(file string) {
 	}
 }
 
-func startApps(t *testing.T, c *realcluster.Cluster, pools []string, outages []outage, caBundle string) {
+func startApps(t *testing.T, c *realcluster.Cluster, set outageSet, caBundle string) {
 	c.Registry.AddPrograms(t, os.DirFS("testdata/programs"))
-	for i, pool := range pools {
+	for i, pool := range set.pools {
 		c.Kubectl(t, "label", "node", fmt.Sprint("node-", i+1), "pool="+pool)
 	}
-	for _, o := range outages {
+	for _, o := range set.outages {
 		c.Apply(t, "{apiVersion: v1, kind: Namespace, metadata: {name: "+o.name+"}}")
 		for _, manifest := range o.running {
 			c.Apply(t, strings.NewReplacer("NAMESPACE", o.name, "CA_BUNDLE", caBundle).Replace(manifest))

@@ -2,6 +2,7 @@ package outages_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -26,6 +27,8 @@ var needsHistory = map[string]string{
 	"bare-pod-deleted":               "as for workload-pruned",
 	"release-uninstalled":            "nothing shows that the address ever had a Service",
 	"hand-made-endpoints-deleted":    "nothing shows that the Service ever had endpoints",
+	"ingress-class-unknown":          "nothing shows that it ever had a class, so it is only a suspect",
+	"node-disk-turns-read-only":      "the staged condition has no time",
 	"cronjob-keeps-no-failures":      "no Job is left, and one that is deleted at once may have succeeded",
 }
 
@@ -76,6 +79,9 @@ func (j *judge) checkOtherWays(recorded recording.Recording, moment time.Time) {
 			}
 			narrow, object := judgePresent(t, config, o)
 			got := presentRoot(t, narrow, object)
+			if got == "healthy" && o.root != "" {
+				checkLead(t, narrow, object, o)
+			}
 			ensure.Same(t, o.name+"'s root from what its question reaches", presentRoot(t, everything, object), got)
 			if differs := got != stored[o.name]; differs != (needsHistory[o.name] != "") {
 				t.Errorf("%s: the history gives %q, and the present %q. needsHistory has %q", o.name, stored[o.name], got, needsHistory[o.name])
@@ -85,6 +91,29 @@ func (j *judge) checkOtherWays(recorded recording.Recording, moment time.Time) {
 		}
 		t.Logf("a kubeconfig alone gives the history's root for %d of %d outages", same, len(stored))
 	})
+}
+
+// hasNoLead has the outages that look healthy, and whose surroundings do not tell the facts either.
+var hasNoLead = map[string]bool{"old-pod-takes-an-hour": true, "cronjob-waits-for-hung-run": true, "agent-leaves-a-node": true}
+
+// checkLead looks for an outage's facts in what a kubeconfig tells of an object that looks healthy.
+func checkLead(t *testing.T, answer *present.Answer, object audit.Object, o outage) {
+	d := ensure.Value(answer.Diagnose(t.Context(), object, time.Time{}))(t)
+	ensure.OK(t, answer.AddSurroundings(t.Context(), d, time.Time{}))
+	told := []string{d.Message}
+	for _, doubt := range d.Surroundings.Doubts {
+		told = append(told, doubt.Message)
+	}
+	for _, log := range d.Surroundings.Logs {
+		told = append(told, log.Lines...)
+	}
+	for _, e := range d.Surroundings.Changes {
+		told = append(told, e.Fields...)
+	}
+	unsaid := absentFrom(strings.Join(told, "\n"), slices.Concat(o.facts, o.chainFacts))
+	if len(unsaid) > 0 != hasNoLead[o.name] {
+		t.Errorf("%s: %q leaves out %q, and hasNoLead has %t", o.name, told, unsaid, hasNoLead[o.name])
+	}
 }
 
 // judgePresent asks about an outage's object or, for the zero outage, about everything.

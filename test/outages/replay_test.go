@@ -13,7 +13,7 @@ import (
 // With -v, this prints each known miss with the answer that was given.
 func TestRecordedOutages(t *testing.T) {
 	t.Parallel()
-	recorded := recording.Load(t, recordingFile)
+	recorded := recording.Load(t, repairedSet.recordingFile())
 	// By then, every deadline that the outages set has passed.
 	settled := recorded.Time(recording.End).Add(8 * time.Minute)
 	end := settled.Add(2 * time.Minute)
@@ -29,33 +29,30 @@ func TestRecordedOutages(t *testing.T) {
 	}
 	j.checkOtherWays(recorded, j.repaired)
 	j.checkNoPassword("DATABASE_URL")
-	j.expectMisses(knownMissesFile)
+	j.expectMisses(repairedSet.missesFile())
 }
 
 func TestRecordedShop(t *testing.T) {
 	t.Parallel()
-	recorded := recording.Load(t, shopRecordingFile)
+	recorded := recording.Load(t, shopSet.recordingFile())
 	plantPassword(recorded, "'/var/spool/payments'")
 	j := judgeUnrepaired(t, shopOutages, recorded)
 	j.checkAsAnAgent(j.repaired)
 	j.checkNoPassword("@postgres:5432/shop")
-	j.expectMisses(shopMissesFile)
+	j.expectMisses(shopSet.missesFile())
 }
 
-func TestRecordedPlatform(t *testing.T) {
+func TestRecordedUnrepaired(t *testing.T) {
 	t.Parallel()
-	recorded := recording.Load(t, platformRecordingFile)
-	j := judgeUnrepaired(t, platformOutages, recorded)
-	j.checkOtherWays(recorded, j.repaired)
-	j.expectMisses(platformMissesFile)
-}
-
-func TestRecordedChains(t *testing.T) {
-	t.Parallel()
-	recorded := recording.Load(t, chainsRecordingFile)
-	j := judgeUnrepaired(t, chainsAndLifecycles, recorded)
-	j.checkOtherWays(recorded, j.repaired)
-	j.expectMisses(chainsMissesFile)
+	for _, set := range []outageSet{platformSet, chainsSet, fieldSet} {
+		t.Run(set.name, func(t *testing.T) {
+			t.Parallel()
+			recorded := recording.Load(t, set.recordingFile())
+			j := judgeUnrepaired(t, set.outages, recorded)
+			j.checkOtherWays(recorded, j.repaired)
+			j.expectMisses(set.missesFile())
+		})
+	}
 }
 
 // judgeUnrepaired folds a recording that ends with everything still broken.

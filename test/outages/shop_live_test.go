@@ -22,9 +22,8 @@ const injectSidecar = `[{"op": "add", "path": "/spec/containers/-",
 func TestShopOnRealKubelets(t *testing.T) {
 	realcluster.Run(t, len(shopPools), func(c *realcluster.Cluster) {
 		serveAPIWithoutTLS(t, c)
-		startApps(t, c, shopPools, shopOutages, serveWebhook(t, realcluster.ControlPlane, []byte(injectSidecar)))
-		recorded := breakForGood(t, c, shopOutages, harmlessEdits, shopRecordingFile)
-		judgeUnrepaired(t, shopOutages, recorded).allowMisses(shopMissesFile)
+		startApps(t, c, shopSet, serveWebhook(t, realcluster.ControlPlane, []byte(injectSidecar)))
+		breakForGood(t, c, shopSet, harmlessEdits)
 	})
 }
 

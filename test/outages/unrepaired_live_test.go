@@ -8,18 +8,13 @@ import (
 	"github.com/statusfold/statusfold/test/testenv/realcluster"
 )
 
-func TestPlatformOnRealKubelets(t *testing.T) {
-	realcluster.Run(t, len(platformPools), func(c *realcluster.Cluster) {
-		startApps(t, c, platformPools, platformOutages, serveWebhook(t, "policy.webhook-loses-its-authority.svc", nil))
-		recorded := breakForGood(t, c, platformOutages, nil, platformRecordingFile)
-		judgeUnrepaired(t, platformOutages, recorded).allowMisses(platformMissesFile)
-	})
-}
+func TestPlatformOnRealKubelets(t *testing.T) { runUnrepaired(t, platformSet) }
+func TestChainsOnRealKubelets(t *testing.T)   { runUnrepaired(t, chainsSet) }
+func TestFieldOnRealKubelets(t *testing.T)    { runUnrepaired(t, fieldSet) }
 
-func TestChainsOnRealKubelets(t *testing.T) {
-	realcluster.Run(t, len(chainPools), func(c *realcluster.Cluster) {
-		startApps(t, c, chainPools, chainsAndLifecycles, "")
-		recorded := breakForGood(t, c, chainsAndLifecycles, nil, chainsRecordingFile)
-		judgeUnrepaired(t, chainsAndLifecycles, recorded).allowMisses(chainsMissesFile)
+func runUnrepaired(t *testing.T, set outageSet) {
+	realcluster.Run(t, len(set.pools), func(c *realcluster.Cluster) {
+		startApps(t, c, set, serveWebhook(t, "policy.webhook-loses-its-authority.svc", nil))
+		breakForGood(t, c, set, nil)
 	})
 }

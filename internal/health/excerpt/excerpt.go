@@ -32,8 +32,15 @@ var colour = regexp.MustCompile("\x1b\\[[0-9;]*[A-Za-z]")
 
 // Of returns the telling lines in their order: the panic, the causes of a trace and the last errors. It cuts
 // stack frames, timestamps and repeats, and masks credentials. A log in which all is well has none.
-func Of(log string) []string {
-	lines := withoutRepeats(read(log))
+func Of(log string) []string { return pick(read(log)) }
+
+// Errors is Of for a program that has not failed, so that only its errors tell.
+func Errors(log string) []string {
+	return pick(slices.DeleteFunc(read(log), func(l line) bool { return l.weight < complaint }))
+}
+
+func pick(lines []line) []string {
+	lines = withoutRepeats(lines)
 	if len(lines) == 0 {
 		return nil
 	}

@@ -63,7 +63,6 @@ func (c *webhookConfiguration) tags(kind.Key) []string {
 var (
 	webhookFailed = regexp.MustCompile(`failed calling webhook \\?"([^"\\]+)\\?".*`)
 	webhookDenied = regexp.MustCompile(`(?s)admission webhook \\?"([^"\\]+)\\?" denied the request.*`)
-	policyDenied  = regexp.MustCompile(`ValidatingAdmissionPolicy '([^']+)'.* denied request.*`)
 	// podSecurityDenied starts with the level and its version.
 	podSecurityDenied = regexp.MustCompile(`violates PodSecurity \\?"([a-z]+):.*`)
 	// webhookURL is also in the error of a conversion webhook.
@@ -88,12 +87,7 @@ func blamePodSecurity(b *kind.Blame, message string) {
 
 func blameAdmission(b *kind.Blame, message string) {
 	blamePodSecurity(b, message)
-	if groups := policyDenied.FindStringSubmatch(message); groups != nil {
-		policy := event.GroupKind{Group: admissionGroup, Kind: "ValidatingAdmissionPolicy"}.Key("", groups[1])
-		if b.Get(policy) != nil || !b.Observes(policy.GroupKind) {
-			b.Root(policy, kind.AdmittedBy, "Denied", groups[0])
-		}
-	}
+	blameAdmissionPolicy(b, message)
 	if groups := webhookDenied.FindStringSubmatch(message); groups != nil {
 		if configurations := b.Find(webhookTag(groups[1]), nil); len(configurations) > 0 {
 			b.Root(configurations[0].Key, kind.AdmittedBy, "Denied", groups[0])

@@ -57,7 +57,7 @@ func blameCalls(b *kind.Blame, p *pod) {
 		if f.isOwnService(cl) {
 			continue
 		}
-		if !cl.unanswered(b.Cluster) {
+		if !cl.unanswered(b.Cluster) && !isStale(b.Cluster, cl.key) {
 			f.blamePolicy(cl, from)
 			continue
 		}

@@ -245,6 +245,9 @@ func (c container) whyUnready(s *kind.Subject, p *pod) string {
 		return c.describeEnd(s, p, end, "exited", "")
 	}
 	s.Now.Container = &state.Container{Name: c.Name}
+	if c.State.Running != nil {
+		s.Now.Container.Started = c.State.Running.Started.UTC()
+	}
 	message := c.title() + " is still running"
 	if !c.init || c.sidecar {
 		message = c.withFailingProbe(s, p.Spec.container(c.Name), c.title()+" is not ready")

@@ -210,7 +210,8 @@ func (c *cronJob) judgeSchedule(s *kind.Subject, edited time.Time) kind.Verdict 
 	last := kind.Later(kind.Later(c.Status.Scheduled, c.Status.Succeeded), edited)
 	due := schedule.Next(last.UTC())
 	if due.IsZero() {
-		return kind.Verdict{} // such as the 31st of February
+		// The 31st of February is also the usual way to have a CronJob run only by hand.
+		return kind.Suspended("NeverDue", "its schedule is "+c.Spec.Schedule+", a date that never comes")
 	}
 	if refusal := s.Warned("FailedCreate"); refusal.Reason != "" && s.LastedUntil(due.Add(creationTime)) {
 		return kind.Degraded(refusal.Reason, refusal.Message).Dated(due)

@@ -3,6 +3,7 @@ package kinds
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/statusfold/statusfold/internal/fold"
 	"github.com/statusfold/statusfold/internal/health/kind"
@@ -26,6 +27,9 @@ type endpointSlice struct {
 
 	// servedService is the name of its Service if any endpoint serves. It takes the place of the endpoints.
 	servedService string
+	// servingPods names the first few Pods that it says serve. servesOtherwise says that anything else does too.
+	servingPods     string
+	servesOtherwise bool
 }
 
 type slicePort struct {
@@ -37,6 +41,10 @@ type endpoint struct {
 		Ready   *bool `json:"ready"`
 		Serving *bool `json:"serving"`
 	} `json:"conditions"`
+	Target struct {
+		Kind string `json:"kind"`
+		Name string `json:"name"`
+	} `json:"targetRef"`
 }
 
 // serves trusts "serving" first: publishNotReadyAddresses makes "ready" always true.
@@ -46,8 +54,27 @@ func (e *endpointSlice) compact() {
 	if slices.ContainsFunc(e.Endpoints, endpoint.serves) {
 		e.servedService = e.Metadata.Labels.Get("kubernetes.io/service-name")
 	}
+	e.samplePods()
 	e.Endpoints = nil
 	e.Metadata.DropLabels()
+}
+
+func (e *endpointSlice) samplePods() {
+	const sampled = 3
+	// Another's slice may name the Pods of another cluster.
+	isOwn := e.Metadata.Labels.Get("endpointslice.kubernetes.io/managed-by") == "endpointslice-controller.k8s.io" ||
+		e.Metadata.Labels.Get("endpoints.kubernetes.io/managed-by") == "endpoint-controller"
+	var names []string
+	for _, listed := range e.Endpoints {
+		switch {
+		case !listed.serves():
+		case isOwn && listed.Target.Kind == "Pod" && len(names) < sampled:
+			names = append(names, listed.Target.Name)
+		default:
+			e.servesOtherwise = true
+		}
+	}
+	e.servingPods = strings.Join(names, " ")
 }
 
 // everyPort stands for all of a Service's ports. No port can be named so.

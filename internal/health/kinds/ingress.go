@@ -92,17 +92,40 @@ func (in *ingress) dependsOn(d *kind.Dependencies) {
 
 func (in *ingress) judge(s *kind.Subject) kind.Verdict {
 	own := kind.Healthy("Available", "")
+	lacksClass := in.lacksClass(s)
 	switch {
+	case in.Status.hasAddress() && lacksClass:
+		own = in.judgeLeftAddress(s, own)
 	case in.Status.hasAddress():
-	case in.Spec.Class != "" && s.Sees(ingressClassKind) && s.Get(in.class()) == nil &&
-		s.Count(kind.EveryTag(ingressClassKind, "")) > 0:
-		// Where no class exists at all, a controller may go by the name alone.
+		if s.Exists(in.class()) {
+			s.Now.Past.Stage = stageHadClass
+		}
+	case lacksClass:
 		message := "it has no address, and its IngressClass " + in.Spec.Class + " does not exist"
 		own = kind.Waiting(s.WaitingSince("address", in.Metadata.Created), reasonClassMissing, message)
 	default:
 		own = awaitAddress(s)
 	}
 	return withBackends(s, own, in.backends(s.Namespace))
+}
+
+// lacksClass is false where no class exists at all, as a controller may then go by the name alone.
+func (in *ingress) lacksClass(s *kind.Subject) bool {
+	return in.Spec.Class != "" && s.Sees(ingressClassKind) && !s.Exists(in.class()) &&
+		s.Count(kind.EveryTag(ingressClassKind, "")) > 0
+}
+
+const stageHadClass = "had class"
+
+// judgeLeftAddress is for an Ingress with an address and no class. A controller that lets one go may leave its status.
+func (in *ingress) judgeLeftAddress(s *kind.Subject, usual kind.Verdict) kind.Verdict {
+	message := "its IngressClass " + in.Spec.Class + " does not exist, so its address may be a leftover"
+	if s.Was.Past.Stage != stageHadClass {
+		s.Suspect(reasonClassMissing, message, 1)
+		return usual
+	}
+	s.Now.Past.Stage = stageHadClass
+	return kind.Degraded(reasonClassMissing, message)
 }
 
 func (in *ingress) blame(b *kind.Blame) {

@@ -77,7 +77,8 @@ func (j *job) succeeded() bool {
 }
 
 func (j *job) judge(s *kind.Subject) kind.Verdict {
-	if !isCopy(jobKind, &j.Metadata) && !j.finished() {
+	// One that has finished keeps them, as a migration does its harm afterwards.
+	if !isCopy(jobKind, &j.Metadata) {
 		listCalls(s, j.caller(s.Key))
 	}
 	end, failed := j.end()
@@ -172,8 +173,6 @@ func (j *job) judgeFailed(s *kind.Subject, end kind.Condition) kind.Verdict {
 	if j.Metadata.OwnedBy(cronJobKind) {
 		latest := latestFinishedJob(s.Cluster, s.Owners(s.Object)[0])
 		s.Now.Leftover = s.Was.Leftover || latest != nil && latest.Key != s.Key
-	} else {
-		listCalls(s, j.caller(s.Key))
 	}
 	result := kind.Degraded(cmp.Or(end.Reason, "Failed"), cmp.Or(end.Message, "it failed")).Dated(end.Since)
 	if end.Reason == "DeadlineExceeded" && j.Spec.Deadline > 0 {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/statusfold/statusfold/internal/health/kind"
 )
 
@@ -18,6 +20,23 @@ func (p *pod) isStorageAgent() bool {
 	return slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool {
 		return strings.Contains(c.Image, "node-driver-registrar")
 	})
+}
+
+func (p *pod) isDevicePlugin() bool {
+	return p.Metadata.OwnedBy(daemonSetKind) && slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool {
+		return strings.Contains(c.Image, "device-plugin")
+	})
+}
+
+// lostDevices reports whether the Node lists a requested device with a count of 0, as it does once its plugin has gone.
+func (n *node) lostDevices(requests corev1.ResourceList) bool {
+	for name := range requests {
+		has, isListed := n.Status.Allocatable[name]
+		if isListed && has.IsZero() && strings.Contains(string(name), "/") {
+			return true
+		}
+	}
+	return false
 }
 
 // followAgents follows a Node's failing Pods of that sort, and reports whether there is any.

@@ -26,6 +26,8 @@ type placement struct {
 	rival kind.Key
 	// lostNode is the one that had its local volume, and that no longer exists.
 	lostNode string
+	// withoutDevices are Nodes that no longer offer a device that it requests.
+	withoutDevices []string
 	// companions are the workloads whose Pods it must be beside, and of which none has a Node.
 	companions []kind.Key
 }
@@ -127,6 +129,11 @@ func (p *pod) placeAmong(c kind.Cluster, key kind.Key, allowed []*kind.Object) p
 			found.explanation = kind.Sentences(shortage, others.explainRoom(requests))
 		} else {
 			found = others.explain(said)
+		}
+		for _, object := range open {
+			if len(found.withoutDevices) < maxClosedNodes && kind.As[node](object).lostDevices(requests) {
+				found.withoutDevices = append(found.withoutDevices, object.Name)
+			}
 		}
 		rival, took := p.findRival(c, key, open)
 		if took != "" {

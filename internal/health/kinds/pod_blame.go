@@ -22,7 +22,20 @@ func (p *pod) blame(b *kind.Blame) {
 		p.blameAgents(b)
 	case p.failsAtRunTime(b.State):
 		blameCalls(b, p)
+		if b.Leads() == 0 && p.failedWithItsNode(b) {
+			b.Follow(nodeKind.Key("", p.Spec.node), kind.RunsOn)
+		}
 	}
+}
+
+// failedWithItsNode reports whether the Pod ran well until its Node, which may still be ready, reported a problem.
+func (p *pod) failedWithItsNode(b *kind.Blame) bool {
+	key := nodeKind.Key("", p.Spec.node)
+	if !b.State.Past.Served || !b.Failing(key) {
+		return false
+	}
+	problem, began := b.StateOf(key).Value.LastTurn(), b.State.LastTurn()
+	return p.Metadata.Created.Before(problem) && began.Sub(problem) < longWithout && problem.Sub(began) < noticeLag
 }
 
 // failsByNode reports whether the Pod's trouble is its Node's, if that has any.

@@ -110,6 +110,9 @@ func (p *pod) blameScheduling(b *kind.Blame) {
 	if found.lostNode != "" {
 		b.FollowOrMiss(nodeKind.Key("", found.lostNode), kind.RunsOn)
 	}
+	for _, name := range found.withoutDevices {
+		followAgents(b, name, (*pod).isDevicePlugin)
+	}
 	for _, companion := range found.companions {
 		b.Need(companion, kind.Uses)
 	}

@@ -117,6 +117,11 @@ func (sv *service) judge(s *kind.Subject) kind.Verdict {
 		return sv.judgeUnservedPort(s, unserved[0], workloads).Serving(len(unserved) < len(sv.Spec.Ports))
 	}
 	result := sv.judgeAddress(s)
+	if result.State == state.Healthy {
+		if stale := sv.judgeStaleEndpoints(s, workloads); stale.Decided() {
+			return stale
+		}
+	}
 	if mismatch := sv.suspiciousPort(s, workloads); mismatch != "" {
 		result.Message = kind.Sentences(mismatch, result.Message)
 		suspectIfCalled(s, reasonUndeclaredPort, mismatch)

@@ -107,6 +107,10 @@ func (sv *service) numberedPorts(number int) []servicePort {
 	ports := slices.DeleteFunc(slices.Clone(sv.Spec.Ports), func(port servicePort) bool {
 		return number != 0 && port.Number != number
 	})
+	// With no cluster IP, nothing maps a port to its target: a call goes to the Pod on the port that it names.
+	if sv.headless() && number != 0 && len(ports) > 0 && ports[0].target() != intstr.FromInt(number) {
+		return []servicePort{{Number: number, Protocol: ports[0].Protocol}}
+	}
 	isNamed := func(port servicePort) bool { return port.Target.Type == intstr.String }
 	if sv.headless() || slices.ContainsFunc(ports, isNamed) {
 		return nil
@@ -127,6 +131,10 @@ func (sv *service) undeclaredPort(workloads []*kind.Object, number int) string {
 	if !declaresOthers(declared, ports) {
 		return ""
 	}
+	if sv.headless() {
+		return fmt.Sprintf("it is headless, so a call to its port %d goes to that port of a Pod, but %s %s declares %s",
+			number, workloads[0].Kind, workloads[0].Name, listPorts(declared))
+	}
 	target := ports[0].target()
 	protocol := ""
 	if declares(declared, target) || cmp.Or(ports[0].Protocol, "TCP") != "TCP" {
@@ -136,10 +144,12 @@ func (sv *service) undeclaredPort(workloads []*kind.Object, number int) string {
 		ports[0].Number, target.String(), protocol, workloads[0].Kind, workloads[0].Name, listPorts(declared))
 }
 
-// suspiciousPort is undeclaredPort for the Service as a whole, or else for a port that some address names.
+// suspiciousPort is undeclaredPort for any one workload that has Pods, or else for a port that some address names.
 func (sv *service) suspiciousPort(s *kind.Subject, workloads []*kind.Object) string {
-	if mismatch := sv.undeclaredPort(workloads, 0); mismatch != "" || len(sv.Spec.Ports) < 2 {
-		return mismatch
+	for i, one := range workloads {
+		if mismatch := sv.undeclaredPort(workloads[i:i+1], 0); mismatch != "" && wantsPods(one) {
+			return mismatch
+		}
 	}
 	for _, port := range sv.Spec.Ports {
 		mismatch := sv.undeclaredPort(workloads, port.Number)

@@ -22,6 +22,9 @@ type Failure struct {
 	Log             []string
 	// Objects has an entry for each key of [Failure.Unloaded], which is zero for an object with no state.
 	Objects map[event.Key]*Object
+	// Newcomers are the namespace's Jobs and workloads that were created or scaled just before the failure.
+	// They matter only with a [Failure.ComplainedOf].
+	Newcomers []event.Key
 }
 
 // Object is the state of one object, and its recent past.
@@ -39,6 +42,8 @@ type Object struct {
 	NodeLabels   []string
 	// Images has each container's, by its name. [Object.AddSpec] sets it too.
 	Images map[string]string
+	// readAtStart is true of the ConfigMaps and Secrets that only set variables.
+	readAtStart map[event.Key]bool
 }
 
 // AddPast adds the owners and dependencies that the object had when it was last well.
@@ -58,10 +63,10 @@ type Turn struct {
 	Healthy, Degraded bool
 }
 
-// Unloaded lists the objects of the chain, their owners, and what the log complains of, that Objects still lacks.
+// Unloaded lists what Objects still lacks of the chain, its owners, what the log complains of, and the newcomers.
 func (f *Failure) Unloaded() []event.Key {
 	var keys []event.Key
-	for _, key := range append(f.withOwners(f.Chain...), f.complainedOf()...) {
+	for _, key := range slices.Concat(f.withOwners(f.Chain...), f.ComplainedOf(), f.Newcomers) {
 		if f.Objects[key] == nil {
 			keys = append(keys, key)
 		}
@@ -69,9 +74,9 @@ func (f *Failure) Unloaded() []event.Key {
 	return keys
 }
 
-// complainedOf lists the called Services that the log last names, each followed by the workloads behind it.
+// ComplainedOf lists the called Services that the log last names, each followed by the workloads behind it.
 // They may well be healthy: a release that drops an API breaks only its callers.
-func (f *Failure) complainedOf() []event.Key {
+func (f *Failure) ComplainedOf() []event.Key {
 	for _, line := range slices.Backward(f.Log) {
 		words := hostName.FindAllString(strings.ToLower(line), -1)
 		var keys []event.Key
@@ -179,6 +184,8 @@ const (
 	isNeeded
 	// isCalled marks the workload behind a Service that the root's log complains of, and what that workload reads.
 	isCalled
+	// alsoCalls marks a newcomer that calls that Service too, as a migration does.
+	alsoCalls
 	governs
 	// isAbove marks the further symptoms.
 	isAbove
@@ -213,10 +220,16 @@ func (f *Failure) relations() map[event.Key]relation {
 		}
 	}
 	relate(isAbove, f.withOwners(f.Chain...)...)
-	for _, key := range f.complainedOf() {
+	for _, key := range f.ComplainedOf() {
 		reads := f.object(key).usedVia(state.Uses)
 		relate(isCalled, key)
 		relate(isCalled, reads[:min(len(reads), maxNeeded)]...)
+	}
+	for _, key := range f.Newcomers {
+		isComplainedOf := func(service event.Key) bool { return slices.Contains(f.ComplainedOf(), service) }
+		if slices.ContainsFunc(f.object(key).usedVia(state.Calls), isComplainedOf) {
+			relate(alsoCalls, key)
+		}
 	}
 	return relations
 }
@@ -229,6 +242,8 @@ func (f *Failure) mayNeverHaveFit(key event.Key) bool {
 	tested := f.Began().Add(-briefly)
 	wasWell := slices.ContainsFunc(object.Turns, func(turn Turn) bool { return turn.Healthy && turn.At.Before(tested) })
 	switch {
+	case key == f.root() && f.Reason == state.Missing && len(object.Turns) == 0:
+		return true
 	case isPod(key), isWorkload(key):
 		return false
 	case key == f.root() && (isGovernor(key.GroupKind) || !object.Degraded):

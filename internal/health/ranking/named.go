@@ -2,6 +2,7 @@ package ranking
 
 import (
 	"fmt"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -44,6 +45,8 @@ var signs = []sign{
 	newSign(`command|args`, `starterror|runcontainererror|executable|with 12[67]|unknown (flag|option)|unrecognized`),
 	newSign(`securityContext|pod-security`, `podsecurity|permission denied|read-only file|not permitted`),
 	newSign(`^NetworkPolicy|dnsPolicy|dnsConfig`, `timed? ?out|unreachable|no such host|resolv|resolution|eai_again`),
+	newSign(`automountServiceAccountToken`, `serviceaccount/token|in-?cluster config`),
+	newSign(`spec\.replicas`, `too many (connections|clients)|connection slots|max number of clients`),
 	newSign(`^(Cluster)?Role|serviceAccount`, `forbidden|cannot (get|list|watch|create|update)`),
 }
 
@@ -64,7 +67,8 @@ var (
 // naming says how plainly the root's message points at one changed field.
 func (f *Failure) naming(key event.Key, change diff.Change) naming {
 	said := f.said()
-	for _, value := range slices.Concat(keysIn(change.Path), scalars(change.From), scalars(change.To)) {
+	values := slices.Concat(keysIn(change.Path), scalars(change.From), scalars(change.To))
+	for _, value := range append(values, hostsIn(values)...) {
 		// An application's name is in its labels, and in every message about its Pods.
 		if value != key.Name && hasWord(said, strings.ToLower(value)) {
 			return byValue
@@ -107,6 +111,17 @@ func keysIn(path string) []string {
 		keys = append(keys, entry)
 	}
 	return keys
+}
+
+// hostsIn returns the host and port of each URL, which is all that a client's error may have of it.
+func hostsIn(values []string) []string {
+	var hosts []string
+	for _, value := range values {
+		if address, err := url.Parse(value); err == nil && address.Host != "" {
+			hosts = append(hosts, address.Host)
+		}
+	}
+	return hosts
 }
 
 // scalars returns the strings and numbers in decoded JSON.

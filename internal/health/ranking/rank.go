@@ -175,7 +175,11 @@ func (r *ranker) concerns(s suspect) bool {
 		return !s.Reconstructed || s.naming != unnamed
 	case isNeeded:
 		stages, limited := neededAt[s.Kind]
-		return !limited || slices.Contains(stages, r.stage)
+		return (!limited || slices.Contains(stages, r.stage)) && !r.isUnread(s.Edit)
+	case alsoCalls:
+		isNewJob := s.Kind == "Job" && s.Action == event.Created
+		addsLoad := s.changes(func(path string) bool { return r.signs(s.Key, path) }) && !s.scalesDown()
+		return (isNewJob || addsLoad) && s.At.After(r.began.Add(-TriggerReach))
 	case isCalled:
 		// The caller has not restarted since, so only the time ties an edit to its failure.
 		return s.Action != event.Created && s.At.After(r.began.Add(-TriggerReach))
@@ -199,6 +203,13 @@ func (r *ranker) concerns(s suspect) bool {
 		return r.isGovernedBy(g) && (!g.needsSign || s.naming != unnamed)
 	}
 	return true
+}
+
+// isUnread reports whether an edit changed variables that the failing container had already been started with.
+func (r *ranker) isUnread(e Edit) bool {
+	container := r.object(r.root()).Container
+	return r.object(r.Template()).readAtStart[e.Key] && container != nil && !container.Started.IsZero() &&
+		container.Started.Add(slack).Before(e.earliest())
 }
 
 // couldUse reports whether an edit to a Node bears on a Pod that has none.
@@ -229,7 +240,7 @@ func (r *ranker) isInTime(s suspect) bool {
 		return false
 	}
 	subject := r.dependent()
-	isInChain := s.relation != isNeeded && s.relation != isCalled && s.relation != governs
+	isInChain := s.relation != isNeeded && s.relation != isCalled && s.relation != alsoCalls && s.relation != governs
 	if isInChain && len(r.object(s.Key).Turns) > 0 && !r.refuses(s.Key) {
 		subject = s.Key
 	}
@@ -325,6 +336,8 @@ func (r *ranker) mayMend(e Edit) bool {
 	case relation == governs && e.Kind == "Node":
 		named := func(c diff.Change) bool { return r.naming(e.Key, c) == byValue }
 		return r.couldUse(e) && slices.ContainsFunc(e.Changes, named)
+	case relation == alsoCalls && e.Kind != "Job":
+		return e.scalesDown()
 	case len(e.Changes) == 0:
 		return true
 	case isWorkload(e.Key):

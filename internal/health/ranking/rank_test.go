@@ -106,6 +106,29 @@ func TestRank(t *testing.T) {
 		f.Objects[db].Uses = []state.Dependency{{Key: key("", "ConfigMap", "db"), Edge: state.Edge{Via: state.Uses}}}
 		return f
 	}
+	runningSince := func(ago time.Duration, fields ...string) *ranking.Failure {
+		f := failing(day, "ContainersNotReady: container main is not ready")
+		f.Objects[pod].Container = &state.Container{Name: "main", Started: began.Add(-ago)}
+		spec := map[string]any{}
+		for _, field := range fields {
+			spec[field] = map[string]any{"name": settings.Name}
+		}
+		f.Objects[api].AddSpec("shop", spec)
+		return f
+	}
+	newSetting := func() []ranking.Edit { return []ranking.Edit{set(minute, settings, "data.x", "a", "b")} }
+	migration, reports, stranger := key("batch", "Job", "migrate"), key("apps", "Deployment", "reports"), key("batch", "Job", "other")
+	crowded := func(line string) *ranking.Failure {
+		f := logging(line)
+		f.Newcomers = []event.Key{migration, reports, stranger}
+		caller := &ranking.Object{Detail: state.Detail{Uses: f.Objects[api].Uses}}
+		f.Objects[migration], f.Objects[reports] = caller, caller
+		return f
+	}
+	newcomers := func() []ranking.Edit {
+		return []ranking.Edit{edit(minute, event.Created, migration), set(2*minute, reports, "spec.replicas", 1.0, 9.0),
+			edit(second, event.Created, stranger)}
+	}
 	secured := failing(day, `PodSecurity: the Pod violates PodSecurity "restricted:latest"`)
 	secured.Chain = []event.Key{namespace, replicas, api}
 	secured.Objects[namespace] = &ranking.Object{Turns: []ranking.Turn{{At: began.Add(-99 * day), Healthy: true}}}
@@ -171,6 +194,11 @@ func TestRank(t *testing.T) {
 		"what the log complains of, after the caller's own": {failure: logging("db:5432: unknown column"), want: []int64{4, 1, 2},
 			edits: []ranking.Edit{set(second, db, container+".image", "db:1", "db:2"), set(minute, key("", "ConfigMap", "db"), "data.x", "a", "b"),
 				set(time.Hour, db, container+".image", "db:0", "db:1"), set(2*minute, settings, "data.x", "a", "b")}},
+		"a Job that calls it too":                        {failure: crowded("db:5432: unknown column"), edits: newcomers(), want: []int64{1}},
+		"and a scaling, if it is full":                   {failure: crowded("db:5432: too many clients"), edits: newcomers(), want: []int64{2, 1}},
+		"not a variable that the container has not read": {failure: runningSince(day, "configMapRef"), edits: newSetting()},
+		"but one that it started with":                   {failure: runningSince(second, "configMapRef"), edits: newSetting(), want: []int64{1}},
+		"or that is also a file":                         {failure: runningSince(day, "configMapRef", "configMap"), edits: newSetting(), want: []int64{1}},
 		"but not all that is called": {failure: logging("panic: nil map"),
 			edits: []ranking.Edit{set(second, db, container+".image", "db:1", "db:2")}},
 		"the release that an old Pod Security level refuses": {failure: secured, want: []int64{3},

@@ -164,6 +164,12 @@ var choosesNodes = regexp.MustCompile(`\.(nodeSelector|affinity|tolerations)`)
 // IsSwitch reports whether a field can turn its object off.
 func IsSwitch(path string) bool { return !isMetadata(path) && switchField.MatchString(path) }
 
+// Acts reports whether a field can change how anything runs, or restart it.
+func Acts(key event.Key, path string) bool {
+	f := &Failure{Chain: []event.Key{key}}
+	return f.reaches(key, path, notAPod) || inTemplate(path) && restartMark.MatchString(path)
+}
+
 func isMetadata(path string) bool { return strings.HasPrefix(path, "metadata.") }
 
 func inTemplate(path string) bool {

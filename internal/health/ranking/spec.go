@@ -2,6 +2,7 @@ package ranking
 
 import (
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -21,8 +22,14 @@ var referenceKinds = map[string]string{
 // dependency, since the Pod starts without it, but an edit to it can break the Pod all the same.
 func (o *Object) AddSpec(namespace string, spec any) {
 	known := len(o.Uses)
+	o.readAtStart = map[event.Key]bool{}
 	o.addFields(namespace, "", spec)
 	slices.SortFunc(o.Uses[known:], func(a, b state.Dependency) int { return a.Compare(b.Key) })
+}
+
+func (o *Object) mounts(key event.Key) bool {
+	onlyAtStart, isRead := o.readAtStart[key]
+	return isRead && !onlyAtStart
 }
 
 // addFields walks the value of a field.
@@ -54,6 +61,9 @@ func (o *Object) addFields(namespace, field string, value any) {
 		}
 	case string:
 		key := event.GroupKind{Kind: referenceKinds[field]}.Key(namespace, value)
+		if key.Kind != "" {
+			o.readAtStart[key] = strings.HasSuffix(field, "Ref") && !o.mounts(key)
+		}
 		if key.Kind != "" && !slices.ContainsFunc(o.Uses, func(used state.Dependency) bool { return used.Key == key }) {
 			o.Uses = append(o.Uses, state.Dependency{Key: key, Edge: state.Edge{Via: state.Uses}})
 		}

@@ -96,6 +96,8 @@ type Container struct {
 	Name string `json:"name"`
 	// Previous says that the run which failed is not the current one, as for kubectl logs --previous.
 	Previous bool `json:"previous,omitempty"`
+	// Started is set for a container that runs, and is not ready.
+	Started time.Time `json:"started,omitzero"`
 }
 
 // Suspect is a likely mistake that has not made anything fail.

@@ -120,24 +120,23 @@ func (p Packed) Unpack() (*unstructured.Unstructured, error) {
 }
 
 // Log returns the end of a container's log, or "" if there is no such log. With no container, it takes the Pod's first.
-func (c *Client) Log(ctx context.Context, pod event.Key, container string, previous bool, lines int64) (string, error) {
+func (c *Client) Log(ctx context.Context, pod event.Key, options corev1.PodLogOptions) (string, error) {
 	const longestLog = 1 << 20
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
 	get := func() *rest.Request {
 		return c.protobuf.Get().AbsPath("/api/v1").Namespace(pod.Namespace).Resource("pods").Name(pod.Name)
 	}
-	if container == "" {
+	if options.Container == "" {
 		var whole corev1.Pod
 		if err := get().Do(ctx).Into(&whole); err != nil {
 			return "", err
 		}
-		container = whole.Spec.Containers[0].Name
+		options.Container = whole.Spec.Containers[0].Name
 	}
-	options := &corev1.PodLogOptions{Container: container, Previous: previous,
-		TailLines: &lines, LimitBytes: new(int64(longestLog))}
+	options.LimitBytes = new(int64(longestLog))
 	result := get().SubResource("log").SetHeader("Accept", "*/*").
-		VersionedParams(options, scheme.ParameterCodec).Do(ctx)
+		VersionedParams(&options, scheme.ParameterCodec).Do(ctx)
 	if err := result.Error(); apierrors.IsBadRequest(err) || apierrors.IsNotFound(err) {
 		return "", nil
 	} else if err != nil {

@@ -41,6 +41,9 @@ type Diagnosis struct {
 	Turn    *Event `json:"turn_event"`
 	turnSeq *int64
 
+	// Surroundings is set for a healthy object that is the only one asked about.
+	Surroundings *Surroundings `json:"surroundings,omitempty"`
+
 	// PointsAt is set if the root's log has a complaint that other callers of one Service have too.
 	PointsAt *Complaint `json:"points_at,omitempty"`
 	// RuledOut is set where the root is only a symptom. Unseen says what could not be looked at.

@@ -46,34 +46,46 @@ func (r *Reader) logsOf(ctx context.Context, pods []*ObjectState, at time.Time) 
 
 // logsOf reads each log once, however often it is asked for.
 func (s *Saved) logsOf(ctx context.Context, pods []*ObjectState, _ time.Time) ([]podLog, error) {
+	return eachLog(ctx, pods, func(ctx context.Context, pod *ObjectState) podLog {
+		known, isKnown := s.logs.Load(pod.Key())
+		if !isKnown {
+			known = s.readLog(ctx, pod)
+			s.logs.Store(pod.Key(), known)
+		}
+		return known.(podLog)
+	})
+}
+
+func eachLog(ctx context.Context, pods []*ObjectState, read func(context.Context, *ObjectState) podLog) ([]podLog, error) {
 	logs := make([]podLog, len(pods))
 	var group errgroup.Group
 	const atOnce = 8
 	group.SetLimit(atOnce)
 	for i, pod := range pods {
 		group.Go(func() error {
-			known, isKnown := s.logs.Load(pod.Key())
-			if !isKnown {
-				known = s.readLog(ctx, pod)
-				s.logs.Store(pod.Key(), known)
-			}
-			logs[i] = known.(podLog)
+			logs[i] = read(ctx, pod)
 			return ctx.Err()
 		})
 	}
 	return logs, group.Wait()
 }
 
-func (s *Saved) readLog(ctx context.Context, pod *ObjectState) podLog {
-	if s.Logs == nil {
-		return podLog{}
-	}
+// containerOf is the one that fails, or else the Pod's first.
+func (s *Saved) containerOf(pod *ObjectState) state.Container {
 	container := *cmp.Or(pod.Detail.Container, &state.Container{})
 	if whole := s.manifestOf(pod.Key()); whole != nil && container.Name == "" {
 		containers, _, _ := unstructured.NestedSlice(whole.Object, "spec", "containers")
 		first, _ := append(containers, nil)[0].(map[string]any)
 		container.Name, _ = first["name"].(string)
 	}
+	return container
+}
+
+func (s *Saved) readLog(ctx context.Context, pod *ObjectState) podLog {
+	if s.Logs == nil {
+		return podLog{}
+	}
+	container := s.containerOf(pod)
 	text, err := s.Logs(ctx, pod.Key(), container)
 	if err == nil && container.Previous && excerpt.IsAbsent(text) {
 		// Between a crash and the restart, the run that failed is still the current one.

@@ -25,6 +25,7 @@ type Source interface {
 	Kinds(ctx context.Context, cluster string) (Kinds, error)
 	AllTargets(ctx context.Context, scope Scope, limit int) ([]Target, error)
 	Diagnose(ctx context.Context, o Object, at time.Time) (*Diagnosis, error)
+	AddSurroundings(ctx context.Context, d *Diagnosis, at time.Time) error
 	Roots(ctx context.Context, scope Scope, at time.Time, brief bool) (*Overview, error)
 }
 
@@ -33,6 +34,8 @@ type Source interface {
 type Saved struct {
 	// Logs reads a container's log, or is nil if there are none to read.
 	Logs LogSource
+	// RecentLogs leaves out what is too old to say how a container that runs is doing. It may be nil.
+	RecentLogs LogSource
 	// Manifests are the objects as they were given.
 	// Their ReplicaSets and ControllerRevisions stand in for a history of edits.
 	Manifests []manifest.Object

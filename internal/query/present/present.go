@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/health/state"
 	"github.com/statusfold/statusfold/internal/pipeline/watch"
@@ -140,7 +142,7 @@ func (c *Cluster) Judge(ctx context.Context, q Question) (*Answer, error) {
 		grew = len(c.unlisted(wanted)) > 0 || len(s.hidden) > hiddenBefore
 	}
 	if q.Explains {
-		s.saved.Logs = c.readLog
+		s.saved.Logs, s.saved.RecentLogs = c.logs(nil), c.logs(new(recentSeconds))
 		s.saved.Manifests, err = s.manifests()
 	}
 	return &Answer{Saved: s.saved, Namespace: s.namespace, Caveats: s.caveats()}, err
@@ -180,7 +182,8 @@ func (s *search) judge() (*audit.Saved, error) {
 func (s *search) manifests() ([]manifest.Object, error) {
 	troubled := map[string]bool{}
 	for key, own := range s.reached {
-		if own != nil && (own.State == state.Degraded || own.State == state.Suspended || own.Detail.Suspect != nil) {
+		if own != nil && (s.explainsOne || own.State == state.Degraded || own.State == state.Suspended ||
+			own.Detail.Suspect != nil) {
 			troubled[key.Namespace], troubled[""] = true, true
 		}
 	}
@@ -198,6 +201,13 @@ func (s *search) manifests() ([]manifest.Object, error) {
 	return manifests, nil
 }
 
-func (c *Cluster) readLog(ctx context.Context, pod event.Key, container state.Container) (string, error) {
-	return c.client.Log(ctx, pod, container.Name, container.Previous, audit.LogLines)
+// recentSeconds is how old a running container's error may be, and still say how it is doing.
+const recentSeconds int64 = 5 * 60
+
+// logs reads lines of any age if sinceSeconds is nil.
+func (c *Cluster) logs(sinceSeconds *int64) audit.LogSource {
+	return func(ctx context.Context, pod event.Key, container state.Container) (string, error) {
+		return c.client.Log(ctx, pod, corev1.PodLogOptions{Container: container.Name, Previous: container.Previous,
+			TailLines: new(int64(audit.LogLines)), SinceSeconds: sinceSeconds})
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/health/state"
 	"github.com/statusfold/statusfold/internal/projection"
 	"github.com/statusfold/statusfold/internal/query/audit"
 	"github.com/statusfold/statusfold/internal/ui/render"
@@ -88,6 +89,11 @@ func (w *whyCommand) answer(targets []audit.Target) error {
 		d, err := w.source.Diagnose(w.cmd.Context(), target.Object, w.at)
 		if err != nil {
 			return err
+		}
+		if d.State == state.Healthy && targets[0].Object == targets[len(targets)-1].Object {
+			if err := w.source.AddSurroundings(w.cmd.Context(), d, w.at); err != nil {
+				return err
+			}
 		}
 		if err := w.addTurns(d); err != nil {
 			return err

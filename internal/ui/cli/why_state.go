@@ -15,6 +15,7 @@ import (
 const (
 	editsInDiagnosis  = 3
 	fieldsInDiagnosis = 4
+	doubtsInDiagnosis = 5
 )
 
 // diagnose says what state an object was in, what lay at the bottom of it, and what changed before and since.
@@ -39,6 +40,9 @@ func (r *reading) diagnose(p *page, d *audit.Diagnosis, at time.Time) {
 	}
 	p.evidence(d)
 	p.diagnosisEdits(d)
+	if d.Surroundings != nil {
+		p.surroundings(d.Surroundings, d.Namespace)
+	}
 	p.section("No cause was found. Ruled out", d.RuledOut)
 	p.section("Not seen", d.Unseen)
 	r.nextStep(p, d)
@@ -102,6 +106,22 @@ func (p *page) evidence(d *audit.Diagnosis) {
 	}
 }
 
+func (p *page) surroundings(around *audit.Surroundings, namespace string) {
+	if len(around.Doubts) > 0 {
+		p.heading("In doubt, of what it depends on")
+	}
+	for _, doubt := range around.Doubts[:min(len(around.Doubts), doubtsInDiagnosis)] {
+		p.line(1, render.Yellow, linkName(doubt, namespace)+"   "+doubt.Own().Summary())
+	}
+	if leftOut := len(around.Doubts) - doubtsInDiagnosis; leftOut > 0 {
+		p.line(1, "", fmt.Sprintf("and %d more (-o json has them all)", leftOut))
+	}
+	for _, log := range around.Logs {
+		p.section("Errors in the log of "+shortName(log.Object, namespace), log.Lines)
+	}
+	p.briefEdits("Changed in the hour before", namespace, around.Changes...)
+}
+
 func (p *page) diagnosisEdits(d *audit.Diagnosis) {
 	switch {
 	case d.StoppedBy != nil && d.Exists:
@@ -129,7 +149,7 @@ func (p *page) briefEdits(heading, namespace string, edits ...audit.Edit) {
 		p.editGroup(1, group, fieldsInDiagnosis, func(o audit.Object) string { return shortName(o, namespace) })
 	}
 	if leftOut := len(groups) - editsInDiagnosis; leftOut > 0 {
-		p.line(1, "", "and "+audit.Plural(leftOut, "less likely edit")+" (-o json has them all)")
+		p.line(1, "", "and "+audit.Plural(leftOut, "more edit")+" (-o json has them all)")
 	}
 }
 

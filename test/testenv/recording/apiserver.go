@@ -85,7 +85,9 @@ func (s *apiServer) addDocument(entry Entry, collections map[string]*collection)
 				if resource.Scope == apidiscovery.ScopeCluster {
 					s.HandleFunc("GET "+path+"/{name}", c.serveObject)
 				} else {
-					s.HandleFunc("GET "+collectionPath(version, "namespaces/{namespace}/"+resource.Resource), c.serve)
+					inNamespace := collectionPath(version, "namespaces/{namespace}/"+resource.Resource)
+					s.HandleFunc("GET "+inNamespace, c.serve)
+					s.HandleFunc("GET "+inNamespace+"/{name}", c.serveObject)
 				}
 			}
 		}
@@ -139,7 +141,8 @@ func (c *collection) present(
 
 func (c *collection) serveObject(w http.ResponseWriter, request *http.Request) {
 	name := request.PathValue("name")
-	objects, _ := c.present(fields.OneTermEqualSelector("metadata.name", name), labels.Everything())
+	named := fields.Set{"metadata.namespace": request.PathValue("namespace"), "metadata.name": name}
+	objects, _ := c.present(named.AsSelector(), labels.Everything())
 	if len(objects) == 0 {
 		resource := schema.GroupResource{Resource: path.Base(path.Dir(request.URL.Path))}
 		refuse(w, apierrors.NewNotFound(resource, name))
@@ -210,6 +213,10 @@ func (s *apiServer) serveLog(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	lines := slices.Collect(strings.Lines(versions[past-1].Text))
+	if seconds, err := strconv.Atoi(query.Get("sinceSeconds")); err == nil {
+		since := now.Add(-time.Duration(seconds) * time.Second).UTC().Format(time.RFC3339)
+		lines = slices.DeleteFunc(lines, func(line string) bool { return line < since }) // each starts with its time
+	}
 	if tail, err := strconv.Atoi(query.Get("tailLines")); err == nil {
 		lines = lines[max(0, len(lines)-tail):]
 	}

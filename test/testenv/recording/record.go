@@ -144,7 +144,7 @@ func (r *Recorder) keepChanges(ctx context.Context, collection string, changes *
 				return err
 			}
 			// The log bears the change's time, so that a watcher which reacts at once finds it.
-			r.jobs.Go(func() { r.keepLogs(ctx, &pod, entry.At) })
+			r.jobs.Go(func() { r.keepLogs(ctx, &pod, entry.At, isTroubled) })
 		}
 	}
 }
@@ -156,20 +156,32 @@ func (r *Recorder) pollLogs(ctx context.Context) {
 			return
 		case <-time.After(logInterval):
 		}
-		pods, err := r.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
-		if err != nil {
-			continue
-		}
-		for _, pod := range pods.Items {
-			r.jobs.Go(func() { r.keepLogs(ctx, &pod, time.Now().UTC()) })
-		}
+		r.jobs.Go(func() { r.keepLogsOfAllPods(ctx, isTroubled) })
 	}
 }
 
-// keepLogs reads the logs of a Pod's containers that are not ready, or have restarted.
-func (r *Recorder) keepLogs(ctx context.Context, pod *corev1.Pod, at time.Time) {
+// KeepEveryLog also reads the logs of the containers that look well.
+func (r *Recorder) KeepEveryLog() {
+	r.keepLogsOfAllPods(r.tb.Context(), func(corev1.ContainerStatus) bool { return true })
+}
+
+func (r *Recorder) keepLogsOfAllPods(ctx context.Context, wanted func(corev1.ContainerStatus) bool) {
+	pods, err := r.client.CoreV1().Pods("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return
+	}
+	var reading sync.WaitGroup
+	for _, pod := range pods.Items {
+		reading.Go(func() { r.keepLogs(ctx, &pod, time.Now().UTC(), wanted) })
+	}
+	reading.Wait()
+}
+
+func isTroubled(status corev1.ContainerStatus) bool { return !status.Ready || status.RestartCount > 0 }
+
+func (r *Recorder) keepLogs(ctx context.Context, pod *corev1.Pod, at time.Time, wanted func(corev1.ContainerStatus) bool) {
 	for _, status := range slices.Concat(pod.Status.InitContainerStatuses, pod.Status.ContainerStatuses) {
-		if status.Ready && status.RestartCount == 0 {
+		if !wanted(status) {
 			continue
 		}
 		for _, previous := range []bool{false, true} {

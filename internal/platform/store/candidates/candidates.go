@@ -59,11 +59,32 @@ func (h History) complete(ctx context.Context, f *ranking.Failure, at time.Time)
 		}
 		f.Log = log
 	}
+	if err := h.addNewcomers(ctx, f); err != nil {
+		return err
+	}
 	// The log may name further objects.
 	if err := h.load(ctx, f, at); err != nil {
 		return err
 	}
 	return h.addSpec(ctx, f, at)
+}
+
+func (h History) addNewcomers(ctx context.Context, f *ranking.Failure) (err error) {
+	if len(f.ComplainedOf()) == 0 {
+		return nil
+	}
+	rows, _ := h.DB.Query(ctx, `
+		SELECT api_group, kind, name FROM audit.changes
+		WHERE (cluster, namespace) = ($1, $2) AND at BETWEEN $3 AND $4
+			AND (kind = 'Job' AND action = 'create' OR fields = '{spec.replicas}')
+		GROUP BY 1, 2, 3 ORDER BY max(at) DESC LIMIT 20`,
+		h.Cluster, f.Namespace(), f.Began().Add(-ranking.TriggerReach), f.Began())
+	f.Newcomers, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (event.Key, error) {
+		key := event.Key{Namespace: f.Namespace()}
+		err := row.Scan(&key.Group, &key.Kind, &key.Name)
+		return key, err
+	})
+	return err
 }
 
 func (h History) load(ctx context.Context, f *ranking.Failure, at time.Time) error {
