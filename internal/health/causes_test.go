@@ -322,3 +322,11 @@ func TestACronJobOutlivesItsFailedJob(t *testing.T) {
 	w.delete("Job/j")
 	w.expect("CronJob/c", "healthy")
 }
+
+func TestPodsThatCannotPullAreOneRootAtEachStepOfTheBackOff(t *testing.T) {
+	w := newWorld(t)
+	justTried := strings.Replace(unpullable, "ImagePullBackOff", "ErrImagePull", 1)
+	w.apply(all(deployment("web", 2, 0), replica("web-1", unpullable), replica("web-2", justTried))...)
+	cause := decoded[state.Cause](w, w.log.Output(fold.RoleCause, keyOf("Deployment/web")).Body)
+	w.equal(1, len(cause.Roots))
+}

@@ -96,10 +96,16 @@ func (r root) reachedBy(step kind.Step, stepIsDegraded bool) root {
 	return r
 }
 
+func isSameTrouble(reason, other string) bool {
+	// The kubelet goes to and fro between these.
+	pulling := []string{"ErrImagePull", "ImagePullBackOff"}
+	return reason == other || slices.Contains(pulling, reason) && slices.Contains(pulling, other)
+}
+
 // addRoot counts the failing Pods of one workload as one root, the earliest of them.
 func addRoot(roots []root, r root) []root {
 	at := slices.IndexFunc(roots, func(other root) bool {
-		return other.scope == r.scope && other.Kind == r.Kind && other.reason == r.reason
+		return other.scope == r.scope && other.Kind == r.Kind && isSameTrouble(other.reason, r.reason)
 	})
 	if at < 0 {
 		return append(roots, r)

@@ -27,6 +27,7 @@ type Source interface {
 	Diagnose(ctx context.Context, o Object, at time.Time) (*Diagnosis, error)
 	AddSurroundings(ctx context.Context, d *Diagnosis, at time.Time) error
 	Roots(ctx context.Context, scope Scope, at time.Time, brief bool) (*Overview, error)
+	SurroundingsIn(ctx context.Context, scope Scope, at time.Time) (*Surroundings, error)
 }
 
 // Saved is a cluster that was judged from files.

@@ -1,17 +1,17 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
 	"github.com/statusfold/statusfold/internal/event"
-	"github.com/statusfold/statusfold/internal/health/excerpt"
 	"github.com/statusfold/statusfold/internal/health/ranking"
 	"github.com/statusfold/statusfold/internal/health/state"
 )
 
-// Surroundings is what bears on a healthy object. Most applications stay ready while they answer with
+// Surroundings is what bears on a healthy object or namespace. Most applications stay ready while they answer with
 // errors, and whoever asks about one has a reason to.
 type Surroundings struct {
 	// Doubts are what it depends on that is degraded, switched off or a suspect, nearest first.
@@ -20,6 +20,12 @@ type Surroundings struct {
 	Changes []Edit `json:"changes"`
 	// Logs has the errors of one Pod of each of the nearest workloads. A database has none.
 	Logs []PodErrors `json:"logs"`
+	// LogsUnread says why a log could not be read.
+	LogsUnread string `json:"logs_unread,omitempty"`
+}
+
+func newSurroundings(doubts []Link) *Surroundings {
+	return &Surroundings{Doubts: append([]Link{}, doubts...), Changes: []Edit{}, Logs: []PodErrors{}}
 }
 
 // PodErrors are lines of a log, with credentials masked.
@@ -30,10 +36,15 @@ type PodErrors struct {
 
 const (
 	// lately is how far back the edits around a healthy object go.
-	lately = time.Hour
-	// These bound the objects that are looked at, and the logs that are read.
-	maxNearby, maxNearbyLogs = 30, 5
+	lately    = time.Hour
+	maxNearby = 30
+	// editsRead leaves room for those that change nothing.
+	editsRead = 3 * ranking.MaxEdits
 )
+
+func latelyAt(at time.Time) Window {
+	return Window{Since: cmp.Or(at, time.Now()).Add(-lately), Until: at}
+}
 
 // nearby is an object and its dependencies, nearest first.
 type nearby struct {
@@ -42,7 +53,7 @@ type nearby struct {
 }
 
 func walkNearby(ctx context.Context, source judgements, o Object, at time.Time) (nearby, error) {
-	found := nearby{keys: []event.Key{o.Key()}, doubts: []Link{}}
+	found := nearby{keys: []event.Key{o.Key()}}
 	// reachedBy has the link to each. What lies beyond a doubt only repeats it.
 	reachedBy, isBeyondDoubt := map[event.Key]state.Edge{}, map[event.Key]bool{}
 	for i := 0; i < len(found.keys); i++ {
@@ -91,7 +102,7 @@ func (s *ObjectState) doubt(how state.Edge) (Link, bool) {
 }
 
 func (d *Diagnosis) surround(around nearby) {
-	d.Surroundings = &Surroundings{Doubts: around.doubts, Changes: []Edit{}, Logs: []PodErrors{}}
+	d.Surroundings = newSurroundings(around.doubts)
 	if len(around.doubts) > 0 {
 		d.Next = "statusfold why " + around.doubts[0].Argument()
 	}
@@ -125,11 +136,8 @@ func (r *Reader) AddSurroundings(ctx context.Context, d *Diagnosis, at time.Time
 
 // editsAround also has the edits of the namespace's NetworkPolicies, which nothing names.
 func (r *Reader) editsAround(ctx context.Context, o Object, keys []event.Key, at time.Time) ([]Edit, error) {
-	if at.IsZero() {
-		at = time.Now()
-	}
-	c := EditFilter{Scope: Scope{Cluster: o.Cluster}, Window: Window{Since: at.Add(-lately), Until: at}}.conditions()
-	c.args["keys"], c.args["own_namespace"], c.args["limit"] = keys, o.Namespace, 3*ranking.MaxEdits
+	c := EditFilter{Scope: Scope{Cluster: o.Cluster}, Window: latelyAt(at)}.conditions()
+	c.args["keys"], c.args["own_namespace"], c.args["limit"] = keys, o.Namespace, editsRead
 	return r.edits(ctx, `(
 		SELECT o.* FROM jsonb_to_recordset(@keys) k ("group" text, kind text, namespace text, name text)
 		CROSS JOIN LATERAL (
@@ -140,84 +148,10 @@ func (r *Reader) editsAround(ctx context.Context, o Object, keys []event.Key, at
 		ORDER BY at DESC, seq DESC LIMIT @limit) o`, c.args)
 }
 
-// Nearby lists the objects that [Saved.AddSurroundings] looks at.
-func (s *Saved) Nearby(ctx context.Context, o Object) ([]event.Key, error) {
-	around, err := walkNearby(ctx, s, o, time.Time{})
-	return around.keys, err
-}
-
-// AddSurroundings completes the diagnosis of a healthy object.
-func (s *Saved) AddSurroundings(ctx context.Context, d *Diagnosis, at time.Time) error {
-	around, err := walkNearby(ctx, s, d.Object, at)
-	if err != nil {
-		return err
-	}
-	var edits []Edit
-	for _, key := range around.keys {
-		// Where an edit has no time of its own, it gets that of the judging.
-		e, actor := s.lastEdit(key, s.judgedAt)
-		if e != nil && e.At.After(s.judgedAt.Add(-lately)) && !e.At.Equal(s.judgedAt) {
-			e.Key = key
-			edits = append(edits, reconstructed(d.Cluster, *e, actor))
-		}
-	}
-	d.surround(around)
-	d.Surroundings.addChanges(edits, time.Time{})
-	return s.addErrors(ctx, d, around.keys)
-}
-
-func (s *Saved) addErrors(ctx context.Context, d *Diagnosis, keys []event.Key) error {
-	pods, err := s.onePodOfEach(ctx, keys)
-	if err != nil {
-		return err
-	}
-	logs, err := eachLog(ctx, pods[:min(len(pods), maxNearbyLogs)], s.readErrors)
-	for i, log := range logs {
-		if len(log.lines) > 0 {
-			d.Surroundings.Logs = append(d.Surroundings.Logs, PodErrors{Object: pods[i].Object, Lines: log.lines})
-		}
-		if log.problem != nil && len(d.Unseen) == 0 {
-			d.Unseen = append(d.Unseen, "The containers' logs: "+log.problem.Error())
-		}
-	}
-	return err
-}
-
-// onePodOfEach has a healthy Pod for each of the objects that is one, or is a workload with any.
-// It is the last by name, which for a CronJob is the newest.
-func (s *Saved) onePodOfEach(ctx context.Context, keys []event.Key) ([]*ObjectState, error) {
-	last := map[event.Key]*ObjectState{}
-	for _, o := range s.objects {
-		pod := s.states[o.Key()]
-		if o.Kind != "Pod" || pod == nil || pod.State != state.Healthy {
-			continue
-		}
-		workload, _, err := usesOf(ctx, s, pod, time.Time{})
-		if err != nil {
-			return nil, err
-		}
-		if o.Key() == keys[0] {
-			workload = o.Key()
-		}
-		last[workload] = pod
-	}
-	var pods []*ObjectState
-	for _, key := range keys {
-		if last[key] != nil {
-			pods = append(pods, last[key])
-		}
-	}
-	return pods, nil
-}
-
-func (s *Saved) readErrors(ctx context.Context, pod *ObjectState) podLog {
-	read := s.Logs
-	if s.RecentLogs != nil && !pod.Detail.Finished {
-		read = s.RecentLogs
-	}
-	if read == nil {
-		return podLog{}
-	}
-	text, err := read(ctx, pod.Key(), s.containerOf(pod))
-	return podLog{lines: excerpt.Errors(text), problem: err}
+// SurroundingsIn is for a scope in which nothing is degraded.
+func (r *Reader) SurroundingsIn(ctx context.Context, scope Scope, at time.Time) (*Surroundings, error) {
+	edits, err := r.Edits(ctx, EditFilter{Scope: scope, Window: latelyAt(at), Limit: editsRead})
+	around := newSurroundings(nil)
+	around.addChanges(edits, time.Time{})
+	return around, err
 }

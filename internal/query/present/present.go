@@ -182,7 +182,7 @@ func (s *search) judge() (*audit.Saved, error) {
 func (s *search) manifests() ([]manifest.Object, error) {
 	troubled := map[string]bool{}
 	for key, own := range s.reached {
-		if own != nil && (s.explainsOne || own.State == state.Degraded || own.State == state.Suspended ||
+		if own != nil && (!s.askedOfAll || own.State == state.Degraded || own.State == state.Suspended ||
 			own.Detail.Suspect != nil) {
 			troubled[key.Namespace], troubled[""] = true, true
 		}

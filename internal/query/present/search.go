@@ -27,9 +27,6 @@ type search struct {
 	namespace string
 	confined  bool
 
-	// explainsOne says that the answer has the surroundings of its one object, if that is healthy.
-	explainsOne bool
-
 	saved *audit.Saved
 	// reached has the objects that were asked about, and those that their failures lead to. One with no state is nil.
 	reached map[event.Key]*audit.ObjectState
@@ -189,8 +186,7 @@ func (s *search) walk(ctx context.Context) error {
 			queue = append(queue, target.Key())
 		}
 	}
-	s.explainsOne = s.Explains && len(queue) == 1
-	if s.explainsOne {
+	if s.Explains && len(queue) == 1 {
 		nearby, err := s.saved.Nearby(ctx, audit.ObjectOf(s.name, queue[0]))
 		if err != nil {
 			return err

@@ -58,6 +58,13 @@ func (w *whyCommand) listRoots() error {
 		w.diagnose(&p, d, w.at)
 	}
 	w.listSuspects(&p, found.Suspects)
+	if len(found.Roots) == 0 {
+		around, err := w.source.SurroundingsIn(w.cmd.Context(), scope, w.at)
+		if err != nil {
+			return err
+		}
+		p.surroundings(around, w.namespace)
+	}
 	if found.Leftovers > 0 {
 		p.heading("Left out")
 		p.line(1, "", fmt.Sprintf("Failed Pods and Jobs that have been replaced: %d. See '%s get --unhealthy'.",

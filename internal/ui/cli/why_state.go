@@ -120,6 +120,9 @@ func (p *page) surroundings(around *audit.Surroundings, namespace string) {
 		p.section("Errors in the log of "+shortName(log.Object, namespace), log.Lines)
 	}
 	p.briefEdits("Changed in the hour before", namespace, around.Changes...)
+	if around.LogsUnread != "" {
+		p.section("Not seen", []string{"The containers' logs: " + around.LogsUnread})
+	}
 }
 
 func (p *page) diagnosisEdits(d *audit.Diagnosis) {
