@@ -102,3 +102,42 @@ func TestACallToAHeadlessService(t *testing.T) {
 		w.equal(fmt.Sprint(address, isSuspect), fmt.Sprint(address, w.detail("Service/db").Suspect != nil))
 	}
 }
+
+func TestPodsThatWaitForAProvisioner(t *testing.T) {
+	waiting := func(name string) []string {
+		return all(manifest("PersistentVolumeClaim/"+name+", annotations: {volume.kubernetes.io/selected-node: a}",
+			"spec: {storageClassName: disks}, status: {phase: Pending}"),
+			manifest("Pod/"+name, "spec: {volumes: [{name: d, persistentVolumeClaim: {claimName: "+name+"}}]}, status: {phase: Pending}"))
+	}
+	broken := func(app string) []string {
+		both := deployment(app, 1, 0)
+		both[1] = strings.Replace(both[1], "labels: {app: "+app+"}", "labels: {app: "+app+"}}, spec: {containers: [{name: p, image: csi-provisioner}]", 1)
+		return all(both, replica(app+"-1", unpullable))
+	}
+	w := newWorld(t)
+	w.apply(manifest("StorageClass/disks", "provisioner: ebs.csi.aws.com, volumeBindingMode: WaitForFirstConsumer"))
+	w.apply(all(waiting("a"), waiting("b"), broken("efs"))...)
+	w.wait(time.Minute)
+	w.expect("Pod/a", "progressing VolumePending")
+	w.equal(false, w.detail("Pod/a").Blocked)
+
+	w.wait(patience)
+	w.equal("Pod/a > PersistentVolumeClaim/a", w.chain("Pod/a"))
+	w.apply(broken("ebs")...)
+	w.equal("Pod/a > PersistentVolumeClaim/a > Deployment/ebs > ReplicaSet/ebs > Pod/ebs-1", w.chain("Pod/a"))
+}
+
+func TestACallerThatStaysReadyBehindAPolicy(t *testing.T) {
+	closed := manifest("NetworkPolicy/closed", "spec: {podSelector: {matchLabels: {app: db}}, policyTypes: [Ingress]}")
+	w := newWorld(t)
+	w.apply(all(serving("db", ""), serving("api", "db:80"))...)
+	w.wait(time.Minute)
+	w.apply(closed)
+	w.apply(serving("web", "db:80")...)
+	w.wait(time.Hour)
+	w.equal("Denied", w.detail("Deployment/api").Suspect.Reason)
+	// It has never been let through, so it may not need to be.
+	w.equal(true, w.detail("Deployment/web").Suspect == nil)
+	w.delete("NetworkPolicy/closed")
+	w.equal(true, w.detail("Deployment/api").Suspect == nil)
+}

@@ -44,7 +44,7 @@ func TestRecordedShop(t *testing.T) {
 
 func TestRecordedUnrepaired(t *testing.T) {
 	t.Parallel()
-	for _, set := range []outageSet{platformSet, chainsSet, fieldSet} {
+	for _, set := range []outageSet{platformSet, chainsSet, fieldSet, ticketsSet} {
 		t.Run(set.name, func(t *testing.T) {
 			t.Parallel()
 			recorded := recording.Load(t, set.recordingFile())

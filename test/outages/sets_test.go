@@ -17,4 +17,5 @@ var (
 	platformSet = outageSet{name: "platform", outages: platformOutages, pools: platformPools}
 	chainsSet   = outageSet{name: "chains", outages: chainsAndLifecycles, pools: chainPools}
 	fieldSet    = outageSet{name: "field", outages: fieldOutages, pools: fieldPools}
+	ticketsSet  = outageSet{name: "tickets", outages: ticketOutages, pools: ticketPools}
 )

@@ -11,6 +11,7 @@ import (
 func TestPlatformOnRealKubelets(t *testing.T) { runUnrepaired(t, platformSet) }
 func TestChainsOnRealKubelets(t *testing.T)   { runUnrepaired(t, chainsSet) }
 func TestFieldOnRealKubelets(t *testing.T)    { runUnrepaired(t, fieldSet) }
+func TestTicketsOnRealKubelets(t *testing.T)  { runUnrepaired(t, ticketsSet) }
 
 func runUnrepaired(t *testing.T, set outageSet) {
 	realcluster.Run(t, len(set.pools), func(c *realcluster.Cluster) {

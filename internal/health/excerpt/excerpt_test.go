@@ -124,3 +124,16 @@ func TestComplaints(t *testing.T) {
 		}
 	}
 }
+
+func TestAProgramThatIsStuck(t *testing.T) {
+	const locked = "INFO Waiting for the lock\n"
+	expect(t, "it waits", "INFO starting\n"+locked+locked, "Waiting for the lock (2 times)")
+	expect(t, "it went on", locked+"INFO started\n")
+	expect(t, "it is idle", "INFO Waiting for new connections\n")
+	expect(t, "it prints its usage", "flag provided but not defined: -x\nUsage of /app:\n  -y string\n", "not defined: -x")
+}
+
+func TestErrorsOfAProgramThatRuns(t *testing.T) {
+	const log = "WARN slow query\nERROR GET /cart 502\nINFO Waiting for the lock\nsome last words\n"
+	ensure.Same(t, "the errors", []string{"ERROR GET /cart 502"}, excerpt.Errors(log))
+}

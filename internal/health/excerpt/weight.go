@@ -10,7 +10,7 @@ type weight int
 
 const (
 	routine weight = iota
-	// plain has no level, and no word that says how things stand.
+	// plain has no level, and no word that says how things stand. Or it tells of a wait.
 	plain
 	warning
 	// complaint has no level that says so, but the words of an error.
@@ -29,7 +29,7 @@ var noise = anyOf(
 	`^(The above exception was|During handling of the above)`,                       // Python
 	`^(node:|file://|/)\S+:\d+$`, `^Node\.js v`, `^Require stack:`, `^- /`, `^npm `, // Node.js
 	absent.String(),
-	`^\W*$`, `^(Description|Action):$`,
+	`^\W*$`, `^(Description|Action):$`, `^Usage( of \S+)?:$`,
 )
 
 func isNoise(text string) bool { return noise.MatchString(text) }
@@ -52,13 +52,16 @@ var (
 	)
 	trouble = regexp.MustCompile(`(?i)\b(error|exception|fatal|fail(ed|ure|s)?|cannot|can't|could not|couldn't|` +
 		`unable to|refused|denied|` +
-		`forbidden|unauthorized|not found|no such|missing|invalid|unknown|unrecognized|unbound|not set|required|must be|timed? ?out|` +
+		`forbidden|unauthorized|not found|no such|missing|invalid|unknown|unrecognized|unbound|not (set|defined)|required|must be|timed? ?out|` +
 		`unreachable|too many|out of memory|no space|read-only|bad address|already in use|corrupt\w*|killed)\b`)
 	noTrouble = regexp.MustCompile(`(?i)\b(no|0|without) (error|failure|failed)|\b(error|failed|` +
 		`timeout)["=:]+ ?(\d|null|nil|false|"")`)
 	calm = regexp.MustCompile(`(?i)\b(listening|start(ing|ed)?|ready|running|serving|shut(ting)? ?down|` +
 		`stopping|connected|complete)\b|HTTP/\d`)
-	badStatus = regexp.MustCompile(`HTTP/[\d.]+" [45]\d\d\b`)
+	// waits is how a program that is stuck says so, at any level.
+	waits        = regexp.MustCompile(`(?i)\bwaiting (for|on|until|to)\b`)
+	waitsForWork = regexp.MustCompile(`(?i)waiting for (\w+ )?(connection|request|message|client|event|work|task)`)
+	badStatus    = regexp.MustCompile(`HTTP/[\d.]+" [45]\d\d\b`)
 )
 
 var levels = map[string]weight{
@@ -94,7 +97,7 @@ func weigh(text string) line {
 		l.weight = complaint
 	case isTrouble:
 		l.weight = warning
-	case named == "" && !calm.MatchString(text):
+	case named == "" && !calm.MatchString(text), waits.MatchString(text) && !waitsForWork.MatchString(text):
 		l.weight = plain
 	}
 	return l

@@ -149,9 +149,13 @@ func (b *Blame) Need(key Key, how state.Edge) {
 // MakersTag is the tag of the objects from which an operator is to make the one with that key.
 func MakersTag(key Key) string { return Tag("makes", key) }
 
-// Missing makes a root of an object that does not exist, unless what is to make it is failing.
+// Missing makes a root of an object that does not exist, unless what is to make it is failing, or held up.
 func (b *Blame) Missing(key Key, how state.Edge) {
-	if b.FollowAll(b.Find(MakersTag(key), nil), how) {
+	leads := b.Leads()
+	for _, maker := range b.Find(MakersTag(key), nil) {
+		b.Need(maker.Key, how)
+	}
+	if b.Leads() > leads {
 		return
 	}
 	message := strings.ToLower(key.Kind) + ` "` + key.Name + `" not found`

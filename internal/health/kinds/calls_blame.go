@@ -203,9 +203,8 @@ func (p *pod) wrongAddress(s *kind.Subject) string {
 			return miss
 		}
 		denied := cl.denial(s.Cluster, s.Namespace, from)
-		// Whoever reads this message may have no right to know another namespace's policies by name.
 		if denied.policy != nil && denied.policy.Namespace == s.Namespace {
-			return "the NetworkPolicy " + denied.policy.Name + " " + denied.describe(cl, owner.Name)
+			return denied.nameFor(s.Namespace) + " " + denied.describe(cl, owner.Name)
 		}
 		if p.Spec.usesHostDNS() && cl.service != nil {
 			return "with hostNetwork, and no dnsPolicy ClusterFirstWithHostNet, it asks its Node's DNS for " + cl.key.Name

@@ -28,9 +28,11 @@ func trackCalls(s *kind.Subject, from caller, well bool) {
 		} else {
 			past = whileAnswered(was, well)
 		}
-		past.Denied, past.DeniedAt = false, time.Time{}
-		if cl.denial(s.Cluster, s.Namespace, from).policy != nil {
+		past.Denied, past.DeniedAt, past.Revoked = false, time.Time{}, false
+		denied := cl.denial(s.Cluster, s.Namespace, from)
+		if denied.policy != nil {
 			past.Denied, past.DeniedAt = true, deniedAt(s, was, well)
+			past.Revoked = was.Revoked || !past.DeniedAt.IsZero()
 		}
 		s.Now.Past.Calls = append(s.Now.Past.Calls, past)
 		// Most names with no Service are no address at all, and everything needs DNS.
@@ -44,6 +46,8 @@ func trackCalls(s *kind.Subject, from caller, well bool) {
 			s.Suspect("NearMiss", miss, 1)
 		} else if cl.service == nil && past.Worked {
 			s.Suspect("ServiceDeleted", cl.edge.Source+" names the Service "+cl.key.Name+", which has been deleted", 1)
+		} else if past.Revoked {
+			s.Suspect("Denied", denied.nameFor(s.Namespace)+" "+denied.describe(cl, s.Name), 1)
 		}
 	}
 }

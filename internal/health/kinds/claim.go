@@ -85,6 +85,9 @@ func (c *claim) judge(s *kind.Subject) kind.Verdict {
 	}
 	message := kind.Sentences(kind.Quoting("it has no volume", warned.Message), explanation)
 	pending := kind.Waiting(c.Metadata.Created, cmp.Or(warned.Reason, "Pending"), message)
+	if warned.Reason == "" && hasSelectedNode(s) {
+		pending.Reason = reasonProvisioning
+	}
 	pending.Blocked = warned.Reason != "" && !kind.IsVague(warned) || explanation != "" && !class.provisions()
 	if !classKnown && !pending.Blocked && s.Sees(podKind) && len(consumersOf(s)) == 0 {
 		pending.Message = kind.Sentences(message, "no Pod uses it, and its StorageClass may wait for one")
@@ -161,5 +164,8 @@ func (c *claim) blame(b *kind.Blame) {
 	// Volumes that are made by hand need no StorageClass object.
 	case c.Spec.Class != "" && b.Count(classTag(c.Spec.Class)) == 0:
 		b.FollowOrMiss(storageClassKind.Key("", c.Spec.Class), kind.Uses)
+	}
+	if c.Spec.Volume == "" && (b.State.Reason == "Pending" || b.State.Reason == reasonProvisioning) {
+		c.blameProvisioner(b)
 	}
 }

@@ -216,6 +216,14 @@ func mayMatch(selector *metav1.LabelSelector, has kind.Labels) bool {
 	return err != nil || parsed.Matches(has)
 }
 
+// nameFor leaves out the name of another namespace's policy, which this one's readers may have no right to know.
+func (d denial) nameFor(namespace string) string {
+	if d.policy.Namespace != namespace {
+		return "a NetworkPolicy of another namespace"
+	}
+	return "the NetworkPolicy " + d.policy.Name
+}
+
 // describe is such as "allows no ingress from cart to Service redis on port 6379".
 func (d denial) describe(cl call, caller string) string {
 	direction := "ingress"

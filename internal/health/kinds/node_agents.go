@@ -16,16 +16,10 @@ func (p *pod) isNetworkAgent() bool {
 }
 
 // isStorageAgent reports whether the Pod has the sidecar that tells the kubelet of a CSI driver.
-func (p *pod) isStorageAgent() bool {
-	return slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool {
-		return strings.Contains(c.Image, "node-driver-registrar")
-	})
-}
+func (p *pod) isStorageAgent() bool { return p.Spec.runs("node-driver-registrar") }
 
 func (p *pod) isDevicePlugin() bool {
-	return p.Metadata.OwnedBy(daemonSetKind) && slices.ContainsFunc(p.Spec.Containers, func(c containerSpec) bool {
-		return strings.Contains(c.Image, "device-plugin")
-	})
+	return p.Metadata.OwnedBy(daemonSetKind) && p.Spec.runs("device-plugin")
 }
 
 // lostDevices reports whether the Node lists a requested device with a count of 0, as it does once its plugin has gone.
@@ -43,6 +37,17 @@ func (n *node) lostDevices(requests corev1.ResourceList) bool {
 func followAgents(b *kind.Blame, node string, isAgent func(*pod) bool) bool {
 	agents := podsOn(b.Cluster, nodeKind.Key("", node), func(p *pod) bool { return p.live() && isAgent(p) })
 	return b.FollowAll(agents, kind.Uses)
+}
+
+// followTainter follows the failing agent that is to lift a taint such as node.cilium.io/agent-not-ready.
+func followTainter(b *kind.Blame, node kind.Key, taint string) bool {
+	domain, name, _ := strings.Cut(taint, "/")
+	if !strings.HasSuffix(name, "not-ready") {
+		return false
+	}
+	agents := podsOn(b.Cluster, node, func(p *pod) bool { return p.live() && p.Metadata.OwnedBy(daemonSetKind) })
+	agents = slices.DeleteFunc(agents, func(agent *kind.Object) bool { return !isNamedFor(agent.Key, domain) })
+	return b.Through(node, kind.RunsOn).FollowAll(agents, kind.Uses)
 }
 
 // blameAgents is for a Pod whose containers cannot be made, as its Node cannot give it a network or a volume.

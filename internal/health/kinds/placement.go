@@ -34,6 +34,8 @@ type placement struct {
 
 type closedNode struct {
 	name, reason, message string
+	// taint is the key of one that the Pod does not tolerate.
+	taint string
 	// rank puts first what is likeliest to be news: a failure, then a cordon, then a taint.
 	rank int
 }
@@ -164,7 +166,7 @@ func (n *node) closedTo(spec *podSpec, name string) (closedNode, bool) {
 	cordon := corev1.Taint{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}
 	_, mindsCordon := untolerated([]corev1.Taint{cordon})
 	taint, tainted := untolerated(n.Spec.Taints)
-	closed := closedNode{name: name, reason: "Tainted", rank: rankTainted,
+	closed := closedNode{name: name, reason: "Tainted", rank: rankTainted, taint: taint.Key,
 		message: "it has the taint " + taint.ToString() + ", which the Pod does not tolerate"}
 	switch {
 	case tainted && strings.HasPrefix(taint.Key, "node-role.kubernetes.io/"):

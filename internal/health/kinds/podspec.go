@@ -188,6 +188,11 @@ func (p *podSpec) container(name string) containerSpec {
 	return containerSpec{}
 }
 
+// runs reports whether a container's image has that in its name.
+func (p *podSpec) runs(program string) bool {
+	return slices.ContainsFunc(p.Containers, func(c containerSpec) bool { return strings.Contains(c.Image, program) })
+}
+
 func (p *podSpec) ports() []containerPort {
 	var ports []containerPort
 	for _, container := range p.allContainers() {

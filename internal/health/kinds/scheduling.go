@@ -59,7 +59,7 @@ func (p *pod) judgeUnscheduled(s *kind.Subject) kind.Verdict {
 		if !s.LastedUntil(created.Add(schedulingTime)) {
 			return kind.Waiting(created, "Pending", "it has no Node")
 		}
-		return p.judgePassedOver(s).BlockedIf(true)
+		return p.judgePassedOver(s)
 	}
 	found, _ := s.Summary().(placement)
 	if found.rival != (kind.Key{}) {
@@ -69,17 +69,21 @@ func (p *pod) judgeUnscheduled(s *kind.Subject) kind.Verdict {
 	return kind.Waiting(created, cmp.Or(reason, "Pending"), message).BlockedIf(true)
 }
 
-// judgePassedOver is for a Pod of which no scheduler has said a word, as none does until its resource claims exist.
+// judgePassedOver is for a Pod of which no scheduler has said a word. None does while it waits for a claim.
 func (p *pod) judgePassedOver(s *kind.Subject) kind.Verdict {
+	if claim := p.awaitedClaim(s); claim != "" {
+		message := "it has no Node, and waits for a volume for its claim " + claim
+		return kind.Waiting(p.Metadata.Created, "VolumePending", message)
+	}
 	if refusal := s.Warned("FailedResourceClaimCreation"); refusal.Reason != "" {
 		message := "it has no Node, and waits for its resource claims: " + refusal.Message
-		return kind.Waiting(p.Metadata.Created, "ResourceClaimPending", message)
+		return kind.Waiting(p.Metadata.Created, "ResourceClaimPending", message).BlockedIf(true)
 	}
 	message := "it has no Node: no scheduler has looked at it. It asks for " + p.scheduler()
 	if len(p.Spec.DeviceClaims) > 0 {
 		message += ", which waits until its resource claims exist"
 	}
-	return kind.Waiting(p.Metadata.Created, reasonNotScheduled, message)
+	return kind.Waiting(p.Metadata.Created, reasonNotScheduled, message).BlockedIf(true)
 }
 
 func (p *pod) blamePassedOver(b *kind.Blame) {
@@ -123,6 +127,7 @@ func (p *pod) blameScheduling(b *kind.Blame) {
 		key := nodeKind.Key("", closed.name)
 		switch {
 		case b.Follow(key, kind.RunsOn):
+		case closed.rank == rankTainted && followTainter(b, key, closed.taint):
 		case closed.rank == rankDown:
 			// A Node that has recovered keeps the control plane's taint for a moment.
 			b.TentativeRoot(key, kind.RunsOn, closed.reason, closed.message)

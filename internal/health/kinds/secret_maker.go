@@ -23,6 +23,12 @@ func init() {
 		},
 		Judge: (*secretMaker).judge,
 		Blame: func(m *secretMaker, b *kind.Blame) { m.Spec.references.blame(b) },
+		// A Certificate stays on its way for as long as its issuer fails.
+		Lacking: func(m *secretMaker, b *kind.Blame, key kind.Key) {
+			for _, ref := range m.Spec.references {
+				b.Follow(ref.resolve(b.Cluster, key), kind.Uses)
+			}
+		},
 	})
 }
 

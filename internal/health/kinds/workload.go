@@ -126,6 +126,9 @@ func (w *workload) tags(key kind.Key) []string {
 	if w.Spec.ServiceName != "" {
 		tags = append(tags, kind.Tag(tagGoverned, serviceKind.Key(key.Namespace, w.Spec.ServiceName)))
 	}
+	if w.Spec.Template.spec().runs("provisioner") {
+		tags = append(tags, tagProvisioner)
+	}
 	return append(tags, w.Derived.tags(key.Namespace)...)
 }
 

@@ -66,7 +66,7 @@ type Turn struct {
 // Unloaded lists what Objects still lacks of the chain, its owners, what the log complains of, and the newcomers.
 func (f *Failure) Unloaded() []event.Key {
 	var keys []event.Key
-	for _, key := range slices.Concat(f.withOwners(f.Chain...), f.ComplainedOf(), f.Newcomers) {
+	for _, key := range slices.Concat(f.withOwners(f.Chain...), f.ComplainedOf(), f.calledInTurn(), f.Newcomers) {
 		if f.Objects[key] == nil {
 			keys = append(keys, key)
 		}
@@ -91,6 +91,18 @@ func (f *Failure) ComplainedOf() []event.Key {
 		}
 	}
 	return nil
+}
+
+// calledInTurn is as ComplainedOf, one call further.
+func (f *Failure) calledInTurn() []event.Key {
+	var keys []event.Key
+	for _, workload := range f.ComplainedOf() {
+		for _, service := range f.object(workload).usedVia(state.Calls) {
+			keys = append(keys, service)
+			keys = append(keys, f.object(service).usedVia(state.Selects)...)
+		}
+	}
+	return keys[:min(len(keys), maxNeeded)]
 }
 
 func (f *Failure) callsIntoChain(key event.Key) bool {
@@ -184,6 +196,8 @@ const (
 	isNeeded
 	// isCalled marks the workload behind a Service that the root's log complains of, and what that workload reads.
 	isCalled
+	// isCalledInTurn is the same for the Services which that workload calls, as a proxy calls its database.
+	isCalledInTurn
 	// alsoCalls marks a newcomer that calls that Service too, as a migration does.
 	alsoCalls
 	governs
@@ -220,11 +234,15 @@ func (f *Failure) relations() map[event.Key]relation {
 		}
 	}
 	relate(isAbove, f.withOwners(f.Chain...)...)
-	for _, key := range f.ComplainedOf() {
-		reads := f.object(key).usedVia(state.Uses)
-		relate(isCalled, key)
-		relate(isCalled, reads[:min(len(reads), maxNeeded)]...)
+	relateWithReads := func(r relation, keys []event.Key) {
+		for _, key := range keys {
+			reads := f.object(key).usedVia(state.Uses)
+			relate(r, key)
+			relate(r, reads[:min(len(reads), maxNeeded)]...)
+		}
 	}
+	relateWithReads(isCalled, f.ComplainedOf())
+	relateWithReads(isCalledInTurn, f.calledInTurn())
 	for _, key := range f.Newcomers {
 		isComplainedOf := func(service event.Key) bool { return slices.Contains(f.ComplainedOf(), service) }
 		if slices.ContainsFunc(f.object(key).usedVia(state.Calls), isComplainedOf) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/statusfold/statusfold/internal/event"
 	"github.com/statusfold/statusfold/internal/event/diff"
+	"github.com/statusfold/statusfold/internal/event/mask"
 	"github.com/statusfold/statusfold/internal/health/state"
 )
 
@@ -94,6 +95,7 @@ func Rank(f *Failure, candidates []Edit) Ranking {
 			return s.Action == event.Created && s.relation <= holds && r.lastWell(s.Key, 0, candidates).After(s.At)
 		})
 	}
+	suspects = withSourceFirst(suspects)
 	var ranking Ranking
 	for _, s := range suspects[:min(len(suspects), MaxEdits)] {
 		ranking.Likeliest = append(ranking.Likeliest, s.Edit)
@@ -180,7 +182,7 @@ func (r *ranker) concerns(s suspect) bool {
 		isNewJob := s.Kind == "Job" && s.Action == event.Created
 		addsLoad := s.changes(func(path string) bool { return r.signs(s.Key, path) }) && !s.scalesDown()
 		return (isNewJob || addsLoad) && s.At.After(r.began.Add(-TriggerReach))
-	case isCalled:
+	case isCalled, isCalledInTurn:
 		// The caller has not restarted since, so only the time ties an edit to its failure.
 		return s.Action != event.Created && s.At.After(r.began.Add(-TriggerReach))
 	case governs:
@@ -240,7 +242,7 @@ func (r *ranker) isInTime(s suspect) bool {
 		return false
 	}
 	subject := r.dependent()
-	isInChain := s.relation != isNeeded && s.relation != isCalled && s.relation != alsoCalls && s.relation != governs
+	isInChain := s.relation < isNeeded || s.relation == isAbove
 	if isInChain && len(r.object(s.Key).Turns) > 0 && !r.refuses(s.Key) {
 		subject = s.Key
 	}
@@ -267,8 +269,10 @@ func (r *ranker) explainsNewerTrouble(s suspect) bool {
 }
 
 func (r *ranker) likelierFirst(a, b suspect) int {
-	// A new quota or policy changes the rules for what was there. Any other creation says least.
-	isBirth := func(s suspect) bool { return s.Action == event.Created && !isGovernor(s.GroupKind) }
+	// A new quota or policy changes the rules for what was there. Other creations say least, but for a root that never worked.
+	isBirth := func(s suspect) bool {
+		return s.Action == event.Created && !isGovernor(s.GroupKind) && !r.neverWorked(s.Key)
+	}
 	// A template that a Pod was made from is one cause among its ConfigMaps, and does not go ahead of them.
 	isToRoot := func(s suspect) bool { return s.Key == r.root() }
 	// A release that names a new ConfigMap prunes the old one, which the failing Pod does not read.
@@ -288,7 +292,44 @@ func (r *ranker) likelierFirst(a, b suspect) int {
 		cmp.Compare(b.naming, a.naming),
 		TrueFirst(!r.isLate(a.Edit) || a.naming != unnamed, !r.isLate(b.Edit) || b.naming != unnamed),
 		TrueFirst(a.relation < isCalled, b.relation < isCalled),
-		TrueFirst(a.relation < governs, b.relation < governs))
+		TrueFirst(a.relation < governs, b.relation < governs),
+		TrueFirst(a.relation == isCalled, b.relation == isCalled))
+}
+
+// neverWorked is true of a custom resource at the root that has failed from its start.
+func (r *ranker) neverWorked(key event.Key) bool {
+	return key == r.root() && key.MayBeCustom() && r.object(key).Degraded && r.mayNeverHaveFit(key)
+}
+
+// withSourceFirst moves a custom resource's edit ahead of the likeliest, if that is only its operator passing it on.
+func withSourceFirst(suspects []suspect) []suspect {
+	source := slices.IndexFunc(suspects, func(s suspect) bool {
+		isAboveIt := s.relation == holds || s.relation == isAbove
+		return isAboveIt && s.MayBeCustom() && s.Key != suspects[0].Key && s.leadsTo(suspects[0].Edit)
+	})
+	if source < 0 {
+		return suspects
+	}
+	return slices.Concat(suspects[source:source+1], suspects[:source], suspects[source+1:])
+}
+
+// leadsTo reports whether another edit followed at once, with a value that this one set.
+func (e *Edit) leadsTo(other Edit) bool {
+	if delay := other.At.Sub(e.At); delay < -slack || delay > time.Minute {
+		return false
+	}
+	set := strings.Join(other.newValues(), " ")
+	return slices.ContainsFunc(e.newValues(), func(value string) bool { return hasWord(set, value) })
+}
+
+func (e *Edit) newValues() []string {
+	var values []string
+	for _, change := range e.Changes {
+		if !isMetadata(change.Path) {
+			values = append(values, scalars(change.To)...)
+		}
+	}
+	return slices.DeleteFunc(values, func(value string) bool { return strings.HasPrefix(value, mask.Hidden) })
 }
 
 // TrueFirst orders the one of which a test holds before the other.

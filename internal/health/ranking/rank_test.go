@@ -129,6 +129,12 @@ func TestRank(t *testing.T) {
 		return []ranking.Edit{edit(minute, event.Created, migration), set(2*minute, reports, "spec.replicas", 1.0, 9.0),
 			edit(second, event.Created, stranger)}
 	}
+	database := key("example.com", "Database", "api")
+	operated := failing(day, "ImagePullBackOff: cannot pull")
+	operated.Objects[api].Owners = []event.Key{database}
+	passedOn := func(version string) []ranking.Edit {
+		return []ranking.Edit{set(9*second, database, "spec.version", "17.1", version), set(second, api, container+".image", "pg:17.1", "pg:18.0")}
+	}
 	secured := failing(day, `PodSecurity: the Pod violates PodSecurity "restricted:latest"`)
 	secured.Chain = []event.Key{namespace, replicas, api}
 	secured.Objects[namespace] = &ranking.Object{Turns: []ranking.Turn{{At: began.Add(-99 * day), Healthy: true}}}
@@ -199,6 +205,8 @@ func TestRank(t *testing.T) {
 		"not a variable that the container has not read": {failure: runningSince(day, "configMapRef"), edits: newSetting()},
 		"but one that it started with":                   {failure: runningSince(second, "configMapRef"), edits: newSetting(), want: []int64{1}},
 		"or that is also a file":                         {failure: runningSince(day, "configMapRef", "configMap"), edits: newSetting(), want: []int64{1}},
+		"the edit that an operator passed on":            {failure: operated, edits: passedOn("18.0"), want: []int64{1, 2}},
+		"but not one that it did not":                    {failure: operated, edits: passedOn("17.2"), want: []int64{2, 1}},
 		"but not all that is called": {failure: logging("panic: nil map"),
 			edits: []ranking.Edit{set(second, db, container+".image", "db:1", "db:2")}},
 		"the release that an old Pod Security level refuses": {failure: secured, want: []int64{3},

@@ -79,4 +79,6 @@ type Call struct {
 	// until the workload has been well for long all the same.
 	Denied   bool      `json:"denied,omitempty"`
 	DeniedAt time.Time `json:"deniedAt,omitzero"`
+	// Revoked says that they were seen to stop allowing it, however long ago.
+	Revoked bool `json:"revoked,omitempty"`
 }

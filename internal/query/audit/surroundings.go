@@ -118,6 +118,9 @@ func (s *Surroundings) addChanges(edits []Edit, healthySince time.Time) {
 	})
 	slices.SortStableFunc(edits, func(a, b Edit) int { return b.At.Compare(a.At) })
 	s.Changes = append(s.Changes, edits[:min(len(edits), ranking.MaxEdits)]...)
+	for _, e := range s.Changes {
+		tellingFirst(&ranking.Failure{Chain: []event.Key{e.Key()}}, []Edit{e})
+	}
 }
 
 // AddSurroundings completes the diagnosis of a healthy object.
