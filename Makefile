@@ -23,6 +23,7 @@ test: build
 # Tests on real kubelets and a real Docker engine, each sealed in namespaces of its own. They need root.
 e2e: build
 	go test -tags e2e -vet=off -count=1 -timeout 90m -p 1 -v ./test/testenv/realcluster ./test/outages ./test/oncall ./test/login ./test/kubeconfig ./test/shipped
+	go test -tags e2e -vet=off -count=1 ./test/deploy -run TestGoInstallFromGit
 
 # "make test" under the race detector, which needs a C compiler, compiles everything again, and takes twice as long.
 race: build
