@@ -58,6 +58,8 @@ func TestAnIngressThatKeepsItsAddress(t *testing.T) {
 	w.equal("Ingress/web > IngressClass/public (missing)", w.chain("Ingress/web"))
 	w.apply(ofClass("other"))
 	w.expect("Ingress/web", "healthy")
+	w.delete("IngressClass/other") // the last one
+	w.expect("Ingress/web", "degraded ClassMissing")
 
 	// Its controller may go by the name alone.
 	w = newWorld(t)

@@ -52,7 +52,8 @@ var (
 	)
 	trouble = regexp.MustCompile(`(?i)\b(error|exception|fatal|fail(ed|ure|s)?|cannot|can't|could not|couldn't|` +
 		`unable to|refused|denied|` +
-		`forbidden|unauthorized|not found|no such|missing|invalid|unknown|unrecognized|unbound|not (set|defined)|required|must be|timed? ?out|` +
+		`forbidden|unauthorized|not found|no such|missing|invalid|unknown|unrecognized|unbound|` +
+		`not (set|defined)|required|must be|timed? ?out|` +
 		`unreachable|too many|out of memory|no space|read-only|bad address|already in use|corrupt\w*|killed)\b`)
 	noTrouble = regexp.MustCompile(`(?i)\b(no|0|without) (error|failure|failed)|\b(error|failed|` +
 		`timeout)["=:]+ ?(\d|null|nil|false|"")`)

@@ -53,7 +53,8 @@ func blameParameters(b *kind.Blame, policyKey, bindingKey kind.Key) bool {
 	if policy == nil || binding == nil || binding.Spec.ParamRef.Name == "" {
 		return false
 	}
-	of, named := event.GroupKind{Group: policy.Spec.ParamKind.group(), Kind: policy.Spec.ParamKind.Kind}, binding.Spec.ParamRef
+	of := event.GroupKind{Group: policy.Spec.ParamKind.group(), Kind: policy.Spec.ParamKind.Kind}
+	named := binding.Spec.ParamRef
 	if b.View.Kind(of).Namespaced {
 		named.Namespace = cmp.Or(named.Namespace, b.Namespace)
 	}

@@ -109,10 +109,10 @@ func (in *ingress) judge(s *kind.Subject) kind.Verdict {
 	return withBackends(s, own, in.backends(s.Namespace))
 }
 
-// lacksClass is false where no class exists at all, as a controller may then go by the name alone.
+// lacksClass is false where no class has been seen at all, as a controller may then go by the name alone.
 func (in *ingress) lacksClass(s *kind.Subject) bool {
 	return in.Spec.Class != "" && s.Sees(ingressClassKind) && !s.Exists(in.class()) &&
-		s.Count(kind.EveryTag(ingressClassKind, "")) > 0
+		(s.Was.Past.Stage == stageHadClass || s.Count(kind.EveryTag(ingressClassKind, "")) > 0)
 }
 
 const stageHadClass = "had class"

@@ -269,7 +269,8 @@ func (r *ranker) explainsNewerTrouble(s suspect) bool {
 }
 
 func (r *ranker) likelierFirst(a, b suspect) int {
-	// A new quota or policy changes the rules for what was there. Other creations say least, but for a root that never worked.
+	// A new quota or policy changes the rules for what was there.
+	// Other creations say least, but for a root that never worked.
 	isBirth := func(s suspect) bool {
 		return s.Action == event.Created && !isGovernor(s.GroupKind) && !r.neverWorked(s.Key)
 	}

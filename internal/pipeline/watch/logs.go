@@ -183,7 +183,8 @@ func (r *logReader) run(ctx context.Context) {
 
 // keep reads a log, and sends its excerpt unless it sent the same lately. It notes that in its copy of the failureLog.
 func (r *logReader) keep(ctx context.Context, f failure, log *failureLog) (isKept bool, err error) {
-	options := corev1.PodLogOptions{Container: f.container, Previous: log.pod.previous, TailLines: new(int64(excerpt.Tail))}
+	options := corev1.PodLogOptions{Container: f.container, Previous: log.pod.previous,
+		TailLines: new(int64(excerpt.Tail))}
 	text, err := r.kube.Log(ctx, podKind.Key(f.namespace, log.pod.name), options)
 	if err != nil || excerpt.IsAbsent(text) {
 		return false, err

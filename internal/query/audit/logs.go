@@ -56,7 +56,9 @@ func (s *Saved) logsOf(ctx context.Context, pods []*ObjectState, _ time.Time) ([
 	})
 }
 
-func eachLog(ctx context.Context, pods []*ObjectState, read func(context.Context, *ObjectState) podLog) ([]podLog, error) {
+func eachLog(
+	ctx context.Context, pods []*ObjectState, read func(context.Context, *ObjectState) podLog,
+) ([]podLog, error) {
 	logs := make([]podLog, len(pods))
 	var group errgroup.Group
 	const atOnce = 8

@@ -114,7 +114,8 @@ func (s *Surroundings) addChanges(edits []Edit, healthySince time.Time) {
 		if e.Action == "created" {
 			return !e.At.After(healthySince) // it came with the rest
 		}
-		return len(e.Fields) > 0 && !slices.ContainsFunc(e.Fields, func(path string) bool { return ranking.Acts(e.Key(), path) })
+		acts := func(path string) bool { return ranking.Acts(e.Key(), path) }
+		return len(e.Fields) > 0 && !slices.ContainsFunc(e.Fields, acts)
 	})
 	slices.SortStableFunc(edits, func(a, b Edit) int { return b.At.Compare(a.At) })
 	s.Changes = append(s.Changes, edits[:min(len(edits), ranking.MaxEdits)]...)
@@ -131,9 +132,12 @@ func (r *Reader) AddSurroundings(ctx context.Context, d *Diagnosis, at time.Time
 			return err
 		}
 		edits, err := snapshot.editsAround(ctx, d.Object, around.keys, at)
+		if err != nil {
+			return err
+		}
 		d.surround(around)
 		d.Surroundings.addChanges(edits, d.Stretch.From)
-		return err
+		return nil
 	})
 }
 
