@@ -68,6 +68,9 @@ func (j *judge) checkOtherWays(recorded recording.Recording, moment time.Time) {
 		if o.ask != "" {
 			a := j.ask(o, moment)
 			stored[o.name] = rootOf(a.State, a.Root)
+			if o.root != "" && len(a.Surroundings.Changes) > 0 {
+				j.checkEditsOfNamespace(o.name, moment, a.Surroundings.Changes)
+			}
 		}
 	}
 	recorded.Visit(j.t, moment.Truncate(time.Second), func(t *testing.T, config kube.Config) {
@@ -80,7 +83,8 @@ func (j *judge) checkOtherWays(recorded recording.Recording, moment time.Time) {
 			narrow, object := judgePresent(t, config, o)
 			got := presentRoot(t, narrow, object)
 			if got == "healthy" && o.root != "" {
-				checkLead(t, narrow, object, o)
+				logs := checkLead(t, narrow, object, o)
+				checkLogsOfNamespace(t, config, o.name, logs)
 			}
 			ensure.Same(t, o.name+"'s root from what its question reaches", presentRoot(t, everything, object), got)
 			if differs := got != stored[o.name]; differs != (needsHistory[o.name] != "") {
@@ -97,7 +101,7 @@ func (j *judge) checkOtherWays(recorded recording.Recording, moment time.Time) {
 var hasNoLead = map[string]bool{"old-pod-takes-an-hour": true, "cronjob-waits-for-hung-run": true, "agent-leaves-a-node": true}
 
 // checkLead looks for an outage's facts in what a kubeconfig tells of an object that looks healthy.
-func checkLead(t *testing.T, answer *present.Answer, object audit.Object, o outage) {
+func checkLead(t *testing.T, answer *present.Answer, object audit.Object, o outage) []audit.PodErrors {
 	d := ensure.Value(answer.Diagnose(t.Context(), object, time.Time{}))(t)
 	ensure.OK(t, answer.AddSurroundings(t.Context(), d, time.Time{}))
 	told := []string{d.Message}
@@ -113,6 +117,30 @@ func checkLead(t *testing.T, answer *present.Answer, object audit.Object, o outa
 	unsaid := absentFrom(strings.Join(told, "\n"), slices.Concat(o.facts, o.chainFacts))
 	if len(unsaid) > 0 != hasNoLead[o.name] {
 		t.Errorf("%s: %q leaves out %q, and hasNoLead has %t", o.name, told, unsaid, hasNoLead[o.name])
+	}
+	return d.Surroundings.Logs
+}
+
+// checkLogsOfNamespace wants the errors that were found around an object, when only its namespace is asked about.
+func checkLogsOfNamespace(t *testing.T, config kube.Config, namespace string, want []audit.PodErrors) {
+	cluster := ensure.Value(present.Open(t.Context(), config, "local", watch.DefaultPatience))(t)
+	scope := audit.Scope{Cluster: "local", Namespace: namespace}
+	answer := ensure.Value(cluster.Judge(t.Context(), present.Question{Scopes: []audit.Scope{scope}, Explains: true}))(t)
+	got := ensure.Value(answer.SurroundingsIn(t.Context(), scope, time.Time{}))(t).Logs
+	// It may also have those of the object's callers.
+	for _, log := range want {
+		if !slices.ContainsFunc(got, func(other audit.PodErrors) bool { return slices.Equal(other.Lines, log.Lines) }) {
+			t.Errorf("the errors in %s are %+v, and leave out %+v", namespace, got, log)
+		}
+	}
+}
+
+// checkEditsOfNamespace wants the newest edit around a healthy object, when only its namespace is asked about.
+func (j *judge) checkEditsOfNamespace(namespace string, moment time.Time, around edits) {
+	text, _ := j.run("why", "-n", namespace, "--at", moment.Format(time.RFC3339))
+	_, changed, _ := strings.Cut(text, "Changed in the hour before")
+	if newest := around[0]; !strings.Contains(changed, newest.Kind+" "+newest.Name) {
+		j.t.Errorf("why -n %s leaves out %s:\n%s", namespace, around.first(), text)
 	}
 }
 
