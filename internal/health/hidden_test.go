@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/statusfold/statusfold/internal/fold"
+	"github.com/statusfold/statusfold/internal/health/state"
 )
 
 func TestStaleEndpoints(t *testing.T) {
@@ -142,4 +145,17 @@ func TestACallerThatStaysReadyBehindAPolicy(t *testing.T) {
 	w.equal(true, w.detail("Deployment/web").Suspect == nil)
 	w.delete("NetworkPolicy/closed")
 	w.equal(true, w.detail("Deployment/api").Suspect == nil)
+}
+
+func TestASecretThatIsNamedTwiceLeadsOnlyToItsMaker(t *testing.T) {
+	const volumes = "volumes: [{name: a, secret: {secretName: keys}}, {name: b, secret: {secretName: keys}}]"
+	w := newWorld(t)
+	w.apply(manifest("ExternalSecret/keys", "status: {conditions: ["+condition("Ready", "False", "SecretSyncedError", "")+"]}"),
+		podWith("p", volumes, creating), warning("Pod/p", "FailedMount", `secret "keys" not found`))
+	w.wait(2 * patience)
+	var roots []string
+	for _, root := range decoded[state.Cause](w, w.log.Output(fold.RoleCause, keyOf("Pod/p")).Body).Roots {
+		roots = append(roots, nameOf(root.Key))
+	}
+	w.equal([]string{"ExternalSecret/keys"}, roots)
 }

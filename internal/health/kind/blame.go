@@ -151,11 +151,14 @@ func MakersTag(key Key) string { return Tag("makes", key) }
 
 // Missing makes a root of an object that does not exist, unless what is to make it is failing, or held up.
 func (b *Blame) Missing(key Key, how state.Edge) {
-	leads := b.Leads()
+	// The makers' leads are counted apart, as an earlier dependency may have found the same ones.
+	apart := *b
+	apart.found = &Findings{}
 	for _, maker := range b.Find(MakersTag(key), nil) {
 		b.Need(maker.Key, how)
+		apart.Need(maker.Key, how)
 	}
-	if b.Leads() > leads {
+	if apart.Leads() > 0 {
 		return
 	}
 	message := strings.ToLower(key.Kind) + ` "` + key.Name + `" not found`
