@@ -77,7 +77,7 @@ func (j *job) succeeded() bool {
 }
 
 func (j *job) judge(s *kind.Subject) kind.Verdict {
-	// One that has finished keeps them, as a migration does its harm afterwards.
+	// One that has finished keeps its calls, as a migration does its harm afterwards.
 	if !isCopy(jobKind, &j.Metadata) {
 		listCalls(s, j.caller(s.Key))
 	}

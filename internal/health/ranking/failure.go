@@ -66,7 +66,8 @@ type Turn struct {
 // Unloaded lists what Objects still lacks of the chain, its owners, what the log complains of, and the newcomers.
 func (f *Failure) Unloaded() []event.Key {
 	var keys []event.Key
-	for _, key := range slices.Concat(f.withOwners(f.Chain...), f.ComplainedOf(), f.calledInTurn(), f.Newcomers) {
+	called := f.ComplainedOf()
+	for _, key := range slices.Concat(f.withOwners(f.Chain...), called, f.calledBy(called), f.Newcomers) {
 		if f.Objects[key] == nil {
 			keys = append(keys, key)
 		}
@@ -93,10 +94,10 @@ func (f *Failure) ComplainedOf() []event.Key {
 	return nil
 }
 
-// calledInTurn is as ComplainedOf, one call further.
-func (f *Failure) calledInTurn() []event.Key {
+// calledBy lists the Services that some workloads call, each followed by the workloads behind it.
+func (f *Failure) calledBy(callers []event.Key) []event.Key {
 	var keys []event.Key
-	for _, workload := range f.ComplainedOf() {
+	for _, workload := range callers {
 		for _, service := range f.object(workload).usedVia(state.Calls) {
 			keys = append(keys, service)
 			keys = append(keys, f.object(service).usedVia(state.Selects)...)
@@ -241,10 +242,11 @@ func (f *Failure) relations() map[event.Key]relation {
 			relate(r, reads[:min(len(reads), maxNeeded)]...)
 		}
 	}
-	relateWithReads(isCalled, f.ComplainedOf())
-	relateWithReads(isCalledInTurn, f.calledInTurn())
+	called := f.ComplainedOf()
+	relateWithReads(isCalled, called)
+	relateWithReads(isCalledInTurn, f.calledBy(called))
+	isComplainedOf := func(service event.Key) bool { return slices.Contains(called, service) }
 	for _, key := range f.Newcomers {
-		isComplainedOf := func(service event.Key) bool { return slices.Contains(f.ComplainedOf(), service) }
 		if slices.ContainsFunc(f.object(key).usedVia(state.Calls), isComplainedOf) {
 			relate(alsoCalls, key)
 		}

@@ -61,10 +61,11 @@ func (o *Object) addFields(namespace, field string, value any) {
 		}
 	case string:
 		key := event.GroupKind{Kind: referenceKinds[field]}.Key(namespace, value)
-		if key.Kind != "" {
-			o.readAtStart[key] = strings.HasSuffix(field, "Ref") && !o.mounts(key)
+		if key.Kind == "" {
+			return
 		}
-		if key.Kind != "" && !slices.ContainsFunc(o.Uses, func(used state.Dependency) bool { return used.Key == key }) {
+		o.readAtStart[key] = strings.HasSuffix(field, "Ref") && !o.mounts(key)
+		if !slices.ContainsFunc(o.Uses, func(used state.Dependency) bool { return used.Key == key }) {
 			o.Uses = append(o.Uses, state.Dependency{Key: key, Edge: state.Edge{Via: state.Uses}})
 		}
 	}

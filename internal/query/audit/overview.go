@@ -223,6 +223,9 @@ func (p prefetched) betterKnown(a, b *ObjectState) int {
 	return cmp.Compare(p.hops(b.Object), p.hops(a.Object))
 }
 
+// mayBeCopy is true of the kinds that a workload makes from its template.
+func mayBeCopy(o Object) bool { return o.Kind == "Pod" || o.Kind == "ReplicaSet" || o.Kind == "Job" }
+
 // groupOf names an object's first root or, for a Pod or a Job, the workload that it belongs to.
 func (p prefetched) groupOf(o Object) Object {
 	roots := p.causes[o].Roots
@@ -233,7 +236,7 @@ func (p prefetched) groupOf(o Object) Object {
 	const maxOwners = 2
 	for range maxOwners {
 		own := p.states[root]
-		if own == nil || len(own.Owners) == 0 || !slices.Contains([]string{"Pod", "ReplicaSet", "Job"}, root.Kind) {
+		if own == nil || len(own.Owners) == 0 || !mayBeCopy(root) {
 			break
 		}
 		root = ObjectOf(o.Cluster, own.Owners[0])

@@ -82,7 +82,7 @@ func walkNearby(ctx context.Context, source judgements, o Object, at time.Time) 
 // needs includes a copy's owners, which have its template and what that names.
 func (s *ObjectState) needs() []state.Dependency {
 	needs := slices.Clone(s.Uses)
-	if slices.Contains([]string{"Pod", "ReplicaSet", "Job"}, s.Kind) {
+	if mayBeCopy(s.Object) {
 		for _, owner := range s.Owners {
 			needs = append(needs, state.Dependency{Key: owner})
 		}

@@ -13,8 +13,11 @@ import (
 // These bound the logs of healthy Pods.
 const maxLogsRead, maxLogsQuoted = 20, 5
 
-// Nearby lists the objects that [Saved.AddSurroundings] looks at.
+// Nearby lists the objects that [Saved.AddSurroundings] looks at, which are none unless this one is healthy.
 func (s *Saved) Nearby(ctx context.Context, o Object) ([]event.Key, error) {
+	if own := s.states[o.Key()]; own == nil || own.State != state.Healthy {
+		return nil, nil
+	}
 	around, err := walkNearby(ctx, s, o, time.Time{})
 	return around.keys, err
 }

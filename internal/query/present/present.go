@@ -180,16 +180,16 @@ func (s *search) judge() (*audit.Saved, error) {
 
 // manifests returns the whole objects among which the edits behind a failure may be.
 func (s *search) manifests() ([]manifest.Object, error) {
-	troubled := map[string]bool{}
+	explained := map[string]bool{}
 	for key, own := range s.reached {
 		if own != nil && (!s.askedOfAll || own.State == state.Degraded || own.State == state.Suspended ||
 			own.Detail.Suspect != nil) {
-			troubled[key.Namespace], troubled[""] = true, true
+			explained[key.Namespace], explained[""] = true, true
 		}
 	}
 	var manifests []manifest.Object
 	for key, o := range s.objects {
-		if o.whole == nil || !troubled[key.Namespace] {
+		if o.whole == nil || !explained[key.Namespace] {
 			continue
 		}
 		whole, err := o.whole.Unpack()
